@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.25)
+project(archreg VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Model-architecture registry and inspection daemon")
+
+option(ARCHREG_TESTS "Build the tests" ON)
+option(ARCHREG_WERROR "Treat compiler warnings as errors" OFF)
+set(ARCHREG_SANITIZE "" CACHE STRING "Sanitizers for archreg's own programs, as in -fsanitize=")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+include(cmake/layout.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+add_subdirectory(support)
+add_subdirectory(config)
+add_subdirectory(hashing)
+add_subdirectory(plugins)
+add_subdirectory(inspector)
+add_subdirectory(registry)
+add_subdirectory(tools)
+
+install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+if(ARCHREG_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

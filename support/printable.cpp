@@ -1,0 +1,18 @@
+#include "support/printable.hpp"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "support/json.hpp"
+#include "support/strings.hpp"
+
+namespace archreg {
+
+std::string printable(std::string_view bytes) {
+  // fmt 9 lets some bad bytes through, so JSON's encoder replaces them first.
+  const std::string quoted = fmt::format("{:?}", Json::parse(json_text(bytes)).get<std::string>());
+  return replace_all(quoted.substr(1, quoted.size() - 2), "\\\"", "\"");
+}
+
+}  // namespace archreg
