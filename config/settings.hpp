@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/host.hpp"
+#include "support/strings.hpp"
+
+namespace archreg {
+
+// An engine, or a plugin named by its file.
+struct NamedSource {
+  std::string kind;  // The engine's kind; empty for a plugin file.
+  std::string path;
+  std::string id;  // Empty for the default.
+};
+
+// What a daemon must be able to load to be ready.
+struct Requirement {
+  std::string architecture;
+  std::string plugin;  // Empty for any.
+  Strings capabilities;
+};
+
+// Validated settings. Paths are absolute.
+struct Settings {
+  Strings plugin_dirs;
+  std::vector<NamedSource> plugin_files;
+  std::vector<NamedSource> engines;
+  std::string plugin;  // Ask only the plugin with this id.
+
+  std::string cache_dir;  // Empty if there is nowhere to put a cache.
+  std::uint64_t cache_limit_mib = 256;
+  bool refresh = false;
+  std::string hash = "auto";
+
+  double timeout = 120;  // Seconds.
+  std::uint64_t memory_limit_mib = 8192;
+  std::optional<double> experiment_budget;  // Seconds.
+  unsigned jobs = 0;                        // 0: the usable cores.
+  bool ptrace = true;
+  std::map<std::string, std::string> env;
+
+  std::string server;
+  std::string token_file;
+  std::string socket;
+  unsigned socket_mode = 0600;
+  std::string listen;
+  Strings allowed_hosts;
+  std::vector<Requirement> require_architectures;
+
+  bool json = false;
+
+  std::string config_file;                     // The file that was read, if any.
+  std::map<std::string, std::string> origins;  // Key -> the flag, variable or line that set it.
+
+  unsigned usable_jobs() const { return jobs != 0 ? jobs : usable_cores(); }
+
+  double experiment_seconds() const {
+    return experiment_budget.value_or(std::clamp(4 * timeout, 5.0, 60.0));
+  }
+
+  bool names_any_plugin() const {
+    return origins.contains("plugin_dirs") || origins.contains("plugin_files") ||
+           origins.contains("engines");
+  }
+};
+
+// Where the daemon listens if no socket is set.
+class Environment;
+std::string default_socket(const Environment& environment);
+
+}  // namespace archreg
