@@ -1,0 +1,11 @@
+add_subdirectory(process)
+add_subdirectory(protocol)
+add_subdirectory(elf)
+add_subdirectory(diagnosis)
+add_subdirectory(supervisor)
+add_subdirectory(worker)
+
+archreg_library(inspector
+  SOURCES inspector.cpp native_inspection.cpp
+  PUBLIC archreg_config archreg_diagnosis archreg_process)
+add_dependencies(archreg_inspector archreg_supervisor archreg_worker archreg_digest_probe)

@@ -1,0 +1,114 @@
+#include "inspector/diagnosis/diagnose.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <csignal>
+
+#include "inspector/diagnosis/rules.hpp"
+
+namespace archreg {
+namespace {
+
+// What is proven comes before its symptom, and the specific before the general.
+constexpr std::array rule_order{
+    rules::invalid_subject, rules::proven_preload,         rules::proven_library_path,
+    rules::proven_variable, rules::out_of_memory,          rules::invalid_dependency,
+    rules::refused_mapping, rules::missing_library,        rules::symbol_version,
+    rules::missing_symbol,  rules::unexplained_load_error, rules::abi_mismatch,
+    rules::not_a_plugin,    rules::fips_blocked,           rules::plugin_error,
+    rules::declined,        rules::preload_on_stack,       rules::timeout,
+    rules::killed,          rules::illegal_instruction,    rules::crash,
+    rules::exited,
+};
+
+std::string code_name(const Fault& fault) {
+  if (fault.code == SI_USER) return "SI_USER";
+  if (fault.code == SI_TKILL) return "SI_TKILL";
+  if (fault.code == SI_QUEUE) return "SI_QUEUE";
+  if (fault.code == SI_KERNEL) return "SI_KERNEL";
+  Strings names;
+  if (fault.signal == SIGSEGV) names = {"SEGV_MAPERR", "SEGV_ACCERR"};
+  if (fault.signal == SIGBUS) names = {"BUS_ADRALN", "BUS_ADRERR", "BUS_OBJERR"};
+  if (fault.signal == SIGILL) names = {"ILL_ILLOPC", "ILL_ILLOPN", "ILL_ILLADR", "ILL_ILLTRP"};
+  if (fault.signal == SIGFPE) names = {"FPE_INTDIV", "FPE_INTOVF", "FPE_FLTDIV", "FPE_FLTOVF"};
+  const auto index = static_cast<std::size_t>(fault.code) - 1;
+  return index < names.size() ? names[index] : std::to_string(fault.code);
+}
+
+void add_ending(const Evidence& evidence, Values& facts) {
+  const Ending& ending = evidence.ending;
+  // The SIGKILL that enforced a limit is archreg's doing, and no evidence.
+  const bool was_stopped = ending.limit == Limit::deadline || ending.limit == Limit::memory;
+  if (ending.signal && !was_stopped) facts["signal"] = signal_name(*ending.signal);
+  if (ending.exit_code && !evidence.has_verdict()) facts["exit_code"] = *ending.exit_code;
+  if (ending.fault) {
+    facts["signal"] = signal_name(ending.fault->signal);
+    facts["signal_code"] = code_name(*ending.fault);
+    if (ending.fault->address) facts["address"] = fmt::format("{:#x}", *ending.fault->address);
+  }
+  if (!evidence.why_untraced.empty()) {
+    facts["stack_note"] =
+        evidence.why_untraced + (ending.backtrace.empty()
+                                     ? ", so there is no stack"
+                                     : ", so the stack is the process's own account");
+  }
+  if (evidence.is_command) {
+    facts["pid"] = ending.pid;
+    facts["program"] = evidence.subject;
+  }
+}
+
+void add_output(const Evidence& evidence, Values& facts) {
+  facts["stderr"] = evidence.standard_error;
+  if (!evidence.standard_output.empty()) facts["stdout"] = evidence.standard_output;
+  if (evidence.report.load_error) facts["loader_error"] = *evidence.report.load_error;
+  if (evidence.report.error) facts.emplace("message", *evidence.report.error);
+}
+
+void add_suspects(const Evidence& evidence, Values& facts) {
+  Strings mapped;
+  Strings not_found;
+  for (const LinkGraph::Preload& preload : evidence.preloads) {
+    add_once(preload.path.empty() ? not_found : mapped,
+             preload.path.empty() ? preload.entry : preload.path);
+  }
+  facts["preload"] = mapped;
+  if (!not_found.empty()) facts["preload_not_found"] = not_found;
+  if (!evidence.debugger_hooks.empty()) facts["debugger_hooks"] = evidence.debugger_hooks;
+
+  const Experiments& experiments = evidence.experiments;
+  if (!experiments.log.empty()) facts["experiments"] = experiments.log;
+  if (experiments.is_flaky) facts["flaky"] = true;
+  if (!experiments.guilty.empty()) {
+    facts["proof"] =
+        fmt::format("fails {} times as it is, loads {} times {}", experiments.failures_with,
+                    experiments.passes_without, describe_removal(experiments.guilty));
+  }
+}
+
+Diagnosis first_finding(const Evidence& evidence) {
+  for (const auto rule : rule_order) {
+    if (auto finding = rule(evidence)) return std::move(*finding);
+  }
+  return {.cause = "unknown",
+          .summary = "It failed, and the evidence does not show why.",
+          .remedy = "Read the evidence; 'archreg doctor' gathers it for a bug report."};
+}
+
+}  // namespace
+
+Diagnosis diagnose(const Evidence& evidence, const Secrets& secrets) {
+  Diagnosis diagnosis = first_finding(evidence);
+  if (!evidence.is_command) diagnosis.phase = evidence.phase();
+  diagnosis.backtrace = evidence.ending.backtrace;
+  diagnosis.other_threads = evidence.ending.other_threads;
+  add_ending(evidence, diagnosis.facts);
+  add_output(evidence, diagnosis.facts);
+  add_suspects(evidence, diagnosis.facts);
+  if (evidence.experiments.is_flaky) diagnosis.summary += " It does not fail every time.";
+  secrets.mask(diagnosis);
+  return diagnosis;
+}
+
+}  // namespace archreg

@@ -1,0 +1,98 @@
+#include "inspector/diagnosis/evidence.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <csignal>
+
+#include "support/files.hpp"
+#include "support/host.hpp"
+
+namespace archreg {
+
+bool is_c_runtime(const std::string& object) {
+  return starts_with_any(file_name(object), {"libc.so", "libc-2.", "ld-linux", "libpthread.",
+                                             "libdl.", "[vdso", "archreg-worker"});
+}
+
+bool is_runtime(const std::string& object) {
+  return object.empty() || is_c_runtime(object) ||
+         starts_with_any(file_name(object),
+                         {"libm.so", "librt.", "libgcc_s", "libstdc++", "libc++", "libunwind.",
+                          "libpython", "python3", "libffi", "_ctypes."});
+}
+
+bool Evidence::has_verdict() const {
+  return report.malformed || (report.is_complete() && (report.tells_of_failure() ||
+                                                       report.declined || report.has_no_entry));
+}
+
+Phase Evidence::phase() const {
+  if (bad_subject) return Phase::load;
+  return has_verdict() || ending.limit == Limit::memory ? report.result_phase : report.phase;
+}
+
+std::string Evidence::last_words() const {
+  if (has_verdict()) return report.load_error.value_or(report.error.value_or(""));
+  const bool gave_up = ending.signal == SIGABRT || ending.exit_code.value_or(0) != 0;
+  if (!gave_up) return {};
+  const std::string_view line = last_line(standard_error);
+  return contains(lower_case(line.substr(0, 48)), "warn") ? "" : std::string(line);
+}
+
+const LinkGraph::Preload* Evidence::preload_at(const std::string& path) const {
+  const auto found = std::ranges::find_if(preloads, [&](const LinkGraph::Preload& preload) {
+    return !preload.path.empty() && same_file(preload.path, path);
+  });
+  return found != preloads.end() ? &*found : nullptr;
+}
+
+bool Evidence::is_cleared(const LinkGraph::Preload& preload) const {
+  return !preload.is_system_wide &&
+         std::ranges::any_of(experiments.cleared, [&](const Suspect& suspect) {
+           return suspect.kind == Suspect::Kind::preload && suspect.entry == preload.entry;
+         });
+}
+
+const Frame* Evidence::blamed_frame() const {
+  for (const Frame& frame : ending.backtrace) {
+    const LinkGraph::Preload* preload = preload_at(frame.object);
+    if (!is_runtime(frame.object) && (preload == nullptr || !is_cleared(*preload))) return &frame;
+  }
+  return nullptr;
+}
+
+std::string Evidence::when() const {
+  if (is_command) return fmt::format("in process {} ({})", ending.pid, file_name(subject));
+  constexpr std::array times{"as the process starts", "while the plugin loads",
+                             "while the plugin describes itself", "at exit"};
+  return times.at(static_cast<std::size_t>(phase()));
+}
+
+std::string Evidence::symptom() const {
+  if (ending.limit == Limit::deadline) return "a hang";
+  if (ending.limit != Limit::none) return "a lack of memory";
+  if (has_verdict()) return report.load_error ? "a loader error" : "an error";
+  if (ending.signal) {
+    return (is_crash_signal(*ending.signal) ? "a crash with " : "death by ") +
+           signal_name(*ending.signal);
+  }
+  return fmt::format("an exit with code {}", ending.exit_code.value_or(0));
+}
+
+void add_surroundings(Evidence& evidence, const LinkGraph& graph, const Environment& environment) {
+  const Strings& seen =
+      evidence.report.started_with.empty() ? evidence.ending.mapped : evidence.report.started_with;
+  evidence.preloads = graph.preloads();
+  for (LinkGraph::Preload& preload : evidence.preloads) {
+    const auto is_it = [&](const std::string& path) { return same_file(path, preload.path); };
+    if (!seen.empty() && std::ranges::none_of(seen, is_it)) preload.path.clear();
+  }
+  evidence.debugger_hooks = debugger_hooks(environment);
+  evidence.cpu_level = cpu_level();
+  evidence.cgroup_memory_limit = cgroup_memory_limit();
+  evidence.openssl_configuration = environment.get("OPENSSL_CONF");
+  evidence.links = find_link_problems(graph, environment, evidence.last_words());
+}
+
+}  // namespace archreg

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "inspector/diagnosis/experiments.hpp"
+#include "inspector/elf/link_problems.hpp"
+
+namespace archreg {
+
+// A library that the failing run used, and the copy that the passing run used in its place.
+struct Shadowing {
+  std::string used;
+  std::string hidden;
+};
+
+// All that is known about one failure. Rules read this and nothing else.
+struct Evidence {
+  std::string subject;      // The plugin, the engine's library, or the program that was run.
+  bool is_command = false;  // From `archreg run`: there is no worker, and there are no phases.
+
+  std::optional<BadBinary> bad_subject;  // If set, nothing was run.
+  Ending ending;
+  Report report;
+  std::string standard_error;
+  std::string standard_output;
+  std::string why_untraced;
+
+  double timeout = 0;
+  std::uint64_t memory_limit = 0;
+  std::optional<std::uint64_t> cgroup_memory_limit;
+  std::string cpu_level;
+  std::string openssl_configuration;
+
+  std::vector<LinkGraph::Preload> preloads;  // Those not mapped have no path.
+  Strings debugger_hooks;
+  LinkProblems links;
+
+  Experiments experiments;
+  std::optional<Shadowing> shadowing;
+
+  // The phase in which things went wrong.
+  Phase phase() const;
+
+  // Whether the worker finished, and its result is what tells of the failure.
+  bool has_verdict() const;
+
+  // The error message, or else the last line on stderr, if the process gave up of its own accord
+  // right after it. Empty otherwise: programs print alarming things and then die of something else.
+  std::string last_words() const;
+
+  // The innermost frame outside libc and the language runtimes, and outside preloads that
+  // experiments cleared.
+  const Frame* blamed_frame() const;
+
+  const LinkGraph::Preload* preload_at(const std::string& path) const;
+  bool is_cleared(const LinkGraph::Preload& preload) const;
+
+  // "while it loads", "at exit", ...
+  std::string when() const;
+
+  // "crashes with SIGSEGV", "exits with code 3", "hangs", ...
+  std::string symptom() const;
+};
+
+// The part that is the same for a worker and for a command: preloads, hooks, the host, and the
+// loader's problems. `ending`, `report` and the output must be set.
+void add_surroundings(Evidence& evidence, const LinkGraph& graph, const Environment& environment);
+
+bool is_c_runtime(const std::string& object);  // libc, the loader and the worker.
+bool is_runtime(const std::string& object);    // Those, and the runtimes of C++ and Python.
+
+}  // namespace archreg

@@ -1,0 +1,49 @@
+#include "inspector/inspector.hpp"
+
+#include "inspector/native_inspection.hpp"
+
+namespace archreg {
+
+Inspector::Inspector(Settings settings, Installation installation, Environment environment)
+    : settings_(std::move(settings)),
+      installation_(std::move(installation)),
+      environment_(std::move(environment)),
+      secrets_(environment_) {
+  for (const auto& [name, value] : settings_.env) environment_.set(name, value);
+  secrets_.learn(environment_);
+}
+
+Inspection Inspector::inspect(const Plugin& plugin, const ProgressHandler& on_progress,
+                              const std::stop_token& stop) {
+  std::unique_ptr<SupervisorLink> supervisor;
+  if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
+    supervisor = std::move(idle_.back());
+    idle_.pop_back();
+  }
+  if (!supervisor)
+    supervisor = std::make_unique<SupervisorLink>(installation_.program("supervisor"));
+
+  const Workbench bench{settings_,   installation_, environment_, secrets_,
+                        *supervisor, on_progress,   stop};
+  Inspection inspection = inspect_native(plugin, bench);
+
+  const std::scoped_lock lock(mutex_);
+  idle_.push_back(std::move(supervisor));
+  return inspection;
+}
+
+std::string Inspector::why_untraced() const {
+  const Job job{.command = {installation_.program("worker")},
+                .timeout = settings_.timeout,
+                .memory_limit = settings_.memory_limit_mib << 20,
+                .use_ptrace = settings_.ptrace};
+  const auto observation = SupervisorLink(installation_.program("supervisor")).run(job, {}, {});
+  return observation ? observation->why_untraced : "the supervisor did not answer";
+}
+
+void Inspector::rest() {
+  const std::scoped_lock lock(mutex_);
+  idle_.clear();
+}
+
+}  // namespace archreg

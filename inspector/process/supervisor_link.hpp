@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "inspector/process/observation.hpp"
+
+namespace archreg {
+
+// A supervisor process, started on first use and kept for further jobs. When this object or its
+// process goes, the supervisor ends whatever it is running. For one thread at a time.
+class SupervisorLink {
+ public:
+  using ProgressHandler = std::function<void(const std::string&)>;
+
+  explicit SupervisorLink(std::string program);
+  ~SupervisorLink();
+
+  // Nothing if the supervisor died or stalled. Throws Error if a process cannot be started or
+  // `stop` is requested.
+  std::optional<Observation> run(const Job& job, const ProgressHandler& on_progress,
+                                 const std::stop_token& stop);
+
+ private:
+  class Process;
+  std::string program_;
+  std::unique_ptr<Process> process_;
+};
+
+}  // namespace archreg

@@ -1,0 +1,3 @@
+archreg_library(protocol
+  SOURCES report.cpp
+  PUBLIC archreg_observation)

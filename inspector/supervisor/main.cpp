@@ -1,0 +1,47 @@
+// archreg-supervisor: runs the jobs that arrive on its standard input, a socket, one at a time.
+// It is a program of its own because a tracer must receive every wait event of its children.
+
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "inspector/supervisor/supervise.hpp"
+#include "inspector/supervisor/tracer.hpp"
+#include "support/error.hpp"
+
+namespace archreg {
+namespace {
+
+constexpr int client = STDIN_FILENO;
+
+std::optional<Job> next_job() {
+  std::string received;
+  while (read_some(client, received)) {
+    if (const auto message = take_message(received)) return unpack_job(message->body);
+  }
+  return std::nullopt;
+}
+
+void serve() {
+  // Descendants that lose their parent become this process's children, so none can slip away.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  const Descriptor signals = watch_signals({SIGTERM, SIGPIPE});
+  while (const auto job = next_job()) {
+    const auto observation = supervise(*job, client, signals.get());
+    if (!observation) return;
+    write_all(client, frame_message(MessageKind::observation, pack_observation(*observation)));
+  }
+}
+
+}  // namespace
+}  // namespace archreg
+
+int main() {
+  using namespace archreg;
+  try {
+    serve();
+    return 0;
+  } catch (const std::exception& error) {
+    write_all(client, frame_message(MessageKind::trouble, error.what()));
+    return 1;
+  }
+}

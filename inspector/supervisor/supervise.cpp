@@ -1,0 +1,192 @@
+#include "inspector/supervisor/supervise.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+
+#include "inspector/supervisor/output_excerpt.hpp"
+#include "inspector/supervisor/proc.hpp"
+#include "inspector/supervisor/tracer.hpp"
+
+namespace archreg {
+namespace {
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+constexpr auto memory_check_period = 20ms;
+
+class Supervision {
+ public:
+  Supervision(const Job& job, int client, int signals)
+      : job_(job), client_(client), signals_(signals), tracer_(launch()) {
+    for (Pipe& pipe : pipes_) {
+      pipe.writer.reset();
+      fcntl(pipe.reader.get(), F_SETFL, O_NONBLOCK);
+    }
+    write_all(client_, frame_message(MessageKind::started, std::to_string(tracer_.root())));
+  }
+
+  ~Supervision() { tracer_.kill_all(); }
+
+  // The worker's end decides, not the pipes': a grandchild may hold those open for ever.
+  std::optional<Observation> run() {
+    while (!tracer_.root_ending() && !is_beyond_killing()) {
+      if (!wait_for_events()) return std::nullopt;
+      tracer_.poll();
+      if (!tracer_.root_ending()) enforce_limits();
+    }
+    note_wait();
+    result_.worker = tracer_.root_ending().value_or(Ending{.limit = Limit::deadline});
+    if (result_.worker.limit == Limit::none && result_.worker.peak_memory > job_.memory_limit) {
+      result_.worker.limit = Limit::memory;
+    }
+    tracer_.kill_all();
+    for (const Stream stream : {output, error, records}) drain(stream);
+    result_.descendants = tracer_.failed_descendants();
+    result_.standard_output = excerpts_[output].text();
+    result_.standard_error = excerpts_[error].text();
+    result_.why_untraced = tracer_.why_untraced();
+    result_.exec_error = tracer_.exec_error();
+    return std::move(result_);
+  }
+
+ private:
+  enum Stream { output, error, records };
+
+  Tracer::Launch launch() {
+    return {.program = job_.command.at(0),
+            .command = job_.command,
+            .environment = job_.environment,
+            .prepare_child = [this] { prepare_worker(); },
+            .use_ptrace = job_.use_ptrace,
+            .wants_exit_stack =
+                [this](pid_t process, int code) {
+                  if (process != tracer_.root()) return false;
+                  drain(records);
+                  return code != 0 || !has_result_;
+                }};
+  }
+
+  void prepare_worker() const {
+    setsid();
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    // Experiments crash a worker many times over, and each core could be gigabytes.
+    const rlimit no_core{0, 0};
+    setrlimit(RLIMIT_CORE, &no_core);
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    int number = STDOUT_FILENO;
+    for (const Pipe& pipe : pipes_) dup2(pipe.writer.get(), number++);
+  }
+
+  // False if it is time to give up.
+  bool wait_for_events() {
+    std::array<pollfd, 5> watched{{{pipes_[output].reader.get(), POLLIN},
+                                   {pipes_[error].reader.get(), POLLIN},
+                                   {pipes_[records].reader.get(), POLLIN},
+                                   {signals_, POLLIN},
+                                   {client_, POLLIN}}};
+    poll(watched.data(), watched.size(), memory_check_period.count());
+    for (const Stream stream : {output, error, records}) {
+      if (watched[stream].revents != 0) read_from(stream);
+    }
+    signalfd_siginfo signal{};
+    while (watched[3].revents != 0 && read(signals_, &signal, sizeof signal) > 0) {
+      if (signal.ssi_signo == SIGTERM) return false;
+    }
+    return watched[4].revents == 0;
+  }
+
+  bool read_from(Stream stream) {
+    std::string bytes;
+    if (!read_some(pipes_[stream].reader.get(), bytes)) {
+      if (errno != EAGAIN) pipes_[stream].reader.reset();
+      return false;
+    }
+    if (stream == records) {
+      take_records(bytes);
+    } else {
+      excerpts_[stream].append(bytes);
+    }
+    return true;
+  }
+
+  // A pipe holds at most 1 MiB; more means that someone is still writing.
+  void drain(Stream stream) {
+    for (int reads = 0; reads < 128 && read_from(stream); ++reads) {
+    }
+  }
+
+  void take_records(const std::string& bytes) {
+    std::string& all = result_.records;
+    if (all.size() + bytes.size() > most_record_bytes) result_.too_many_records = true;
+    if (result_.too_many_records) {
+      if (!tracer_.root_ending()) kill(tracer_.root(), SIGKILL);
+      return;
+    }
+    std::size_t end = all.size();
+    all += bytes;
+    while ((end = all.find('\n', end)) != std::string::npos) {
+      on_record(std::string_view(all).substr(next_record_, end - next_record_));
+      next_record_ = ++end;
+    }
+  }
+
+  void on_record(std::string_view record) {
+    if (record == "phase\texit") has_result_ = true;
+    if (record.starts_with("progress\t")) {
+      note_wait();
+    } else if (!record.starts_with("phase\t")) {
+      return;
+    }
+    write_all(client_, frame_message(MessageKind::progress, record.substr(record.find('\t') + 1)));
+  }
+
+  void note_wait() {
+    const auto now = Clock::now();
+    const Seconds waited = now - std::exchange(wait_start_, now);
+    result_.longest_wait = std::max(result_.longest_wait, waited.count());
+  }
+
+  void enforce_limits() {
+    const auto now = Clock::now();
+    if (now - wait_start_ > Seconds(job_.timeout)) tracer_.enforce(tracer_.root(), Limit::deadline);
+    if (now < next_memory_check_) return;
+    next_memory_check_ = now + memory_check_period;
+    // Resident memory, not an address-space limit: CUDA reserves terabytes that it never touches.
+    for (const pid_t process : proc::descendants(getpid())) {
+      if (proc::peak_resident_bytes(process) > job_.memory_limit) {
+        tracer_.enforce(process, Limit::memory);
+      }
+    }
+  }
+
+  bool is_beyond_killing() const { return Clock::now() - wait_start_ > Seconds(job_.timeout) + 5s; }
+
+  const Job& job_;
+  int client_;
+  int signals_;
+  std::array<Pipe, 3> pipes_{make_pipe(), make_pipe(), make_pipe()};
+  std::array<OutputExcerpt, 2> excerpts_;
+  Observation result_;
+  std::size_t next_record_ = 0;
+  bool has_result_ = false;
+  Clock::time_point wait_start_ = Clock::now();
+  Clock::time_point next_memory_check_ = wait_start_ + memory_check_period;
+  Tracer tracer_;
+};
+
+}  // namespace
+
+std::optional<Observation> supervise(const Job& job, int client, int signals) {
+  return Supervision(job, client, signals).run();
+}
+
+}  // namespace archreg

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <csignal>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "inspector/process/observation.hpp"
+#include "support/descriptor.hpp"
+
+namespace archreg {
+
+// Starts a process and watches it and all its descendants with ptrace, or the process alone by its
+// wait status where ptrace is refused. Signals pass through untouched. It reaps every child of
+// this process, which must have a single thread.
+class Tracer {
+ public:
+  struct Launch {
+    std::string program;
+    Strings command;
+    Strings environment;
+    std::function<void()> prepare_child;  // Runs between fork and exec.
+    bool use_ptrace = true;
+    bool dies_with_tracer = true;
+
+    // Whether to take the stack of a process that is about to exit with this code.
+    std::function<bool(pid_t, int)> wants_exit_stack;
+    // Whether to let go of a process that has just started a program.
+    std::function<bool(pid_t)> must_not_trace;
+  };
+
+  explicit Tracer(Launch launch);  // Throws Error.
+
+  // Handles whatever has happened. Call it after each SIGCHLD.
+  void poll();
+
+  // Kills a process for passing a limit, first taking its threads' stacks if it hangs.
+  void enforce(pid_t process, Limit limit);
+
+  // Kills and reaps every descendant of this process. Their endings are not recorded.
+  void kill_all();
+
+  pid_t root() const { return root_; }
+  bool root_is_stopped() const { return root_is_stopped_; }
+  bool root_was_sent(int signal, pid_t sender);  // Since the last time that this was asked.
+  const std::optional<Ending>& root_ending() const { return root_ending_; }
+  const std::vector<Ending>& failed_descendants() const { return failed_descendants_; }
+  const std::string& why_untraced() const { return why_untraced_; }
+  int exec_error() const;
+
+ private:
+  void handle(pid_t thread, int status, long peak_kibibytes);
+  void on_signal(pid_t thread, int signal);
+  void on_exit_stop(pid_t thread);
+  void on_end(pid_t thread, int status, long peak_kibibytes);
+  void record_death(pid_t thread, const std::optional<Fault>& fault);
+  void record_hang(pid_t process);
+  Ending& ending_of(pid_t thread);
+
+  Launch launch_;
+  pid_t root_ = 0;
+  Descriptor exec_errors_;
+  std::string why_untraced_;
+  std::optional<std::uint64_t> cgroup_kills_;
+  bool root_is_stopped_ = false;
+  std::map<int, pid_t> root_senders_;
+  std::map<pid_t, Fault> handled_faults_;  // By thread: the last one that went to a handler.
+  std::map<pid_t, Ending> endings_;        // By process, until it is reaped.
+  std::set<pid_t> threads_;                // Those known not to lead a process.
+  std::optional<Ending> root_ending_;
+  std::vector<Ending> failed_descendants_;
+};
+
+// Blocks SIGCHLD and `others`, and returns a descriptor that reads them.
+Descriptor watch_signals(std::initializer_list<int> others);
+
+}  // namespace archreg
