@@ -1,0 +1,10 @@
+add_subdirectory(cache)
+add_subdirectory(catalog)
+add_subdirectory(client)
+
+archreg_library(registry
+  SOURCES discovery.cpp registry.cpp
+  PUBLIC archreg_cache archreg_catalog)
+add_dependencies(archreg_registry archreg_llama_cpp)
+
+add_subdirectory(server)

@@ -1,0 +1,3 @@
+archreg_library(cache
+  SOURCES cache.cpp entry.cpp inputs.cpp store.cpp
+  PUBLIC archreg_hashing archreg_inspector)

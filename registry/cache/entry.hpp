@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "inspector/inspection.hpp"
+#include "registry/cache/inputs.hpp"
+
+namespace archreg {
+
+// Named facts that must all be the same for an entry to hit. Variables are held as digests.
+using Conditions = std::map<std::string, std::string>;
+
+// An inspection, and all that it was true under.
+struct Entry {
+  std::string kind;
+  std::string path;
+  std::string key;
+  Conditions conditions;  // Known before the inspection; they choose the entry's file.
+  Conditions variables;   // Those that the plugin declared, or all of them after a failure.
+  std::vector<Input> inputs;
+  unsigned user = 0;
+
+  // For failures only.
+  std::string limits;
+  std::int64_t created = 0;  // Nanoseconds since the epoch.
+  std::int64_t lifetime = 0;
+
+  bool is_storable = true;  // False if an input changed during the inspection.
+  std::shared_ptr<const Inspection> inspection;
+
+  bool has_expired() const;
+};
+
+// The file format is in docs/cache.md.
+std::string encode_entry(const Entry& entry);
+std::optional<Entry> decode_entry(std::string_view bytes);  // Nothing if damaged or foreign.
+
+}  // namespace archreg

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "hashing/hasher.hpp"
+
+namespace archreg {
+
+// What stat says. Equal stamps spare reading the file; different ones prove nothing.
+struct Stamp {
+  enum class Kind { absent, file, folder, other };
+  Kind kind = Kind::absent;
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
+  std::int64_t size = 0;
+  std::int64_t modified = 0;  // Nanoseconds since the epoch.
+  std::int64_t changed = 0;
+
+  auto operator<=>(const Stamp&) const = default;
+};
+Stamp stamp_of(const std::string& path);
+
+// One path that an answer depends on, as it was.
+struct Input {
+  std::string path;
+  Stamp stamp;
+  std::string digest;       // Of a file's bytes or a folder's names.
+  bool is_settled = false;  // False if it could change again and keep this stamp.
+};
+
+// Nanoseconds since the epoch.
+std::int64_t clock_now();
+
+// Waits out the tick of the file system's clock that `moment` fell in, and returns a time that
+// divides changes made before `moment` from changes made after this call.
+std::int64_t first_file_time_after(std::int64_t moment);
+
+// Looks at the file system for one pass over the plugins, which share most of their inputs.
+// Thread-safe.
+class InputReader {
+ public:
+  explicit InputReader(const Hasher& hasher) : hasher_(hasher) {}
+
+  std::int64_t began() const { return began_; }
+
+  Input read(const std::string& path);  // As it is now.
+
+  // Whether the content was the same when this pass first looked. If so, the stamp is renewed.
+  bool is_unchanged(Input& input);
+
+  // Whether only a look at the content can tell.
+  bool needs_reading(const Input& input);
+
+ private:
+  Stamp remembered_stamp(const std::string& path);
+  Input with_digest(const std::string& path, const Stamp& stamp);
+
+  const Hasher& hasher_;
+  std::int64_t began_ = clock_now();
+  std::mutex mutex_;
+  std::unordered_map<std::string, Stamp> stamps_;
+  std::map<Stamp, std::string> digests_;
+};
+
+// Whether the path, or the link that it is, was touched from `start` until now.
+bool changed_since(const Input& input, std::int64_t start);
+
+}  // namespace archreg

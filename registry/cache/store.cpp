@@ -1,0 +1,103 @@
+#include "registry/cache/store.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <thread>
+
+#include "support/error.hpp"
+#include "support/files.hpp"
+
+namespace archreg {
+namespace {
+using namespace std::chrono_literals;
+
+constexpr std::size_t largest_entry = 128 << 20;
+constexpr std::string_view suffix = ".entry";
+constexpr std::size_t name_length = 33;
+
+}  // namespace
+
+std::optional<Entry> Store::load(const std::string& name) const {
+  if (folder_.empty()) return std::nullopt;
+  const auto bytes = read_file(folder_ + "/" + name + std::string(suffix), largest_entry);
+  return bytes ? decode_entry(*bytes) : std::nullopt;
+}
+
+void Store::create_folder() const {
+  if (folder_.empty()) throw Error("there is no home folder; set --cache-dir");
+  std::error_code error;
+  std::filesystem::create_directories(folder_, error);
+  if (error) throw_system_error("cannot create " + folder_, error.value());
+}
+
+void Store::save(const std::string& name, const Entry& entry) const {
+  create_folder();
+  replace_file(folder_ + "/" + name + std::string(suffix), encode_entry(entry));
+}
+
+Descriptor Store::lock(const std::string& name, double patience,
+                       const std::stop_token& stop) const {
+  try {
+    create_folder();
+  } catch (const Error&) {
+    return {};
+  }
+  // One byte of one file for each entry. The kernel releases it if its holder is killed.
+  Descriptor file(
+      open((folder_ + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666));
+  flock range{.l_type = F_WRLCK,
+              .l_whence = SEEK_SET,
+              .l_start = static_cast<off_t>(checksum(name) >> 2),
+              .l_len = 1};
+  const auto give_up = std::chrono::steady_clock::now() + std::chrono::duration<double>(patience);
+  for (auto pause = 1ms; fcntl(file.get(), F_OFD_SETLK, &range) != 0; pause += 1ms) {
+    const bool is_held = errno == EAGAIN || errno == EACCES;
+    if (!is_held || stop.stop_requested() || std::chrono::steady_clock::now() > give_up) return {};
+    std::this_thread::sleep_for(std::min(pause, 50ms));
+  }
+  return file;
+}
+
+std::vector<Store::File> Store::files() const {
+  std::vector<File> found;
+  for (const std::string& name : list_folder(folder_).value_or(Strings{})) {
+    struct stat status{};
+    const bool is_ours = name.find_first_not_of("0123456789abcdef-") == name_length &&
+                         name.compare(name_length, suffix.size(), suffix) == 0;
+    if (!is_ours || lstat((folder_ + "/" + name).c_str(), &status) != 0) continue;
+    const bool is_draft = !name.ends_with(suffix);
+    found.push_back({is_draft ? name : name.substr(0, name_length),
+                     static_cast<std::uint64_t>(status.st_size), status.st_mtime, is_draft});
+  }
+  std::ranges::stable_sort(found, {}, &File::modified);
+  return found;
+}
+
+std::size_t Store::remove_if(const std::function<bool(const File&)>& is_unwanted) const {
+  std::size_t removed = 0;
+  for (const File& file : files()) {
+    if (!is_unwanted(file)) continue;
+    const std::string path = folder_ + "/" + file.name + std::string(file.is_draft ? "" : suffix);
+    if (std::remove(path.c_str()) != 0 && errno != ENOENT) {
+      throw_system_error("cannot remove " + path);
+    }
+    ++removed;
+  }
+  return removed;
+}
+
+std::size_t Store::shrink_to(std::uint64_t bytes) const {
+  std::uint64_t total = 0;
+  for (const File& file : files()) total += file.bytes;
+  if (total <= bytes) return 0;
+  return remove_if([&](const File& file) {
+    if (total <= bytes) return false;
+    total -= std::min(total, file.bytes);
+    return true;
+  });
+}
+
+}  // namespace archreg

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "inspector/inspection.hpp"
+
+namespace archreg {
+
+// In order of precedence: an answer has the first status that any plugin gives.
+enum class Status { supported, failed, undetermined, unsupported };
+std::string_view name_of(Status status);
+
+struct CacheUse {
+  bool hit = false;
+  std::string algorithm;
+  std::string key;
+  std::string warning;  // Why the result could not be stored.
+};
+
+// What is known of one plugin.
+struct PluginState {
+  Plugin plugin;
+  std::shared_ptr<const Inspection> inspection;
+  CacheUse cache;
+
+  // In a daemon: `inspection` is only a stand-in that holds the names in the plugin's ELF note.
+  bool is_pending = false;
+};
+
+struct Question {
+  std::string architecture;
+  Strings required_capabilities;  // NAME, or NAME=VALUE.
+  std::string plugin;             // Empty to ask all.
+};
+
+// One plugin's part in an answer. Its pointers are good for as long as the catalog is.
+struct Result {
+  const PluginState* source = nullptr;
+  Status status = Status::unsupported;
+  const Architecture* architecture = nullptr;
+  std::optional<Diagnosis> diagnosis;
+};
+
+struct Answer {
+  std::string architecture;
+  Status status = Status::unsupported;
+  Strings suggestions;
+  std::optional<Diagnosis> diagnosis;
+  std::vector<Result> results;  // By status.
+  std::size_t plugins_asked = 0;
+
+  // If set, there is no answer yet.
+  const PluginState* waiting_for = nullptr;
+};
+
+}  // namespace archreg

@@ -1,0 +1,115 @@
+#include "registry/catalog/answer_json.hpp"
+
+#include "inspector/protocol/value_json.hpp"
+#include "registry/catalog/failures.hpp"
+
+namespace archreg {
+namespace {
+using Outcome = Inspection::Outcome;
+
+Json json_of(const std::optional<Diagnosis>& diagnosis) {
+  return diagnosis_json(diagnosis ? &*diagnosis : nullptr);
+}
+
+Json cache_json(const CacheUse& cache) {
+  Json json{{"hit", cache.hit}, {"algorithm", cache.algorithm}, {"key", cache.key}};
+  if (!cache.warning.empty()) json["warning"] = cache.warning;
+  return json;
+}
+
+Json version_json(const Inspection& inspection) {
+  return inspection.version.empty() ? Json() : Json(inspection.version);
+}
+
+Json result_json(const Result& result) {
+  const PluginState& state = *result.source;
+  Json json{{"plugin", state.plugin.id},
+            {"path", state.plugin.path},
+            {"version", version_json(*state.inspection)},
+            {"status", name_of(result.status)},
+            {"capabilities", Json::object()}};
+  if (const Architecture* architecture = result.architecture) {
+    json["capabilities"] = architecture->capabilities;
+    if (architecture->capabilities_if_fixed) {
+      json["capabilities_if_fixed"] = *architecture->capabilities_if_fixed;
+    }
+  }
+  json["cache"] = cache_json(state.cache);
+  json["diagnosis"] = json_of(result.diagnosis);
+  return json;
+}
+
+Status status_of(const Inspection& inspection) {
+  if (inspection.outcome == Outcome::described) return Status::supported;
+  return inspection.outcome == Outcome::broken ? Status::failed : Status::unsupported;
+}
+
+Json plugin_json(const PluginState& state) {
+  const Inspection& inspection = *state.inspection;
+  std::string_view status = name_of(status_of(inspection));
+  if (inspection.outcome == Outcome::not_a_plugin) status = "skipped";
+  if (state.is_pending) status = "pending";
+  return {{"id", state.plugin.id},
+          {"kind", state.plugin.kind},
+          {"path", state.plugin.path},
+          {"version", version_json(inspection)},
+          {"status", status},
+          {"architecture_count", inspection.architectures.size()},
+          {"formats", inspection.formats},
+          {"cache", cache_json(state.cache)},
+          {"diagnosis", json_of(inspection.diagnosis)}};
+}
+
+Json answers_json(const Catalog& catalog, const std::string& plugin_id) {
+  Json answers = Json::array();
+  for (const std::string& name : catalog.names(plugin_id)) {
+    answers.push_back(answer_json(catalog.answer({.architecture = name, .plugin = plugin_id})));
+  }
+  return answers;
+}
+
+}  // namespace
+
+Json answer_json(const Answer& answer) {
+  Json results = Json::array();
+  for (const Result& result : answer.results) results.push_back(result_json(result));
+  return {{"schema", json_schema},
+          {"architecture", answer.architecture},
+          {"status", name_of(answer.status)},
+          {"suggestions", answer.suggestions},
+          {"diagnosis", json_of(answer.diagnosis)},
+          {"results", std::move(results)},
+          {"plugins_asked", answer.plugins_asked}};
+}
+
+Json plugins_json(const Catalog& catalog, const std::string& plugin_id) {
+  Json plugins = Json::array();
+  for (const PluginState& state : catalog.plugins()) {
+    if (plugin_id.empty() || state.plugin.id == plugin_id) plugins.push_back(plugin_json(state));
+  }
+  Json failures = Json::array();
+  for (const FailureGroup& group : group_failures(catalog, plugin_id)) {
+    Json& failure = failures.emplace_back(diagnosis_json(group.example));
+    failure["plugins"] = group.plugins;
+    failure["architectures"] = group.architectures;
+  }
+  return {
+      {"schema", json_schema}, {"plugins", std::move(plugins)}, {"failures", std::move(failures)}};
+}
+
+Json list_json(const Catalog& catalog, const std::string& plugin_id) {
+  Json list{{"schema", json_schema}, {"architectures", answers_json(catalog, plugin_id)}};
+  list.update(plugins_json(catalog, plugin_id));
+  return list;
+}
+
+Json inspection_json(const PluginState& state) {
+  Json json{{"schema", json_schema}, {"plugin", state.plugin.id}};
+  json.update(plugin_json(state));
+  json.erase("id");
+  json["status"] = name_of(status_of(*state.inspection));
+  json["architectures"] = answers_json(Catalog({state}), "");
+  return json;
+}
+
+}  // namespace archreg

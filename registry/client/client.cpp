@@ -1,0 +1,167 @@
+#include <sys/eventfd.h>
+
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include <archreg/archreg.h>
+
+#include "registry/client/answer.hpp"
+#include "registry/client/daemon_client.hpp"
+#include "registry/client/program.hpp"
+#include "support/error.hpp"
+#include "support/json.hpp"
+
+using namespace archreg;
+
+struct archreg_cancel_token {
+  Descriptor event;
+};
+
+namespace {
+
+struct Call {
+  Strings require;
+  std::string plugin;
+  int cancel = -1;
+};
+
+// A caller built against an older header has a shorter struct.
+Call call_from(const archreg_request* given) {
+  archreg_request request{};
+  if (given != nullptr) std::memcpy(&request, given, std::min(given->size, sizeof request));
+  Call call{.plugin = request.plugin != nullptr ? request.plugin : ""};
+  for (const char* const* name = request.require; name != nullptr && *name != nullptr; ++name) {
+    call.require.emplace_back(*name);
+  }
+  if (request.cancel != nullptr) call.cancel = request.cancel->event.get();
+  return call;
+}
+
+}  // namespace
+
+struct archreg_client {
+  explicit archreg_client(std::string options) : options_(std::move(options)) {}
+
+  std::string query(const std::string& architecture, Call call) {
+    const Route& route = find_route(call);
+    if (route.daemon) {
+      return route.daemon->answer(query_target(architecture, call.require, call.plugin),
+                                  call.cancel);
+    }
+    Strings arguments = arguments_for("query", call);
+    arguments.insert(arguments.end(), {"--", architecture});
+    return program_.run(arguments, call.cancel);
+  }
+
+  std::string list(Call call) {
+    const Route& route = find_route(call);
+    if (route.daemon) return route.daemon->answer(list_target(call.plugin), call.cancel);
+    return program_.run(arguments_for("list", {.plugin = call.plugin}), call.cancel);
+  }
+
+ private:
+  struct Route {
+    std::unique_ptr<DaemonClient> daemon;  // Null to start the program for each call.
+    std::string plugin;
+  };
+
+  Strings arguments_for(const std::string& command, const Call& call) const {
+    Strings arguments{command, "--json"};
+    if (!options_.empty()) arguments.insert(arguments.end(), {"--options", options_});
+    if (!call.plugin.empty()) arguments.push_back("--plugin=" + call.plugin);
+    for (const std::string& name : call.require)
+      arguments.insert(arguments.end(), {"--require", name});
+    return arguments;
+  }
+
+  // The program reads and checks the settings, so that there is one reader of them. Options that
+  // only name a daemon need no program, which a host may then do without.
+  Json read_settings(int cancel) const {
+    const Json options = parse_json(options_.empty() ? "{}" : options_).value_or(Json());
+    if (!options.is_object()) throw UsageError("the options are not a JSON object");
+    const auto is_for_client = [](const auto& option) {
+      return has({"server", "token_file", "plugin"}, option.key()) && option.value().is_string();
+    };
+    const auto items = options.items();
+    if (options.contains("server") && std::all_of(items.begin(), items.end(), is_for_client)) {
+      return options;
+    }
+    const Json printed = parse_json(program_.run(arguments_for("config", {}), cancel)).value();
+    if (printed.contains("error")) throw UsageError(printed["error"].get<std::string>());
+    return printed.at("settings");
+  }
+
+  // Fills in the call's defaults.
+  const Route& find_route(Call& call) {
+    std::unique_lock lock(mutex_);
+    if (!route_) {
+      lock.unlock();
+      const Json settings = read_settings(call.cancel);
+      Route route{.plugin = settings.value("plugin", "")};
+      if (const std::string server = settings.value("server", ""); !server.empty()) {
+        route.daemon = std::make_unique<DaemonClient>(server, settings.value("token_file", ""));
+      }
+      lock.lock();
+      if (!route_) route_ = std::move(route);
+    }
+    if (call.plugin.empty()) call.plugin = route_->plugin;
+    return *route_;
+  }
+
+  std::string options_;
+  Program program_;
+  std::mutex mutex_;
+  std::optional<Route> route_;
+};
+
+namespace {
+
+template <typename Ask>
+archreg_answer* guarded(archreg_client* client, Ask ask) {
+  try {
+    if (client == nullptr) throw UsageError("the client is null");
+    return make_answer(ask());
+  } catch (const std::exception& error) {
+    return make_error_answer(error.what());
+  }
+}
+
+}  // namespace
+
+const char* archreg_version() { return ARCHREG_VERSION; }
+
+archreg_client* archreg_open(const char* options_json) {
+  try {
+    return new archreg_client(options_json != nullptr ? options_json : "");
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+}
+
+void archreg_close(archreg_client* client) { delete client; }
+
+archreg_answer* archreg_query(archreg_client* client, const char* architecture) {
+  return archreg_query_with(client, architecture, nullptr);
+}
+
+archreg_answer* archreg_query_with(archreg_client* client, const char* architecture,
+                                   const archreg_request* request) {
+  return guarded(client, [&] {
+    return client->query(architecture != nullptr ? architecture : "", call_from(request));
+  });
+}
+
+archreg_answer* archreg_list(archreg_client* client, const archreg_request* request) {
+  return guarded(client, [&] { return client->list(call_from(request)); });
+}
+
+archreg_cancel_token* archreg_cancel_token_new() {
+  Descriptor event(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  return event ? new (std::nothrow) archreg_cancel_token{std::move(event)} : nullptr;
+}
+
+void archreg_cancel(archreg_cancel_token* token) {
+  if (token != nullptr) eventfd_write(token->event.get(), 1);
+}
+
+void archreg_cancel_token_free(archreg_cancel_token* token) { delete token; }

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <mutex>
+#include <vector>
+
+#include "registry/client/http_connection.hpp"
+
+namespace archreg {
+
+// Asks a daemon, over connections that it keeps open and replaces when they break. Thread-safe.
+class DaemonClient {
+ public:
+  // `token_file` may be empty. Throws UsageError.
+  DaemonClient(std::string server, const std::string& token_file);
+
+  // One request. `cancel` is a descriptor that ends the call by becoming readable. Throws Error.
+  HttpReply get(const std::string& target, int cancel = -1);
+
+  // The JSON of an answer, waited for as long as the daemon reports that it is working on it.
+  // Throws UsageError if the daemon refuses the question, and Error for other trouble.
+  using ProgressHandler = std::function<void(const std::string&)>;
+  std::string answer(const std::string& target, int cancel = -1,
+                     const ProgressHandler& on_progress = {});
+
+ private:
+  std::optional<HttpConnection> take_idle();
+  HttpReply exchange(const std::string& request, int cancel);
+
+  std::string server_;
+  Address address_;
+  std::string headers_;
+  std::mutex mutex_;
+  std::vector<HttpConnection> idle_;
+  pid_t owner_ = 0;
+};
+
+std::string query_target(const std::string& architecture, const Strings& required_capabilities,
+                         const std::string& plugin);
+std::string list_target(const std::string& plugin);
+
+// The token in a file, less the white space around it. Throws UsageError.
+std::string read_token(const std::string& path);
+
+}  // namespace archreg

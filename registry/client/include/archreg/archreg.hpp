@@ -1,0 +1,154 @@
+// A header-only C++17 wrapper of libarchreg.
+#ifndef ARCHREG_ARCHREG_HPP
+#define ARCHREG_ARCHREG_HPP
+
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include <archreg/archreg.h>
+
+namespace archreg {
+inline namespace v0 {
+
+// Wrong settings, archreg's own trouble, or a cancelled call. A plugin's failure is an Answer.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+enum class Status {
+  supported = ARCHREG_SUPPORTED,
+  failed = ARCHREG_FAILED,
+  undetermined = ARCHREG_UNDETERMINED,
+  unsupported = ARCHREG_UNSUPPORTED,
+};
+
+struct Diagnosis {
+  std::string cause;
+  std::string culprit;  // Empty if the evidence names none.
+  std::string summary;
+  std::string remedy;
+  bool proven = false;
+  bool is_warning = false;
+};
+
+class Answer {
+ public:
+  // Takes ownership. Throws Error if it is one.
+  explicit Answer(archreg_answer* answer) : handle_(answer, archreg_answer_free) {
+    if (const char* error = archreg_answer_error(answer)) throw Error(error);
+  }
+
+  Status status() const { return static_cast<Status>(archreg_answer_status(get())); }
+  bool is_supported() const { return status() == Status::supported; }
+  std::string json() const { return archreg_answer_json(get()); }
+  std::string plugin() const { return text(archreg_answer_plugin(get())); }
+
+  std::optional<Diagnosis> diagnosis() const {
+    if (archreg_answer_cause(get()) == nullptr) return std::nullopt;
+    return Diagnosis{archreg_answer_cause(get()),         text(archreg_answer_culprit(get())),
+                     text(archreg_answer_summary(get())), text(archreg_answer_remedy(get())),
+                     archreg_answer_is_proven(get()),     archreg_answer_is_warning(get())};
+  }
+
+  std::vector<std::string> suggestions() const {
+    std::vector<std::string> names;
+    while (const char* name = archreg_answer_suggestion(get(), names.size()))
+      names.emplace_back(name);
+    return names;
+  }
+
+  // Capabilities. Nothing if the plugin does not tell one, or it has another type.
+  std::optional<bool> get_bool(const std::string& name) const {
+    return read(archreg_answer_get_bool, name);
+  }
+  std::optional<int64_t> get_integer(const std::string& name) const {
+    return read(archreg_answer_get_integer, name);
+  }
+  std::optional<double> get_number(const std::string& name) const {
+    return read(archreg_answer_get_number, name);
+  }
+  std::optional<std::string> get_string(const std::string& name) const {
+    const char* value = archreg_answer_get_string(get(), name.c_str());
+    return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
+  }
+  std::vector<std::string> get_list(const std::string& name) const {
+    std::vector<std::string> items;
+    while (const char* item = archreg_answer_get_item(get(), name.c_str(), items.size())) {
+      items.emplace_back(item);
+    }
+    return items;
+  }
+
+ private:
+  const archreg_answer* get() const { return handle_.get(); }
+  static std::string text(const char* value) { return value != nullptr ? value : ""; }
+
+  template <typename T>
+  std::optional<T> read(bool (*getter)(const archreg_answer*, const char*, T*),
+                        const std::string& name) const {
+    T value{};
+    return getter(get(), name.c_str(), &value) ? std::optional<T>(value) : std::nullopt;
+  }
+
+  std::shared_ptr<archreg_answer> handle_;
+};
+
+// Copies share one token.
+class CancelToken {
+ public:
+  CancelToken() : handle_(archreg_cancel_token_new(), archreg_cancel_token_free) {
+    if (!handle_) throw Error("out of memory or descriptors");
+  }
+  void cancel() const { archreg_cancel(get()); }
+  archreg_cancel_token* get() const { return handle_.get(); }
+
+ private:
+  std::shared_ptr<archreg_cancel_token> handle_;
+};
+
+struct Request {
+  std::vector<std::string> require;
+  std::string plugin;
+  std::optional<CancelToken> cancel;
+};
+
+// Thread-safe.
+class Client {
+ public:
+  Client() : handle_(archreg_open(nullptr), archreg_close) {}
+  explicit Client(const std::string& options_json)
+      : handle_(archreg_open(options_json.c_str()), archreg_close) {}
+
+  Answer query(const std::string& architecture, const Request& request = {}) const {
+    return ask(request, [&](const archreg_request* plain) {
+      return archreg_query_with(handle_.get(), architecture.c_str(), plain);
+    });
+  }
+
+  std::string list_json(const Request& request = {}) const {
+    return ask(request,
+               [&](const archreg_request* plain) { return archreg_list(handle_.get(), plain); })
+        .json();
+  }
+
+ private:
+  template <typename Call>
+  static Answer ask(const Request& request, Call call) {
+    std::vector<const char*> require(request.require.size() + 1);
+    for (size_t i = 0; i < request.require.size(); ++i) require[i] = request.require[i].c_str();
+    const archreg_request plain{sizeof(archreg_request), require.data(), request.plugin.c_str(),
+                                request.cancel ? request.cancel->get() : nullptr};
+    return Answer(call(&plain));
+  }
+
+  std::unique_ptr<archreg_client, void (*)(archreg_client*)> handle_;
+};
+
+}  // namespace v0
+}  // namespace archreg
+
+#endif

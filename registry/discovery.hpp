@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "config/settings.hpp"
+#include "inspector/inspection.hpp"
+#include "support/environment.hpp"
+#include "support/installation.hpp"
+
+namespace archreg {
+
+// The kind of a stand-in for a plugin folder that cannot be read, and so might hold anything.
+inline constexpr std::string_view unreadable_folder_kind = "folder";
+
+// The plugins that the settings name or, if they name none, those installed and the engines on
+// PATH. Ids are unique.
+std::vector<Plugin> discover(const Settings& settings, const Installation& installation,
+                             const Environment& environment);
+
+Plugin native_plugin(const std::string& path);
+
+// Throws UsageError if a path in the settings does not exist: at start that is most likely a slip.
+void check_named_paths(const Settings& settings);
+
+}  // namespace archreg

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "registry/server/http.hpp"
+#include "registry/server/listeners.hpp"
+
+namespace archreg {
+
+struct HttpHandlers {
+  std::function<Response(const Request&)> on_request;  // Must not block.
+  std::function<void()> on_tick;                       // Four times a second.
+  std::function<void()> on_hangup;                     // SIGHUP.
+  std::function<void()> on_stop;                       // SIGTERM or SIGINT.
+};
+
+// Serves on this thread until SIGTERM or SIGINT, then finishes the replies under way.
+void serve_http(std::vector<Listener> listeners, const HttpHandlers& handlers);
+
+}  // namespace archreg

@@ -1,0 +1,252 @@
+#include "registry/server/live_catalog.hpp"
+
+#include "inspector/elf/elf_file.hpp"
+#include "registry/server/log.hpp"
+
+namespace archreg {
+namespace {
+using namespace std::chrono_literals;
+
+// Hung plugins may hold every regular worker, so a stalled queue gets extra ones.
+constexpr unsigned most_extra_workers = 16;
+constexpr auto stall_time = 250ms;
+
+std::shared_ptr<const Inspection> stand_in_for(const Plugin& plugin) {
+  Inspection inspection;
+  if (!plugin.is_engine()) {
+    for (const std::string& name : read_elf_file(plugin.path).declared_architectures) {
+      if (is_valid_name(name)) inspection.architectures[name];
+    }
+  }
+  inspection.has_every_name = !inspection.architectures.empty();
+  return std::make_shared<const Inspection>(std::move(inspection));
+}
+
+void log_result(const Plugin& plugin, const Registry::Knowledge& knowledge) {
+  const Inspection& inspection = *knowledge.entry.inspection;
+  const Diagnosis diagnosis = inspection.diagnosis.value_or(Diagnosis{});
+  log_event(inspection.is_flawless() ? LogLevel::info : LogLevel::warning, "inspected",
+            {{"plugin", plugin.id},
+             {"cached", knowledge.use.hit ? "yes" : "no"},
+             {"architectures", std::to_string(inspection.architectures.size())},
+             {"cause", diagnosis.cause},
+             {"summary", diagnosis.summary},
+             {"remedy", diagnosis.remedy},
+             {"cache_warning", knowledge.use.warning}});
+}
+
+}  // namespace
+
+LiveCatalog::LiveCatalog(std::shared_ptr<Registry> registry)
+    : registry_(std::move(registry)),
+      jobs_(registry_->settings().usable_jobs()),
+      wants_rescan_(registry_->settings().refresh),
+      watcher_([this](const std::stop_token& stop) { watch(stop); }) {}
+
+LiveCatalog::~LiveCatalog() {
+  watcher_.request_stop();
+  watcher_.join();
+  std::unique_lock lock(mutex_);
+  queue_.clear();
+  for (const SlotPointer& slot : slots_) slot->stop.request_stop();
+  wake_watcher_.wait(lock, [this] { return workers_ == 0; });
+}
+
+LiveCatalog::View LiveCatalog::view() const {
+  const std::scoped_lock lock(mutex_);
+  return view_;
+}
+
+LiveCatalog::Activity LiveCatalog::activity(const std::string& plugin_id) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = by_id_.find(plugin_id);
+  return found != by_id_.end() ? found->second->activity : Activity{};
+}
+
+void LiveCatalog::rescan() {
+  const std::scoped_lock lock(mutex_);
+  wants_rescan_ = true;
+  wake_watcher_.notify_all();
+}
+
+void LiveCatalog::watch(const std::stop_token& stop) {
+  auto next_look = Clock::now();
+  std::unique_lock lock(mutex_);
+  while (!stop.stop_requested()) {
+    const auto start = Clock::now();
+    const bool is_due = start >= next_look || wants_rescan_;
+    lock.unlock();
+    try {
+      if (is_due) look();
+      publish();
+      add_workers();
+    } catch (const std::exception& error) {
+      log_event(LogLevel::error, "cannot look for changes", {{"error", error.what()}});
+    }
+    // Both waits grow with the work, so that a large catalog does not keep a core busy.
+    const auto spent = Clock::now() - start;
+    if (is_due) next_look = start + std::clamp<Clock::duration>(spent * 200, 500ms, 1500ms);
+    std::this_thread::sleep_for(std::clamp<Clock::duration>(spent, 1ms, 100ms));
+    lock.lock();
+    const auto until = queue_.empty() ? next_look : std::min(next_look, Clock::now() + stall_time);
+    wake_watcher_.wait_until(lock, stop, until, [this] { return has_news_ || wants_rescan_; });
+  }
+}
+
+void LiveCatalog::look() {
+  const auto reader = std::make_shared<InputReader>(registry_->cache().hasher());
+  bool is_rescan = false;
+  {
+    const std::scoped_lock lock(mutex_);
+    is_rescan = std::exchange(wants_rescan_, false);
+    reader_ = reader;
+  }
+  follow_discovery(registry_->plugins());
+  for (const SlotPointer& slot : slots_) review(slot, is_rescan, *reader);
+  publish();
+  const std::scoped_lock lock(mutex_);
+  view_.validated_at = reader->began();
+}
+
+void LiveCatalog::follow_discovery(const std::vector<Plugin>& plugins) {
+  if (std::ranges::equal(plugins, slots_, {}, {}, &Slot::plugin)) return;
+  const std::scoped_lock lock(mutex_);
+  std::map<std::string, SlotPointer> former = std::exchange(by_id_, {});
+  slots_.clear();
+  for (const Plugin& plugin : plugins) {
+    const auto found = former.find(plugin.id);
+    const bool is_same = found != former.end() && found->second->plugin == plugin;
+    slots_.push_back(is_same ? former.extract(found).mapped()
+                             : std::make_shared<Slot>(Slot{plugin}));
+    by_id_[plugin.id] = slots_.back();
+  }
+  for (const auto& [id, slot] : former) slot->stop.request_stop();
+  has_news_ = true;
+}
+
+void LiveCatalog::review(const SlotPointer& slot, bool is_rescan, InputReader& reader) {
+  std::unique_lock lock(mutex_);
+  if (slot->is_busy) {
+    lock.unlock();
+    // A plugin that is mended while it hangs need not wait for its deadline.
+    if (stamp_of(slot->plugin.path) != slot->stamp_when_queued) slot->stop.request_stop();
+    return;
+  }
+  slot->must_refresh = slot->must_refresh || is_rescan;
+  const bool has_answer = slot->known && !slot->stand_in;
+  lock.unlock();
+  const auto standing =
+      has_answer ? registry_->cache().check(slot->known->entry, reader) : Cache::Standing::outdated;
+  if (standing == Cache::Standing::outdated) {
+    enqueue(slot, true);
+  } else if (standing == Cache::Standing::expired || is_rescan) {
+    enqueue(slot, false);
+  }
+}
+
+void LiveCatalog::enqueue(const SlotPointer& slot, bool is_out_of_date) {
+  const Stamp stamp = stamp_of(slot->plugin.path);
+  const auto stand_in = is_out_of_date ? stand_in_for(slot->plugin) : nullptr;
+  const std::scoped_lock lock(mutex_);
+  slot->stamp_when_queued = stamp;
+  slot->stand_in = stand_in;
+  slot->is_busy = true;
+  slot->stop = {};
+  slot->activity.phase = "queued";
+  if (queue_.empty()) last_dequeue_ = Clock::now();
+  queue_.push_back(slot);
+  has_news_ = true;
+}
+
+void LiveCatalog::add_workers() {
+  const std::scoped_lock lock(mutex_);
+  const bool is_stalled = Clock::now() - last_dequeue_ >= stall_time;
+  const unsigned allowed =
+      is_stalled ? std::min(workers_ + jobs_, jobs_ + most_extra_workers) : jobs_;
+  for (std::size_t left = queue_.size(); left > 0 && workers_ < allowed; --left, ++workers_) {
+    std::thread([this] { work(); }).detach();  // The destructor waits for `workers_` to reach 0.
+  }
+}
+
+void LiveCatalog::work() {
+  std::unique_lock lock(mutex_);
+  while (!queue_.empty()) {
+    const SlotPointer slot = std::move(queue_.front());
+    queue_.pop_front();
+    last_dequeue_ = Clock::now();
+    const std::stop_token stop = slot->stop.get_token();
+    lock.unlock();
+    inspect(slot, stop);
+    lock.lock();
+    slot->is_busy = false;
+    has_news_ = true;
+    wake_watcher_.notify_all();
+    if (queue_.empty()) {
+      lock.unlock();
+      registry_->tidy_up();
+      lock.lock();
+    }
+  }
+  --workers_;
+  wake_watcher_.notify_all();
+}
+
+void LiveCatalog::inspect(const SlotPointer& slot, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  const auto reader = reader_;
+  const bool refresh = slot->must_refresh;
+  lock.unlock();
+  try {
+    const auto on_phase = [&](const std::string& phase) {
+      const std::scoped_lock phase_lock(mutex_);
+      slot->activity = {phase};
+    };
+    auto knowledge = registry_->inspect(slot->plugin, refresh, *reader, on_phase, stop);
+    log_result(slot->plugin, knowledge);
+    lock.lock();
+    slot->known = std::move(knowledge);
+    slot->stand_in = nullptr;
+    slot->must_refresh = false;
+    slot->activity = {};
+  } catch (const std::exception& error) {
+    if (stop.stop_requested()) return;
+    lock.lock();
+    if (std::exchange(slot->activity.trouble, error.what()) != error.what()) {
+      log_event(LogLevel::error, "cannot inspect",
+                {{"plugin", slot->plugin.id}, {"error", error.what()}});
+    }
+  }
+}
+
+void LiveCatalog::publish() {
+  std::vector<PluginState> current;
+  std::vector<PluginState> settled;
+  bool is_pending = false;
+  std::unique_lock lock(mutex_);
+  if (!has_news_) return;
+  has_news_ = false;
+  for (const SlotPointer& slot : slots_) {
+    if (slot->known) settled.push_back(slot->known->state(slot->plugin));
+    if (slot->stand_in) {
+      current.push_back({.plugin = slot->plugin, .inspection = slot->stand_in, .is_pending = true});
+      is_pending = true;
+    } else if (slot->known) {
+      current.push_back(settled.back());
+    } else {
+      return;  // The look that found this plugin was cut short; the next one will queue it.
+    }
+  }
+  const bool has_settled = view_.settled != nullptr || settled.size() == slots_.size();
+  lock.unlock();
+
+  View view{std::make_shared<const Catalog>(std::move(current))};
+  if (has_settled) {
+    view.settled = is_pending ? std::make_shared<const Catalog>(std::move(settled)) : view.current;
+  }
+  lock.lock();
+  view.validated_at = view_.validated_at != 0 ? view_.validated_at : reader_->began();
+  std::swap(view_, view);
+  lock.unlock();
+}
+
+}  // namespace archreg

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "registry/registry.hpp"
+
+namespace archreg {
+
+// Keeps a catalog true as files change. It polls with stat, which unlike inotify sees swapped
+// symbolic links and network file systems. Reading it never waits for an inspection.
+class LiveCatalog {
+ public:
+  explicit LiveCatalog(std::shared_ptr<Registry> registry);
+  ~LiveCatalog();
+
+  struct View {
+    std::shared_ptr<const Catalog> current;  // Null until the plugins have been found.
+    // The last verdicts, kept while new ones are worked out, so that readiness does not flap.
+    // Null until every plugin has had one.
+    std::shared_ptr<const Catalog> settled;
+    std::int64_t validated_at = 0;  // Nanoseconds since the epoch.
+  };
+  View view() const;
+
+  struct Activity {
+    std::string phase = "queued";
+    std::string trouble;  // archreg's own, which keeps the plugin from being inspected.
+  };
+  Activity activity(const std::string& plugin_id) const;
+
+  // Inspects everything again, ignoring the cache. Returns at once.
+  void rescan();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Slot {
+    Plugin plugin;
+    // Only the watcher touches the entry, and only while the slot is not busy.
+    std::optional<Registry::Knowledge> known;
+    std::shared_ptr<const Inspection> stand_in;  // Set while `known` is out of date.
+    bool is_busy = false;
+    bool must_refresh = false;
+    Stamp stamp_when_queued;
+    std::stop_source stop;
+    Activity activity;
+  };
+  using SlotPointer = std::shared_ptr<Slot>;
+
+  void watch(const std::stop_token& stop);
+  void look();
+  void follow_discovery(const std::vector<Plugin>& plugins);
+  void review(const SlotPointer& slot, bool is_rescan, InputReader& reader);
+  void enqueue(const SlotPointer& slot, bool is_out_of_date);
+  void add_workers();
+  void work();
+  void inspect(const SlotPointer& slot, const std::stop_token& stop);
+  void publish();
+
+  std::shared_ptr<Registry> registry_;
+  unsigned jobs_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable_any wake_watcher_;
+  std::vector<SlotPointer> slots_;
+  std::map<std::string, SlotPointer> by_id_;
+  std::deque<SlotPointer> queue_;
+  std::shared_ptr<InputReader> reader_;  // Of the last look.
+  Clock::time_point last_dequeue_;
+  unsigned workers_ = 0;
+  bool has_news_ = true;
+  bool wants_rescan_ = false;
+  View view_;
+
+  std::jthread watcher_;
+};
+
+}  // namespace archreg

@@ -1,0 +1,68 @@
+#include "registry/server/probes.hpp"
+
+#include <fmt/format.h>
+
+#include "support/error.hpp"
+#include "support/printable.hpp"
+
+namespace archreg {
+namespace {
+
+struct Check {
+  std::string name;
+  std::string failure;  // Empty if it passes.
+};
+
+Response report(const Request& request, std::string_view probe, const std::vector<Check>& checks) {
+  const Parameters parameters(request, {"verbose", "exclude"});
+  Strings excluded = split(join(parameters.all("exclude"), ","), ",");
+  std::string lines;
+  bool passes = true;
+  for (const Check& check : checks) {
+    const std::string name = printable(check.name);
+    if (std::erase(excluded, check.name) != 0) {
+      lines += fmt::format("[+]{} excluded: ok\n", name);
+    } else if (check.failure.empty()) {
+      lines += fmt::format("[+]{} ok\n", name);
+    } else {
+      lines += fmt::format("[-]{} failed: {}\n", name, printable(check.failure));
+      passes = false;
+    }
+  }
+  if (!excluded.empty()) {
+    lines += fmt::format("warn: no check is named {}\n", printable(join(excluded, ", ")));
+  }
+  lines += fmt::format("{} check {}\n", probe, passes ? "passed" : "failed");
+  return {passes ? 200U : 503U, passes && parameters.all("verbose").empty() ? "ok\n" : lines,
+          "text/plain; charset=utf-8"};
+}
+
+std::string why_unmet(const Catalog* catalog, const Requirement& requirement) {
+  if (catalog == nullptr) return "not inspected yet";
+  try {
+    const Answer answer =
+        catalog->answer({requirement.architecture, requirement.capabilities, requirement.plugin});
+    if (answer.status == Status::supported) return "";
+    const std::string status(name_of(answer.status));
+    return answer.diagnosis ? fmt::format("{} ({})", status, answer.diagnosis->cause) : status;
+  } catch (const UsageError&) {
+    return "there is no such plugin";
+  }
+}
+
+}  // namespace
+
+Response liveness(const Request& request) { return report(request, "livez", {{"ping"}}); }
+
+Response readiness(const Request& request, const LiveCatalog::View& view,
+                   const Settings& settings) {
+  std::vector<Check> checks{{"ping"}, {"first-scan", view.settled ? "" : "it is still running"}};
+  for (const Requirement& requirement : settings.require_architectures) {
+    std::string name = "architecture:" + requirement.architecture;
+    if (!requirement.plugin.empty()) name += "@" + requirement.plugin;
+    checks.push_back({name, why_unmet(view.settled.get(), requirement)});
+  }
+  return report(request, "readyz", checks);
+}
+
+}  // namespace archreg
