@@ -1,0 +1,4 @@
+add_subdirectory(text)
+add_subdirectory(cli)
+add_subdirectory(run)
+add_subdirectory(launcher)

@@ -1,0 +1,49 @@
+#include <nlohmann/json.hpp>
+
+#include "registry/catalog/answer_json.hpp"
+#include "registry/client/daemon_client.hpp"
+#include "registry/discovery.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/text/answer_text.hpp"
+
+namespace archreg::commands {
+
+int query(const Invocation& call) {
+  const Question question{call.line.operands[0], call.line.required_capabilities,
+                          call.settings.plugin};
+  check_question(question);
+  Json answer;
+  if (call.settings.server.empty()) {
+    const auto registry = call.open_registry();
+    answer = answer_json(call.scan(*registry, registry->checked_plugins()).answer(question));
+  } else {
+    answer = call.ask_daemon(
+        query_target(question.architecture, question.required_capabilities, question.plugin));
+  }
+  call.print(answer, print_answer);
+  return exit_code_for(answer);
+}
+
+int list(const Invocation& call) {
+  const std::string& id = call.settings.plugin;
+  if (call.settings.server.empty()) {
+    const auto registry = call.open_registry();
+    call.print(list_json(call.scan(*registry, registry->checked_plugins()), id), print_list);
+  } else {
+    call.print(call.ask_daemon(list_target(id)), print_list);
+  }
+  return 0;
+}
+
+int inspect(const Invocation& call) {
+  const std::string& given = call.line.operands[0];
+  if (!exists(given) && errno != EACCES) throw UsageError(given + " does not exist");
+  const Catalog catalog = call.scan(*call.open_registry(), {native_plugin(absolute_path(given))});
+  const Json inspection = inspection_json(catalog.plugins().front());
+  call.print(inspection, print_inspection);
+  return exit_code_for(inspection);
+}
+
+}  // namespace archreg::commands

@@ -1,0 +1,72 @@
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "inspector/diagnosis/secrets.hpp"
+#include "tools/cli/commands.hpp"
+
+namespace archreg::commands {
+namespace {
+
+Strings sources_text(const std::vector<NamedSource>& sources) {
+  Strings texts;
+  for (const NamedSource& source : sources) {
+    texts.push_back(source.kind.empty() ? source.path : source.kind + "=" + source.path);
+  }
+  return texts;
+}
+
+Json settings_json(const Settings& settings) {
+  Strings variables;
+  for (const auto& [name, value] : settings.env) {
+    variables.push_back(name + "=" + (Secrets::is_secret_name(name) ? "[masked]" : value));
+  }
+  Strings requirements;
+  for (const Requirement& each : settings.require_architectures) {
+    std::string text =
+        each.plugin.empty() ? each.architecture : each.architecture + "@" + each.plugin;
+    for (const std::string& capability : each.capabilities) text += "+" + capability;
+    requirements.push_back(text);
+  }
+  return {{"plugin_dirs", settings.plugin_dirs},
+          {"plugin_files", sources_text(settings.plugin_files)},
+          {"engines", sources_text(settings.engines)},
+          {"plugin", settings.plugin},
+          {"cache_dir", settings.cache_dir},
+          {"cache_limit", settings.cache_limit_mib},
+          {"refresh", settings.refresh},
+          {"hash", settings.hash},
+          {"timeout", settings.timeout},
+          {"memory_limit", settings.memory_limit_mib},
+          {"experiment_budget", settings.experiment_seconds()},
+          {"jobs", settings.usable_jobs()},
+          {"ptrace", settings.ptrace},
+          {"env", variables},
+          {"server", settings.server},
+          {"token_file", settings.token_file},
+          {"json", settings.json},
+          {"socket", settings.socket},
+          {"socket_mode", fmt::format("{:04o}", settings.socket_mode)},
+          {"listen", settings.listen},
+          {"allowed_hosts", settings.allowed_hosts},
+          {"require_architectures", requirements}};
+}
+
+}  // namespace
+
+int config(const Invocation& call) {
+  const Json document{{"schema", json_schema},
+                      {"file", call.settings.config_file},
+                      {"settings", settings_json(call.settings)},
+                      {"origins", call.settings.origins}};
+  call.print(document, [](Terminal& out, const Json& all) {
+    std::vector<Line> rows;
+    for (const auto& [key, value] : all["settings"].items()) {
+      rows.push_back({key, plain_text(value), {member_text(all["origins"], key), Tone::faint}});
+    }
+    out.table(rows);
+  });
+  return 0;
+}
+
+}  // namespace archreg::commands

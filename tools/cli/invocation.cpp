@@ -1,0 +1,76 @@
+#include "tools/cli/invocation.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+
+#include "registry/client/daemon_client.hpp"
+#include "support/error.hpp"
+#include "tools/text/progress_line.hpp"
+
+namespace archreg {
+
+void Invocation::print(const Json& document,
+                       const std::function<void(Terminal&, const Json&)>& print_text) const {
+  if (settings.json) {
+    const int indent = isatty(STDOUT_FILENO) == 1 ? 2 : -1;
+    if (!write_all(STDOUT_FILENO, json_text(document, indent) + "\n")) {
+      throw_system_error("cannot write the output");
+    }
+    return;
+  }
+  Terminal out(STDOUT_FILENO, environment);
+  print_text(out, document);
+  out.flush();
+}
+
+std::unique_ptr<Registry> Invocation::open_registry() const {
+  if (line.flags.contains("server")) {
+    throw UsageError(
+        fmt::format("'archreg {}' works in this process; leave out --server", line.command));
+  }
+  return std::make_unique<Registry>(settings, Installation::of_this_program(), environment);
+}
+
+Catalog Invocation::scan(Registry& registry, const std::vector<Plugin>& plugins) const {
+  Catalog catalog = [&] {
+    ProgressLine progress(environment);
+    return registry.scan(plugins, [&](const Registry::Progress& now) {
+      progress.show(
+          fmt::format("inspecting {}: {} [{}/{}]", now.plugin, now.phase, now.done, now.total));
+    });
+  }();
+  for (const PluginState& state : catalog.plugins()) {
+    if (state.cache.warning.empty()) continue;
+    print_notice("warning: " + state.cache.warning);
+    break;
+  }
+  return catalog;
+}
+
+Json Invocation::ask_daemon(const std::string& target) const {
+  for (const auto& [key, setting] : line.flags) {
+    if (find_option(key)->scope != Scope::inspection) continue;
+    throw UsageError(fmt::format(
+        "{} would change the inspection, but the daemon ({}) answers for its own settings; leave "
+        "out one of the two",
+        setting.origin, settings.origins.at("server")));
+  }
+  ProgressLine progress(environment);
+  DaemonClient daemon(settings.server, settings.token_file);
+  auto answer =
+      parse_json(daemon.answer(target, -1, [&](const std::string& now) { progress.show(now); }));
+  if (!answer || !answer->contains("schema")) {
+    throw Error("what listens at " + settings.server + " is not an archreg daemon");
+  }
+  return std::move(*answer);
+}
+
+ExitCode exit_code_for(const Json& answer) {
+  const std::string status = member_text(answer, "status");
+  if (status == "supported") return exit_supported;
+  return status == "unsupported" ? exit_unsupported : exit_failed;
+}
+
+}  // namespace archreg
