@@ -30,6 +30,10 @@ add_subdirectory(inspector)
 add_subdirectory(registry)
 add_subdirectory(tools)
 
+# All that is installed, without the tests.
+add_custom_target(archreg_programs
+  DEPENDS archreg archreg_cli archreg_example archreg_launcher archreg_run)
+
 install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 

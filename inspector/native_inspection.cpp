@@ -198,6 +198,8 @@ class NativeInspection {
         },
         budget);
     evidence.shadowing = find_shadowing(graph_, evidence.experiments);
+    if (const auto& passing = evidence.experiments.passing_run)
+      loaded_if_fixed_ = passing->report.loaded;
     const double left = budget - std::chrono::duration<double>(Clock::now() - start).count();
     if (evidence.experiments.guilty.empty() && left > 0) watch_digests(run, left, evidence);
   }
@@ -223,6 +225,13 @@ class NativeInspection {
     std::set<std::string> paths = graph_.consulted();
     paths.insert(plugin_.path);
     paths.insert(run.report.files.begin(), run.report.files.end());
+    if (!result_.is_flawless()) {
+      // A diagnosis also rests on the copies that were hidden, and on what the experiments loaded.
+      for (const LinkGraph::Lookup& lookup : graph_.lookups()) {
+        paths.insert(lookup.later_candidates.begin(), lookup.later_candidates.end());
+      }
+      paths.insert(loaded_if_fixed_.begin(), loaded_if_fixed_.end());
+    }
     Strings loaded = run.report.loaded;
     std::erase_if(loaded,
                   [](auto& path) { return !contains(path, "/") || path.starts_with("/proc/"); });
@@ -233,6 +242,7 @@ class NativeInspection {
   const Workbench& bench_;
   Strings command_;
   LinkGraph graph_;
+  Strings loaded_if_fixed_;
   Inspection result_;
 };
 

@@ -39,7 +39,8 @@ std::string code_name(const Fault& fault) {
 void add_ending(const Evidence& evidence, Values& facts) {
   const Ending& ending = evidence.ending;
   // The SIGKILL that enforced a limit is archreg's doing, and no evidence.
-  const bool was_stopped = ending.limit == Limit::deadline || ending.limit == Limit::memory;
+  const bool was_stopped = ending.limit == Limit::deadline || ending.limit == Limit::memory ||
+                           (evidence.report.malformed && ending.signal == SIGKILL);
   if (ending.signal && !was_stopped) facts["signal"] = signal_name(*ending.signal);
   if (ending.exit_code && !evidence.has_verdict()) facts["exit_code"] = *ending.exit_code;
   if (ending.fault) {

@@ -64,7 +64,8 @@ Cache::Cache(const Settings& settings, Environment environment)
       store_(settings.cache_dir),
       environment_(std::move(environment)),
       limits_(fmt::format("{} {} {} {} {} {}", settings.timeout, settings.memory_limit_mib,
-                          settings.experiment_budget.value_or(-1), settings.ptrace, geteuid(), own_tracer())),
+                          settings.experiment_budget.value_or(-1), settings.ptrace, geteuid(),
+                          own_tracer())),
       timeout_(settings.timeout),
       memory_limit_(settings.memory_limit_mib << 20),
       size_bound_(settings.cache_limit_mib << 20) {
@@ -112,7 +113,8 @@ Strings Cache::other_changes(const Entry& entry) const {
   add_differences(entry.variables, variables_now(entry), variable_changes);
   for (const std::string& change : variable_changes) add_once(changes, change);
   if (entry.lifetime != 0) {
-    if (entry.limits != limits_) changes.emplace_back("the limits, the user or the tracer have changed");
+    if (entry.limits != limits_)
+      changes.emplace_back("the limits, the user or the tracer have changed");
   } else if (entry.inspection->longest_wait > timeout_ ||
              entry.inspection->peak_memory > memory_limit_) {
     changes.emplace_back("the inspection needed more than the present limits allow");

@@ -1,0 +1,33 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# Unoptimised, because tests spend their time compiling and waiting for processes.
+add_compile_options(-O0)
+
+add_library(archreg_test_harness STATIC harness/child.cpp harness/daemon.cpp harness/sandbox.cpp)
+archreg_expose_headers(archreg_test_harness)
+target_link_libraries(archreg_test_harness PUBLIC GTest::gmock_main nlohmann_json::nlohmann_json)
+target_compile_definitions(archreg_test_harness PUBLIC
+  SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" BUILD_FOLDER="${PROJECT_BINARY_DIR}"
+  CMAKE_PROGRAM="${CMAKE_COMMAND}" SANITIZERS="${ARCHREG_SANITIZE}")
+target_precompile_headers(archreg_test_harness PRIVATE <gmock/gmock.h> <nlohmann/json.hpp>)
+add_dependencies(archreg_test_harness archreg_programs)
+
+# Tests compile this themselves; the target is for the linters.
+add_library(archreg_test_provider OBJECT harness/sha256_provider.c)
+
+function(archreg_tests name)
+  cmake_parse_arguments(arg "" "" "SOURCES;LIBRARIES" ${ARGN})
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE archreg_test_harness ${arg_LIBRARIES})
+  target_precompile_headers(${name} PRIVATE <gmock/gmock.h> <nlohmann/json.hpp>)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS ${name})
+endfunction()
+
+file(GLOB unit_sources CONFIGURE_DEPENDS config/*.cpp hashing/*.cpp inspector/*.cpp registry/*.cpp
+     support/*.cpp)
+archreg_tests(unit SOURCES ${unit_sources} LIBRARIES archreg_registry archreg_tracing)
+
+# These use only what is installed: the programs and the public library.
+file(GLOB end_to_end_sources CONFIGURE_DEPENDS end_to_end/*.cpp)
+archreg_tests(end_to_end SOURCES ${end_to_end_sources} LIBRARIES archreg::archreg)

@@ -1,0 +1,188 @@
+#include <csignal>
+#include <future>
+#include <sstream>
+
+#include <archreg/archreg.hpp>
+
+#include "tests/harness/daemon.hpp"
+
+namespace harness {
+namespace {
+
+class Library : public Sandbox {
+ protected:
+  std::string options() const {
+    return Document{{"plugin_dirs", {path("plugins")}}, {"cache_dir", path("cache")}}.dump();
+  }
+  static std::string options(const Daemon& daemon) {
+    return Document{{"server", daemon.server()}}.dump();
+  }
+};
+
+TEST_F(Library, GivesTheSameAnswersAsTheCliWithOrWithoutADaemon) {
+  plugin("libexample");
+  plugin("libbad", on_load("abort();"), named("Bad"));
+  const Daemon daemon(*this);
+  ASSERT_TRUE(daemon.becomes_ready());
+  for (const std::string& way : {options(), options(daemon)}) {
+    const archreg::Client client(way);
+    for (const std::string& name : Words{example, "Bad", "--nope"}) {
+      const Finished cli = archreg({"query", "--json", "--plugin-dir", "plugins", "--", name});
+      EXPECT_EQ(without_cache(Document::parse(client.query(name).json())),
+                without_cache(cli.json()));
+    }
+    EXPECT_EQ(Document::parse(client.list_json())["architectures"].size(), 2);
+    EXPECT_EQ(client.query(example, {.require = {"supports_multimodal"}}).status(),
+              archreg::Status::unsupported);
+    EXPECT_EQ(client.query(example, {.plugin = "libbad"}).status(), archreg::Status::unsupported);
+  }
+}
+
+TEST_F(Library, HasTypedAnswers) {
+  plugin("libexample");
+  plugin("libbad", on_load("abort();"), named("Bad"));
+  const archreg::Client client(options());
+  const archreg::Answer good = client.query(example);
+  EXPECT_TRUE(good.is_supported());
+  EXPECT_FALSE(good.diagnosis());
+  EXPECT_EQ(good.plugin(), "libexample");
+  EXPECT_EQ(good.get_bool("supports_multimodal"), false);
+  EXPECT_EQ(good.get_bool("supports_pp"), std::nullopt);
+  EXPECT_EQ(good.get_integer("max_context_length"), 8192);
+  EXPECT_EQ(good.get_string("max_context_length"), std::nullopt);
+  EXPECT_THAT(good.get_list("dtypes"), ElementsAre("float16", "bfloat16"));
+  EXPECT_THAT(client.query("exampleforcausallm").suggestions(), ElementsAre(example));
+  const archreg::Answer bad = client.query("Bad");
+  EXPECT_EQ(bad.status(), archreg::Status::failed);
+  EXPECT_EQ(bad.diagnosis().value().cause, "crash");
+}
+
+TEST_F(Library, TurnsTroubleIntoErrorAnswers) {
+  for (const auto& [given, message] :
+       Variables{{"{bad", "not a JSON object"},
+                 {R"({"timeot": 1})", "did you mean 'timeout'"},
+                 {R"({"server": "unix:/nonexistent"})", "not running"}}) {
+    archreg_client* client = archreg_open(given.c_str());
+    archreg_answer* asked = archreg_query(client, "A");
+    archreg_close(client);
+    EXPECT_EQ(archreg_answer_status(asked), ARCHREG_ERROR);
+    EXPECT_THAT(archreg_answer_error(asked), HasSubstr(message));
+    EXPECT_EQ(Document::parse(archreg_answer_json(asked))["schema"], 1);
+    archreg_answer_free(asked);
+  }
+  EXPECT_EQ(archreg_answer_status(nullptr), ARCHREG_ERROR);
+}
+
+TEST_F(Library, CanCancelACall) {
+  plugin("libhang", counting() + on_load("pause();"));
+  const auto cancel_while_hanging = [&](const std::string& way, std::size_t count) {
+    const archreg::Client client(way);
+    const archreg::CancelToken token;
+    auto call = std::async(std::launch::async, [&] { client.query(example, {.cancel = token}); });
+    ASSERT_TRUE(eventually([&] { return loads() == count; }));
+    token.cancel();
+    EXPECT_THAT([&] { call.get(); },
+                testing::ThrowsMessage<archreg::Error>(HasSubstr("cancelled")));
+  };
+  cancel_while_hanging(options(), 1);
+  cancel_while_hanging(options(Daemon(*this)), 2);
+}
+
+TEST_F(Library, ReconnectsAfterADaemonRestart) {
+  plugin("libexample");
+  std::optional<Daemon> daemon(std::in_place, *this);
+  const archreg::Client client(options(*daemon));
+  EXPECT_TRUE(client.query(example).is_supported());
+  daemon.emplace(*this);
+  EXPECT_TRUE(client.query(example).is_supported());
+  daemon.reset();
+  EXPECT_THROW(client.query(example), archreg::Error);
+  daemon.emplace(*this);
+  EXPECT_TRUE(client.query(example).is_supported());
+}
+
+class InstalledLibrary : public Library {
+ protected:
+  void SetUp() override {
+    if (!std::string(SANITIZERS).empty())
+      GTEST_SKIP() << "a sanitized library needs a sanitized host";
+    prefix = install();
+  }
+  std::string prefix;
+};
+
+TEST_F(InstalledLibrary, ExportsOnlyItsOwnNamesAndNeedsOnlyLibc) {
+  const std::string file = prefix + "/lib/libarchreg.so.0";
+  std::istringstream symbols(
+      run({"nm", "-D", "--defined-only", "--format=just-symbols", file}).out);
+  int count = 0;
+  for (std::string symbol; symbols >> symbol; ++count)
+    EXPECT_THAT(symbol, testing::StartsWith("archreg_"));
+  EXPECT_GT(count, 10);
+  EXPECT_THAT(
+      run({"sh", "-c", "readelf -d " + file + " | grep NEEDED | grep -v -e ld-linux -e libm.so"})
+          .out,
+      testing::MatchesRegex("[^\n]*libc.so.6[^\n]*\n"));
+  EXPECT_THAT(run({"nm", "-Du", file}).out,
+              Not(testing::ContainsRegex(" (v?fork|sigaction|signal)@")));
+}
+
+TEST_F(InstalledLibrary, WorksFromManyThreadsInALargeHostThatIgnoresSigchld) {
+  plugin("libexample");
+  write("host.c", R"(
+      #include <archreg/archreg.h>
+      #include <pthread.h>
+      #include <signal.h>
+      #include <stdlib.h>
+      #include <string.h>
+      static void* ask(void* client) {
+        for (int i = 0; i < 5; ++i) {
+          archreg_answer* answer = archreg_query(client, "ExampleForCausalLM");
+          if (archreg_answer_status(answer) != ARCHREG_SUPPORTED) exit(1);
+          archreg_answer_free(answer);
+        }
+        return 0;
+      }
+      int main(void) {
+        signal(SIGCHLD, SIG_IGN);
+        pthread_atfork(abort, 0, 0);
+        memset(malloc(512 << 20), 1, 512 << 20);
+        archreg_client* client = archreg_open(0);
+        pthread_t threads[8];
+        for (int i = 0; i < 8; ++i) pthread_create(threads + i, 0, ask, client);
+        for (int i = 0; i < 8; ++i) pthread_join(threads[i], 0);
+        archreg_close(client);
+      })");
+  variables["PKG_CONFIG_PATH"] = prefix + "/lib/pkgconfig";
+  const Finished built = run({"sh", "-c",
+                              "cc -std=c99 -Wall -Werror host.c -o host $(pkg-config --cflags "
+                              "--libs archreg) -Wl,-rpath," +
+                                  prefix + "/lib"});
+  ASSERT_EQ(built.code, 0) << built;
+  variables["ARCHREG_CONFIG"] = write("in_process.yaml", "plugin_dirs: [plugins]");
+  EXPECT_EQ(run({path("host")}).code, 0);
+  const Daemon daemon(*this);
+  variables["ARCHREG_CONFIG"] = write("remote.yaml", "server: " + daemon.server());
+  EXPECT_EQ(run({path("host")}).code, 0);
+}
+
+TEST_F(InstalledLibrary, IsFoundByCmake) {
+  write("project/CMakeLists.txt", R"(cmake_minimum_required(VERSION 3.20)
+      project(host CXX)
+      find_package(archreg 0.1 REQUIRED)
+      add_executable(host host.cpp)
+      target_link_libraries(host archreg::archreg))");
+  write("project/host.cpp",
+        "#include <archreg/archreg.hpp>\nint main() { return !archreg::Client().query(\"" +
+            example + "\").is_supported(); }");
+  const Finished built =
+      run({"sh", "-c",
+           CMAKE_PROGRAM " -GNinja -S project -B built -DCMAKE_PREFIX_PATH=" + prefix +
+               " && ninja -C built"});
+  ASSERT_EQ(built.code, 0) << built;
+  variables["ARCHREG_PLUGIN_DIRS"] = prefix + "/lib/archreg/example";
+  EXPECT_EQ(run({path("built/host")}).code, 0);
+}
+
+}  // namespace
+}  // namespace harness

@@ -1,0 +1,128 @@
+#include <csignal>
+#include <random>
+
+#include "inspector/diagnosis/diagnose.hpp"
+#include "inspector/elf/elf_symbols.hpp"
+#include "inspector/supervisor/output_excerpt.hpp"
+#include "support/files.hpp"
+#include "tests/harness/sandbox.hpp"
+
+namespace archreg {
+using namespace harness;
+namespace {
+
+Report report_of(const std::string& records) {
+  Observation observation{.records = records};
+  return parse_report(observation);
+}
+
+TEST(Protocol, KeepsTypesAndEscapedBytes) {
+  const Report report = report_of(
+      "architecture\tA\ncapability\tA\tn\tjson\t7\ncapability\tA\ts\tstring\ta\\tb\\n\\\\\xff\n"
+      "capability\tA\tl\titem\tx\ncapability\tA\tl\titem\ty\nphase\texit\n");
+  EXPECT_TRUE(report.is_complete());
+  EXPECT_EQ(report.architectures.at("A"),
+            (Values{{"n", 7}, {"s", "a\tb\n\\\xff"}, {"l", Strings{"x", "y"}}}));
+}
+
+TEST(Protocol, IgnoresTheRecordThatAWorkerDiedIn) {
+  const Report report = report_of("phase\tload\nphase\texi");
+  EXPECT_EQ(report.phase, Phase::load);
+  EXPECT_FALSE(report.malformed);
+}
+
+TEST(Protocol, NeverCompletesOrThrowsOnShuffledRecords) {
+  const Strings pieces{"phase", "architecture", "capability", "json", "own_signal", "own_map", "\t",
+                       "\t",    "\n",           "\\",         "A",    "[[",         "load"};
+  std::mt19937 random(5);
+  for (int round = 0; round < 3000; ++round) {
+    std::string records;
+    for (auto count = random() % 24; count > 0; --count)
+      records += pieces[random() % pieces.size()];
+    ASSERT_FALSE(report_of(records).is_complete()) << records;
+  }
+}
+
+TEST(Excerpt, KeepsHeadAndTailWithinItsBound) {
+  OutputExcerpt excerpt;
+  excerpt.append("first line\n");
+  for (int i = 0; i < 100000; ++i) excerpt.append("filler secretword ");
+  excerpt.append("\nlast line\n");
+  const std::string kept = excerpt.text();
+  EXPECT_TRUE(kept.starts_with("first line\n") && kept.ends_with("\nlast line\n"));
+  EXPECT_LT(kept.size(), 17 << 10);
+  for (const std::string& word : split(kept, " \n")) {
+    EXPECT_TRUE(word == "secretword" || !contains("secretword", word)) << "cut inside " << word;
+  }
+}
+
+TEST(Masking, HidesSecretsAndNothingElse) {
+  const Secrets secrets(Environment({"HF_TOKEN=abc123xyz", "db_password=hunter22", "MAX_TOKEN=4096",
+                                     "TOKENIZERS_PARALLELISM=false!", "TLS_KEY_FILE=/etc/tls"}));
+  EXPECT_EQ(secrets.masked("a abc123xyz b hunter22"), "a [masked] b [masked]");
+  EXPECT_EQ(secrets.masked("hf_" + std::string(34, 'Q') + "."), "hf_[masked].");
+  EXPECT_EQ(secrets.masked("https://me:pw@proxy/x@y"), "https://[masked]@proxy/x@y");
+  EXPECT_EQ(secrets.masked("Authorization: Bearer eyJ.abc.def\n"),
+            "Authorization: Bearer [masked]\n");
+  const std::string innocent = "4096 false! /etc/tls hf_hub_download task-scheduler-for-everything";
+  EXPECT_EQ(secrets.masked(innocent), innocent);
+}
+
+TEST(Rules, TellTheKernelsKillFromAnyOther) {
+  Evidence evidence{.ending = {.signal = SIGKILL, .peak_memory = 300 << 20},
+                    .cgroup_memory_limit = 256 << 20};
+  const Secrets none{Environment()};
+  EXPECT_EQ(diagnose(evidence, none).cause, "killed");
+  evidence.ending.limit = Limit::cgroup_memory;
+  const Diagnosis diagnosis = diagnose(evidence, none);
+  EXPECT_EQ(diagnosis.cause, "out_of_memory");
+  EXPECT_EQ(diagnosis.facts.at("memory_limit_mib"), Value(256));
+}
+
+TEST(Rules, BlameASystemWidePreloadByItsStackWithoutClaimingProof) {
+  const Evidence evidence{.ending = {.signal = SIGABRT,
+                                     .backtrace = {{"/lib/libc.so.6"},
+                                                   {"/opt/libagent.so"},
+                                                   {"/lib/ld-linux-x86-64.so.2"}}},
+                          .preloads = {{"/opt/libagent.so", "/opt/libagent.so", true}}};
+  const Diagnosis diagnosis = diagnose(evidence, Secrets(Environment()));
+  EXPECT_EQ(diagnosis.cause, "preload");
+  EXPECT_FALSE(diagnosis.proven);
+  EXPECT_THAT(diagnosis.remedy, HasSubstr("/etc/ld.so.preload"));
+}
+
+using ElfReader = Sandbox;
+
+TEST_F(ElfReader, CallsEveryCutInsideTheLoadedPartTruncatedOrNotElf) {
+  const std::string whole = read_whole(plugin("libexample"));
+  bool was_sound = false;
+  for (std::size_t size = 0; size <= whole.size(); size += 61) {
+    const ElfFile file = read_elf_file(write("cut.so", whole.substr(0, size)));
+    if (file.problem) {
+      ASSERT_FALSE(was_sound) << size;
+      ASSERT_EQ(file.problem->defect, size < 4 ? Defect::not_elf : Defect::truncated) << size;
+    }
+    was_sound = !file.problem;
+  }
+  EXPECT_TRUE(was_sound);
+}
+
+TEST_F(ElfReader, ComesToAnEndOnCorruptFiles) {
+  const std::string whole = read_whole(plugin("libexample", "int f(void) { return puts(\"\"); }"));
+  std::mt19937 random(6);
+  int rejected = 0;
+  for (int round = 0; round < 400; ++round) {
+    std::string bytes = whole;
+    for (int flips = 0; flips < 24; ++flips) {
+      const std::size_t at = random() % 2048;
+      bytes[flips % 2 == 0 ? at : bytes.size() - 1 - at] = static_cast<char>(random());
+    }
+    const std::string file = write("corrupt.so", bytes);
+    rejected += read_elf_file(file).problem ? 1 : 0;
+    ASSERT_LE(read_elf_symbols(file).imports.size(), bytes.size());
+  }
+  EXPECT_GT(rejected, 0);
+}
+
+}  // namespace
+}  // namespace archreg
