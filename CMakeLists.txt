@@ -34,8 +34,10 @@ add_subdirectory(tools)
 add_custom_target(archreg_programs
   DEPENDS archreg archreg_cli archreg_example archreg_launcher archreg_run)
 
-install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR}
+        COMPONENT development)
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR}
+        COMPONENT development)
 
 if(ARCHREG_TESTS)
   enable_testing()

@@ -3,6 +3,9 @@
 set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Library folder, relative to the prefix")
 include(GNUInstallDirs)
 
+# A wheel carries this component alone; the others are "development" and "python".
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME programs)
+
 set(ARCHREG_PROGRAMS_DIR libexec/archreg)
 set(ARCHREG_PRIVATE_DIR lib/archreg)
 file(RELATIVE_PATH ARCHREG_LIBRARY_TO_BIN /${CMAKE_INSTALL_LIBDIR} /bin)
@@ -14,4 +17,13 @@ function(archreg_place target folder name)
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
   install(TARGETS ${target} ${ARGN} DESTINATION ${folder})
+endfunction()
+
+# The same for files that need no building.
+function(archreg_place_files folder)
+  foreach(file IN LISTS ARGN)
+    cmake_path(GET file FILENAME name)
+    configure_file(${file} ${PROJECT_BINARY_DIR}/${folder}/${name} COPYONLY)
+  endforeach()
+  install(FILES ${ARGN} DESTINATION ${folder})
 endfunction()

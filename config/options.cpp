@@ -4,6 +4,7 @@
 #include <pwd.h>
 
 #include <array>
+#include <cmath>
 
 #include "support/address.hpp"
 #include "support/error.hpp"
@@ -24,7 +25,7 @@ RawValue with_text(RawValue value, std::string text) {
 double seconds(const RawValue& value, double least) {
   constexpr double day = 86400;
   const auto number = parse_number<double>(trim(value.text));
-  if (!number || !(*number >= least && *number <= day)) {
+  if (!number || std::isnan(*number) || *number < least || *number > day) {
     refuse(value, fmt::format("a number of seconds from {} to {}", least, day));
   }
   return *number;
@@ -64,8 +65,8 @@ std::pair<std::string, std::string> assignment(const RawValue& value, std::strin
 }
 
 void add_engine(Settings& settings, const RawValue& value) {
-  const auto [kind, path] = assignment(value, "KIND=PATH, such as llama.cpp=/usr/lib/libllama.so");
-  settings.engines.push_back({one_of(with_text(value, kind), {"llama.cpp"}),
+  const auto [kind, path] = assignment(value, "KIND=PATH, such as vllm=/opt/venv/bin/python");
+  settings.engines.push_back({one_of(with_text(value, kind), {"vllm", "transformers", "llama.cpp"}),
                               resolve_path(with_text(value, std::string(trim(path)))), value.id});
 }
 
@@ -75,6 +76,7 @@ void set_variable(Settings& settings, const RawValue& value) {
 }
 
 void set_server(Settings& settings, const RawValue& value) {
+  if (value.text.empty()) return;  // Overrides a lower source, to work in process.
   const auto address = parse_server(trim(value.text));
   if (!address) refuse(value, "unix:PATH or http://HOST:PORT");
   settings.server = address->socket.empty()
@@ -115,7 +117,7 @@ constexpr std::array table{
     Option{"plugin_files", "--plugin-file", "FILE", list, inspection, "One .so plugin",
            [](S s, V v) { s.plugin_files.push_back({"", resolve_path(v), v.id}); }},
     Option{"engines", "--engine", "KIND=PATH", list, inspection,
-           "An installed engine: llama.cpp=libllama.so", add_engine},
+           "vllm=PYTHON, transformers=PYTHON or llama.cpp=libllama.so", add_engine},
     Option{"plugin", "--plugin", "ID", single, client, "Ask this plugin only",
            [](S s, V v) { s.plugin = name(v); }},
     Option{"cache_dir", "--cache-dir", "DIR", single, inspection, "Where answers are cached",

@@ -59,8 +59,9 @@ struct Settings {
 
   unsigned usable_jobs() const { return jobs != 0 ? jobs : usable_cores(); }
 
-  double experiment_seconds() const {
-    return experiment_budget.value_or(std::clamp(4 * timeout, 5.0, 60.0));
+  // A proof takes at least four runs, and each run of a Python engine many seconds.
+  double experiment_seconds(bool is_python = false) const {
+    return experiment_budget.value_or(std::clamp(4 * timeout, 5.0, is_python ? 180.0 : 60.0));
   }
 
   bool names_any_plugin() const {

@@ -6,6 +6,6 @@ add_subdirectory(supervisor)
 add_subdirectory(worker)
 
 archreg_library(inspector
-  SOURCES inspector.cpp native_inspection.cpp
+  SOURCES inspection.cpp inspector.cpp native_inspection.cpp python_inspection.cpp worker_runs.cpp
   PUBLIC archreg_config archreg_diagnosis archreg_process)
 add_dependencies(archreg_inspector archreg_supervisor archreg_worker archreg_digest_probe)

@@ -1,6 +1,7 @@
 #include "inspector/inspector.hpp"
 
 #include "inspector/native_inspection.hpp"
+#include "inspector/python_inspection.hpp"
 
 namespace archreg {
 
@@ -13,8 +14,8 @@ Inspector::Inspector(Settings settings, Installation installation, Environment e
   secrets_.learn(environment_);
 }
 
-Inspection Inspector::inspect(const Plugin& plugin, const ProgressHandler& on_progress,
-                              const std::stop_token& stop) {
+Inspection Inspector::inspect(const Plugin& plugin, const Strings& names,
+                              const ProgressHandler& on_progress, const std::stop_token& stop) {
   std::unique_ptr<SupervisorLink> supervisor;
   if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
     supervisor = std::move(idle_.back());
@@ -25,7 +26,8 @@ Inspection Inspector::inspect(const Plugin& plugin, const ProgressHandler& on_pr
 
   const Workbench bench{settings_,   installation_, environment_, secrets_,
                         *supervisor, on_progress,   stop};
-  Inspection inspection = inspect_native(plugin, bench);
+  Inspection inspection =
+      plugin.is_python() ? inspect_python(plugin, names, bench) : inspect_native(plugin, bench);
 
   const std::scoped_lock lock(mutex_);
   idle_.push_back(std::move(supervisor));

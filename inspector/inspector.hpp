@@ -17,9 +17,10 @@ class Inspector {
   // `environment` is the user's; the settings' own variables are added to it.
   Inspector(Settings settings, Installation installation, Environment environment);
 
-  // Throws Error for archreg's own trouble only, and when `stop` is requested.
-  Inspection inspect(const Plugin& plugin, const ProgressHandler& on_progress = {},
-                     const std::stop_token& stop = {});
+  // Of a Python engine it inspects `names`, or all that are listed if there are none; of any other
+  // plugin, everything. Throws Error for archreg's own trouble only, and when `stop` is requested.
+  Inspection inspect(const Plugin& plugin, const Strings& names,
+                     const ProgressHandler& on_progress = {}, const std::stop_token& stop = {});
 
   // Starts a worker with no plugin to find out whether stacks can be taken. Empty if they can.
   std::string why_untraced() const;

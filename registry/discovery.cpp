@@ -36,22 +36,51 @@ std::string find_libllama(const std::string& path, const Environment& environmen
   return path;
 }
 
+// People name the interpreter, its environment's folder, or one of the engine's scripts.
+std::string find_interpreter(const std::string& path, const Environment& environment) {
+  const bool is_script =
+      starts_with_any(file_name(path), {"vllm", "transformers"}) && !is_folder(path);
+  if (is_script) {
+    const Strings words = split(read_file(path, 1 << 16).value_or(""), " \t\r\n");
+    if (!words.empty() && words[0].starts_with("#!/") &&
+        file_name(words[0]).starts_with("python")) {
+      return words[0].substr(2);
+    }
+  }
+  if (!is_script && !is_folder(path)) return path;
+  const std::string folder = is_script ? parent_folder(real_path(path)) : path;
+  for (const char* name : {"/bin/python", "/bin/python3", "/python", "/python3"}) {
+    if (exists(folder + name)) return folder + name;
+  }
+  return is_script ? environment.find_program("python3").value_or(path) : path;
+}
+
 Plugin engine(const NamedSource& source, const Installation& installation,
               const Environment& environment) {
+  const bool is_native = source.kind == "llama.cpp";
   return {.id = source.id.empty() ? source.kind : source.id,
           .kind = source.kind,
-          .path = find_libllama(source.path, environment),
-          .adapter = installation.private_file("adapters/libllama_cpp.so")};
+          .path = (is_native ? find_libllama : find_interpreter)(source.path, environment),
+          .adapter = installation.private_file(
+              is_native ? "adapters/libllama_cpp.so" : "adapters/" + source.kind + "_adapter.py")};
 }
 
 std::vector<NamedSource> engines_on_path(const Environment& environment) {
   std::vector<NamedSource> found;
-  for (const char* name : {"llama-server", "llama-cli"}) {
-    if (const auto program = environment.find_program(name)) {
-      found.push_back({"llama.cpp", absolute_path(*program)});
-      break;
+  const auto look_for = [&](const char* kind, const Strings& programs) {
+    for (const std::string& name : programs) {
+      if (const auto program = environment.find_program(name))
+        return found.push_back({kind, absolute_path(*program)});
     }
+  };
+  look_for("vllm", {"vllm"});
+  look_for("transformers", {"transformers", "transformers-cli"});
+  // vLLM installs transformers, and nobody who asks about vLLM means that.
+  if (found.size() == 2 && parent_folder(find_interpreter(found[0].path, environment)) ==
+                               parent_folder(find_interpreter(found[1].path, environment))) {
+    found.pop_back();
   }
+  look_for("llama.cpp", {"llama-server", "llama-cli"});
   return found;
 }
 

@@ -1,10 +1,9 @@
 #include "registry/registry.hpp"
 
-#include <thread>
-
 #include "registry/discovery.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/parallel.hpp"
 
 namespace archreg {
 namespace {
@@ -17,17 +16,6 @@ Inspection unreadable_folder(const std::string& path) {
                         .summary = "The plugin folder " + path + " cannot be read: " + reason + ".",
                         .remedy = "Restore it, or give this user permission to list it."},
           .dependencies = {.paths = {path}}};
-}
-
-// Runs `work` on up to `count` threads, this one included.
-void in_parallel(unsigned count, const std::function<void()>& work) {
-  std::vector<std::jthread> helpers;
-  try {
-    while (helpers.size() + 1 < count) helpers.emplace_back(work);
-  } catch (const std::system_error&) {
-    return work();  // Short of threads, it only takes longer.
-  }
-  work();
 }
 
 }  // namespace
@@ -54,31 +42,36 @@ std::vector<Plugin> Registry::checked_plugins() const {
   return plugins();
 }
 
-std::optional<Registry::Knowledge> Registry::recall(const Plugin& plugin,
-                                                    InputReader& reader) const {
-  auto entry = cache_.find(plugin, reader);
-  if (!entry) return std::nullopt;
-  CacheUse use{.hit = true, .algorithm = cache_.hasher().algorithm(), .key = entry->key};
-  return Knowledge{std::move(*entry), std::move(use)};
+Registry::Knowledge Registry::as_hit(Entry entry) const {
+  CacheUse use{.hit = true, .algorithm = cache_.hasher().algorithm(), .key = entry.key};
+  return {std::move(entry), std::move(use)};
 }
 
-Registry::Knowledge Registry::inspect(const Plugin& plugin, bool refresh, InputReader& reader,
+Registry::Knowledge Registry::inspect(const Plugin& plugin, Order order, InputReader& reader,
                                       const Inspector::ProgressHandler& on_phase,
                                       const std::stop_token& stop) {
   const std::string name = cache_.name_for(plugin);
   // Long enough for the holder's inspection and experiments; any longer, and it has stalled.
-  const double patience = settings_.timeout + settings_.experiment_seconds() + 10;
+  const double patience = settings_.timeout + settings_.experiment_seconds(plugin.is_python()) + 10;
   const Descriptor lock = cache_.store().lock(name, patience, stop);
-  if (!refresh) {
+  std::optional<Entry> earlier;
+  if (!order.refresh) {
     InputReader fresh_look(cache_.hasher());
-    if (auto made_meanwhile = recall(plugin, fresh_look)) return std::move(*made_meanwhile);
+    const bool holds =
+        order.held && cache_.salvage(plugin, *order.held, fresh_look) != Cache::Standing::outdated;
+    earlier = holds ? std::move(order.held) : cache_.find(plugin, fresh_look);
+  }
+  if (earlier) {
+    order.names = earlier->inspection->open_among(order.names);
+    if (order.names.empty()) return as_hit(std::move(*earlier));
   }
 
   const std::int64_t start = first_file_time_after(reader.began());
   Inspection inspection = plugin.kind == unreadable_folder_kind
                               ? unreadable_folder(plugin.path)
-                              : inspector_.inspect(plugin, on_phase, stop);
-  Knowledge knowledge{cache_.make_entry(plugin, std::move(inspection), start, reader)};
+                              : inspector_.inspect(plugin, order.names, on_phase, stop);
+  Knowledge knowledge{cache_.make_entry(plugin, std::move(inspection),
+                                        earlier ? &*earlier : nullptr, start, reader)};
   knowledge.use = {.algorithm = cache_.hasher().algorithm(), .key = knowledge.entry.key};
   try {
     if (knowledge.entry.is_storable) cache_.store().save(name, knowledge.entry);
@@ -98,14 +91,15 @@ void Registry::tidy_up() {
   }
 }
 
-Catalog Registry::scan(const std::vector<Plugin>& plugins, const ProgressHandler& on_progress) {
+Catalog Registry::scan(const std::vector<Plugin>& plugins, const Strings& names,
+                       const ProgressHandler& on_progress) {
   InputReader reader(cache_.hasher());
   std::vector<PluginState> states(plugins.size());
   std::vector<std::size_t> misses;
   for (std::size_t index = 0; index < plugins.size(); ++index) {
-    const auto known = settings_.refresh ? std::nullopt : recall(plugins[index], reader);
-    if (known) {
-      states[index] = known->state(plugins[index]);
+    auto entry = settings_.refresh ? std::nullopt : cache_.find(plugins[index], reader);
+    if (entry && entry->inspection->open_among(names).empty()) {
+      states[index] = as_hit(std::move(*entry)).state(plugins[index]);
     } else {
       misses.push_back(index);
     }
@@ -113,28 +107,24 @@ Catalog Registry::scan(const std::vector<Plugin>& plugins, const ProgressHandler
   if (misses.empty()) return Catalog(std::move(states));
 
   std::mutex mutex;
-  std::atomic<std::size_t> next = 0;
   std::atomic<std::size_t> done = 0;
   std::stop_source trouble;
-  std::exception_ptr first_error;
-  in_parallel(std::min<std::size_t>(settings_.usable_jobs(), misses.size()), [&] {
+  for_each_in_parallel(misses.size(), settings_.usable_jobs(), [&](std::size_t turn) {
+    const Plugin& plugin = plugins[misses[turn]];
+    const auto on_phase = [&](const std::string& phase) {
+      const std::scoped_lock lock(mutex);
+      if (on_progress) on_progress({done, misses.size(), plugin.id, phase});
+    };
+    on_phase("start");
     try {
-      for (std::size_t turn = 0; (turn = next++) < misses.size() && !trouble.stop_requested();
-           ++done) {
-        const Plugin& plugin = plugins[misses[turn]];
-        const auto on_phase = [&](const std::string& phase) {
-          const std::scoped_lock lock(mutex);
-          if (on_progress) on_progress({done, misses.size(), plugin.id, phase});
-        };
-        on_phase("start");
-        states[misses[turn]] =
-            inspect(plugin, settings_.refresh, reader, on_phase, trouble.get_token()).state(plugin);
-      }
-    } catch (...) {
-      if (trouble.request_stop()) first_error = std::current_exception();
+      states[misses[turn]] =
+          inspect(plugin, {names, settings_.refresh}, reader, on_phase, trouble.get_token())
+              .state(plugin);
+    } catch (const std::exception&) {
+      if (trouble.request_stop()) throw;  // Later ones only say that they were cancelled.
     }
+    ++done;
   });
-  if (first_error) std::rethrow_exception(first_error);
   tidy_up();
   return Catalog(std::move(states));
 }

@@ -33,8 +33,10 @@ class Registry {
   };
   using ProgressHandler = std::function<void(const Progress&)>;  // One call at a time.
 
-  // Inspects in parallel whatever is not cached.
-  Catalog scan(const std::vector<Plugin>& plugins, const ProgressHandler& on_progress = {});
+  // Inspects in parallel whatever is not cached. The catalog can answer for `names`, or for every
+  // listed name if there are none.
+  Catalog scan(const std::vector<Plugin>& plugins, const Strings& names,
+               const ProgressHandler& on_progress = {});
 
   // The steps of a scan, for a daemon to schedule.
   struct Knowledge {
@@ -42,12 +44,18 @@ class Registry {
     CacheUse use;
     PluginState state(const Plugin& plugin) const { return {plugin, entry.inspection, use}; }
   };
-  std::optional<Knowledge> recall(const Plugin& plugin, InputReader& reader) const;
-  Knowledge inspect(const Plugin& plugin, bool refresh, InputReader& reader,
+  struct Order {
+    Strings names;  // As for `scan`.
+    bool refresh = false;
+    std::optional<Entry> held;  // What the caller already knows, which the cache may not.
+  };
+  Knowledge inspect(const Plugin& plugin, Order order, InputReader& reader,
                     const Inspector::ProgressHandler& on_phase, const std::stop_token& stop);
   void tidy_up();  // After a round of inspections.
 
  private:
+  Knowledge as_hit(Entry entry) const;
+
   Settings settings_;
   Installation installation_;
   Inspector inspector_;

@@ -1,42 +1,160 @@
 #pragma once
 
-// Structs to and from MessagePack, for the cache and for the supervisor's socket. Unlike JSON
-// text it keeps paths and output byte for byte.
+// Structs to and from bytes, for the cache and for the supervisor's socket. Unlike JSON it keeps
+// paths and output byte for byte, and it is read with no document tree in between, which an
+// engine's thousands of inputs would make the larger part of a warm query. docs/cache.md has the
+// format.
 
-#include <nlohmann/json.hpp>
+#include <cstdint>
+#include <cstring>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
+#include <vector>
 
-template <typename T>
-struct nlohmann::adl_serializer<std::optional<T>> {
-  static void to_json(json& packed, const std::optional<T>& value) {
-    if (value) packed = *value;
+// Names the fields of `Type`, as members of `it`, in the order in which they are stored.
+#define ARCHREG_PACKED(Type, ...)                                                        \
+  template <typename Archive>                                                            \
+  void each_field(Archive& archive, Type& it) { /* NOLINT(bugprone-macro-parentheses) */ \
+    archive(__VA_ARGS__);                                                                \
   }
-  static void from_json(const json& packed, std::optional<T>& value) {
-    if (!packed.is_null()) value = packed.get<T>();
-  }
-};
-
-#define ARCHREG_PACKED NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE
 
 namespace archreg {
 
 template <typename T>
-std::string pack(const T& value) {
+concept Scalar = std::is_arithmetic_v<T> || std::is_enum_v<T>;
+
+class Packer {
+ public:
+  template <typename... Fields>
+  void operator()(const Fields&... fields) {
+    (put(fields), ...);
+  }
+
   std::string bytes;
-  nlohmann::json::to_msgpack(nlohmann::json(value), bytes);
-  return bytes;
+
+ private:
+  template <Scalar T>
+  void put(const T& value) {
+    bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+  }
+  void put_count(std::size_t count) { put(static_cast<std::uint32_t>(count)); }
+  void put(const std::monostate&) {}
+  void put(const std::string& text) {
+    put_count(text.size());
+    bytes += text;
+  }
+  template <typename T>
+  void put(const std::optional<T>& value) {
+    put(value.has_value());
+    if (value) put(*value);
+  }
+  template <typename T>
+  void put(const std::vector<T>& items) {
+    put_count(items.size());
+    for (const T& item : items) put(item);
+  }
+  template <typename T>
+  void put(const std::map<std::string, T>& items) {
+    put_count(items.size());
+    for (const auto& [key, value] : items) (*this)(key, value);
+  }
+  template <typename... Alternatives>
+  void put(const std::variant<Alternatives...>& value) {
+    put(static_cast<std::uint8_t>(value.index()));
+    std::visit([this](const auto& held) { this->put(held); }, value);
+  }
+  template <typename Struct>
+  void put(const Struct& value) {
+    each_field(*this, const_cast<Struct&>(value));
+  }
+};
+
+// Once anything is amiss, the rest reads as zeros and `is_whole` is false.
+class Unpacker {
+ public:
+  explicit Unpacker(std::string_view bytes) : rest_(bytes) {}
+
+  template <typename... Fields>
+  void operator()(Fields&... fields) {
+    (take(fields), ...);
+  }
+
+  void expect(bool holds) { is_sound_ = is_sound_ && holds; }
+  bool is_whole() const { return is_sound_ && rest_.empty(); }
+
+ private:
+  std::string_view take_bytes(std::size_t size) {
+    expect(size <= rest_.size());
+    if (!is_sound_) return {};
+    const std::string_view taken = rest_.substr(0, size);
+    rest_.remove_prefix(size);
+    return taken;
+  }
+  template <Scalar T>
+  T take_scalar() {
+    T value{};
+    const std::string_view bytes = take_bytes(sizeof value);
+    if (is_sound_) std::memcpy(&value, bytes.data(), sizeof value);
+    return value;
+  }
+
+  template <Scalar T>
+  void take(T& value) {
+    value = take_scalar<T>();
+  }
+  void take(bool& value) { value = take_scalar<std::uint8_t>() != 0; }
+  void take(std::monostate&) {}
+  void take(std::string& text) { text = take_bytes(take_scalar<std::uint32_t>()); }
+  template <typename T>
+  void take(std::optional<T>& value) {
+    if (take_scalar<std::uint8_t>() != 0) take(value.emplace());
+  }
+  template <typename T>
+  void take(std::vector<T>& items) {
+    auto count = take_scalar<std::uint32_t>();
+    items.reserve(std::min<std::size_t>(count, 2 * rest_.size() / sizeof(T)));
+    for (; count > 0 && is_sound_; --count) take(items.emplace_back());
+  }
+  template <typename T>
+  void take(std::map<std::string, T>& items) {
+    for (auto count = take_scalar<std::uint32_t>(); count > 0 && is_sound_; --count) {
+      std::string key;
+      take(key);
+      take(items.try_emplace(items.end(), std::move(key))->second);
+    }
+  }
+  template <typename... Alternatives>
+  void take(std::variant<Alternatives...>& value) {
+    const auto wanted = take_scalar<std::uint8_t>();
+    expect(wanted < sizeof...(Alternatives));
+    std::uint8_t index = 0;
+    ((index++ == wanted ? take(value.template emplace<Alternatives>()) : void()), ...);
+  }
+  template <typename Struct>
+  void take(Struct& value) {
+    each_field(*this, value);
+  }
+
+  std::string_view rest_;
+  bool is_sound_ = true;
+};
+
+template <typename T>
+std::string pack(const T& value) {
+  Packer packer;
+  packer(value);
+  return std::move(packer.bytes);
 }
 
-// Only for bytes that archreg itself packed: nesting is not limited.
 template <typename T>
 std::optional<T> unpack(std::string_view bytes) {
-  try {
-    return nlohmann::json::from_msgpack(bytes).get<T>();
-  } catch (const nlohmann::json::exception&) {
-    return std::nullopt;
-  }
+  Unpacker unpacker(bytes);
+  T value;
+  unpacker(value);
+  return unpacker.is_whole() ? std::optional<T>(std::move(value)) : std::nullopt;
 }
 
 }  // namespace archreg

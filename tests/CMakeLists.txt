@@ -31,3 +31,18 @@ archreg_tests(unit SOURCES ${unit_sources} LIBRARIES archreg_registry archreg_tr
 # These use only what is installed: the programs and the public library.
 file(GLOB end_to_end_sources CONFIGURE_DEPENDS end_to_end/*.cpp)
 archreg_tests(end_to_end SOURCES ${end_to_end_sources} LIBRARIES archreg::archreg)
+
+# Debian's own interpreter comes first: it is the one that python3-pytest is installed for.
+find_program(ARCHREG_PYTHON python3 HINTS /usr/bin REQUIRED)
+file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py python/slow_*.py)
+foreach(file IN LISTS python_tests)
+  cmake_path(GET file STEM name)
+  # Those take minutes, and spend them in engines and installers rather than in archreg's own code.
+  if(ARCHREG_SANITIZE AND name MATCHES "^slow_|test_package")
+    continue()
+  endif()
+  add_test(NAME python.${name} COMMAND ${ARCHREG_PYTHON} -B -m pytest -q ${file})
+  set_tests_properties(python.${name} PROPERTIES LABELS python TIMEOUT 1500
+    ENVIRONMENT ARCHREG_BUILD_DIR=${PROJECT_BINARY_DIR}
+    SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")
+endforeach()

@@ -12,13 +12,33 @@ namespace {
 
 // What is proven comes before its symptom, and the specific before the general.
 constexpr std::array rule_order{
-    rules::invalid_subject, rules::proven_preload,         rules::proven_library_path,
-    rules::proven_variable, rules::out_of_memory,          rules::invalid_dependency,
-    rules::refused_mapping, rules::missing_library,        rules::symbol_version,
-    rules::missing_symbol,  rules::unexplained_load_error, rules::abi_mismatch,
-    rules::not_a_plugin,    rules::fips_blocked,           rules::plugin_error,
-    rules::declined,        rules::preload_on_stack,       rules::timeout,
-    rules::killed,          rules::illegal_instruction,    rules::crash,
+    rules::invalid_subject,
+    rules::proven_preload,
+    rules::proven_library_path,
+    rules::proven_python_path,
+    rules::proven_variable,
+    rules::out_of_memory,
+    rules::invalid_dependency,
+    rules::refused_mapping,
+    rules::missing_library,
+    rules::symbol_version,
+    rules::missing_symbol,
+    rules::unexplained_load_error,
+    rules::abi_mismatch,
+    rules::not_a_plugin,
+    rules::fips_blocked,
+    rules::python_fips_blocked,
+    rules::shadowed_module,
+    rules::missing_module,
+    rules::version_conflict,
+    rules::python_error,
+    rules::plugin_error,
+    rules::declined,
+    rules::preload_on_stack,
+    rules::timeout,
+    rules::killed,
+    rules::illegal_instruction,
+    rules::crash,
     rules::exited,
 };
 
@@ -64,7 +84,16 @@ void add_output(const Evidence& evidence, Values& facts) {
   facts["stderr"] = evidence.standard_error;
   if (!evidence.standard_output.empty()) facts["stdout"] = evidence.standard_output;
   if (evidence.report.load_error) facts["loader_error"] = *evidence.report.load_error;
-  if (evidence.report.error) facts.emplace("message", *evidence.report.error);
+  if (!evidence.python_stack.empty()) facts["python_stack"] = evidence.python_stack;
+  if (const auto& exception = evidence.report.exception) {
+    Strings frames = value_of<Strings>(*exception, "frames");
+    std::ranges::reverse(frames);
+    facts["python_stack"] = frames;
+    facts["exception"] = text_of(*exception, "message");
+    facts["exception_chain"] = value_of<Strings>(*exception, "chain");
+  } else if (evidence.report.error) {
+    facts.emplace("message", *evidence.report.error);
+  }
 }
 
 void add_suspects(const Evidence& evidence, Values& facts) {

@@ -19,7 +19,8 @@ bool is_runtime(const std::string& object) {
   return object.empty() || is_c_runtime(object) ||
          starts_with_any(file_name(object),
                          {"libm.so", "librt.", "libgcc_s", "libstdc++", "libc++", "libunwind.",
-                          "libpython", "python3", "libffi", "_ctypes."});
+                          "libpython", "python3", "libffi", "_ctypes."}) ||
+         contains(object, "/lib-dynload/");
 }
 
 bool Evidence::has_verdict() const {
@@ -66,18 +67,70 @@ std::string Evidence::when() const {
   if (is_command) return fmt::format("in process {} ({})", ending.pid, file_name(subject));
   constexpr std::array times{"as the process starts", "while the plugin loads",
                              "while the plugin describes itself", "at exit"};
+  if (is_python && phase() == Phase::load) return "while " + engine + " is imported";
+  if (is_python && phase() == Phase::describe) return "while the model is imported";
   return times.at(static_cast<std::size_t>(phase()));
 }
 
 std::string Evidence::symptom() const {
   if (ending.limit == Limit::deadline) return "a hang";
   if (ending.limit != Limit::none) return "a lack of memory";
+  if (has_verdict() && report.exception) return "an exception, " + exception_text("type") + ",";
   if (has_verdict()) return report.load_error ? "a loader error" : "an error";
   if (ending.signal) {
     return (is_crash_signal(*ending.signal) ? "a crash with " : "death by ") +
            signal_name(*ending.signal);
   }
   return fmt::format("an exit with code {}", ending.exit_code.value_or(0));
+}
+
+Strings libraries_named(const std::string& message) {
+  Strings names;
+  if (!contains_any(message, {"cannot open shared object", "undefined symbol", "' not found",
+                              "invalid ELF", "file too short", "wrong ELF class"})) {
+    return names;
+  }
+  for (const std::string& word : split(message, " :()'\"")) {
+    if (contains(word, ".so")) names.insert(names.begin(), word);  // The importer is named last.
+  }
+  return names;
+}
+
+std::string Evidence::exception_text(const std::string& fact) const {
+  return report.exception ? text_of(*report.exception, fact) : "";
+}
+
+void take_python_stack(Evidence& evidence) {
+  std::string rest;
+  Strings dump;
+  bool is_in_dump = false;
+  bool has_seen_current = false;
+  bool is_kept = false;
+  for (const std::string& line : split(evidence.standard_error, "\n", EmptyPieces::keep)) {
+    const bool is_fault = starts_with_any(
+        line, {"Fatal Python error: Seg", "Fatal Python error: Aborted", "Fatal Python error: Bus",
+               "Fatal Python error: Illegal", "Fatal Python error: Floating"});
+    const std::size_t timer = line.find("Timeout (");
+    if (is_fault || (timer != std::string::npos && line.ends_with(")!"))) {
+      if (!is_fault) rest += line.substr(0, timer);
+      is_in_dump = true;
+      has_seen_current = false;
+    } else if (is_in_dump && starts_with_any(line, {"Thread 0x", "Current thread"})) {
+      // The stack to keep is the faulting thread's, or else the main thread's, which comes last.
+      is_kept = !std::exchange(has_seen_current, has_seen_current || line.starts_with("Current"));
+      dump.clear();
+    } else if (is_in_dump && line.starts_with("  File \"")) {
+      const bool is_machinery = contains_any(line, {"<frozen importlib", "/lib/archreg/"});
+      if (!is_machinery) dump.push_back(replace_all(line.substr(8), "\", line ", ":"));
+      if (is_kept) evidence.python_stack = dump;
+    } else if (!is_in_dump ||
+               !(line.empty() || starts_with_any(line, {"  ", "Extension modules"}))) {
+      is_in_dump = false;
+      rest += line + "\n";
+    }
+  }
+  if (!evidence.python_stack.empty() || is_in_dump)
+    evidence.standard_error = std::string(trim(rest)) + "\n";
 }
 
 void add_surroundings(Evidence& evidence, const LinkGraph& graph, const Environment& environment) {

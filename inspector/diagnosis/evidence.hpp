@@ -20,11 +20,15 @@ struct Evidence {
   std::string subject;      // The plugin, the engine's library, or the program that was run.
   bool is_command = false;  // From `archreg run`: there is no worker, and there are no phases.
 
+  bool is_python = false;  // The subject is an interpreter.
+  std::string engine;
+
   std::optional<BadBinary> bad_subject;  // If set, nothing was run.
   Ending ending;
   Report report;
   std::string standard_error;
   std::string standard_output;
+  Strings python_stack;  // At a crash or a hang; innermost first.
   std::string why_untraced;
 
   double timeout = 0;
@@ -39,6 +43,10 @@ struct Evidence {
 
   Experiments experiments;
   std::optional<Shadowing> shadowing;
+  std::string debugger_hook;  // The one in a guilty PYTHONPATH entry.
+
+  // A fact about the Python exception; empty if there is none.
+  std::string exception_text(const std::string& fact) const;
 
   // The phase in which things went wrong.
   Phase phase() const;
@@ -67,6 +75,13 @@ struct Evidence {
 // The part that is the same for a worker and for a command: preloads, hooks, the host, and the
 // loader's problems. `ending`, `report` and the output must be set.
 void add_surroundings(Evidence& evidence, const LinkGraph& graph, const Environment& environment);
+
+// Moves what Python's faulthandler wrote from stderr to `python_stack`.
+void take_python_stack(Evidence& evidence);
+
+// The libraries that a loader's message is about, the importer first. A failed dlopen leaves no
+// other trace; the rules then check the message against the files.
+Strings libraries_named(const std::string& message);
 
 bool is_c_runtime(const std::string& object);  // libc, the loader and the worker.
 bool is_runtime(const std::string& object);    // Those, and the runtimes of C++ and Python.

@@ -154,6 +154,7 @@ bool Run::fails_like(const Run& other) const {
   const Ending& theirs = other.observation.worker;
   return report.phase == other.report.phase && report.load_error == other.report.load_error &&
          report.error.has_value() == other.report.error.has_value() &&
+         (!report.exception || report.error == other.report.error) &&
          mine.signal == theirs.signal && mine.exit_code == theirs.exit_code &&
          mine.limit == theirs.limit;
 }

@@ -28,6 +28,14 @@ Finding symbol_version(const Evidence& evidence);
 Finding missing_symbol(const Evidence& evidence);
 Diagnosis shadowed_library(const Shadowing& copies, const std::string& fault);
 
+// rules_python.cpp: an engine's Python code raised an exception.
+Finding proven_python_path(const Evidence& evidence);
+Finding python_fips_blocked(const Evidence& evidence);
+Finding shadowed_module(const Evidence& evidence);
+Finding missing_module(const Evidence& evidence);
+Finding version_conflict(const Evidence& evidence);
+Finding python_error(const Evidence& evidence);
+
 // rules_plugin.cpp: the result says what is wrong.
 Finding abi_mismatch(const Evidence& evidence);
 Finding not_a_plugin(const Evidence& evidence);

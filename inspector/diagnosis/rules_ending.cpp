@@ -17,6 +17,9 @@ std::string blamed_object(const Evidence& evidence) {
       return frame.object;
     }
   }
+  if (!evidence.python_stack.empty()) {
+    return evidence.python_stack[0].substr(0, evidence.python_stack[0].rfind(':'));
+  }
   const bool preloads_are_in_doubt = std::ranges::any_of(evidence.preloads, [&](auto& preload) {
     return !preload.path.empty() && !evidence.is_cleared(preload);
   });
@@ -28,7 +31,9 @@ std::string blamed_object(const Evidence& evidence) {
 std::string place(const Evidence& evidence) {
   const std::string object = blamed_object(evidence);
   const auto frame = std::ranges::find(evidence.ending.backtrace, object, &Frame::object);
-  if (is_runtime(object) || frame == evidence.ending.backtrace.end()) return "";
+  if (is_runtime(object) || frame == evidence.ending.backtrace.end()) {
+    return evidence.python_stack.empty() ? "" : " at " + evidence.python_stack[0];
+  }
   if (frame->function.empty()) return fmt::format(" in {} (+{:#x})", object, frame->offset);
   return fmt::format(" in {} ({}+{:#x})", object, frame->function, frame->function_offset);
 }
@@ -83,7 +88,9 @@ Finding out_of_memory(const Evidence& evidence) {
     diagnosis.remedy = "Raise the memory limit of the container or cgroup, or free memory.";
     const auto limit = evidence.cgroup_memory_limit;
     diagnosis.facts["memory_limit_mib"] = limit ? Value(mebibytes(*limit)) : Value();
-  } else if (is_uncaught_exception(evidence) && contains(evidence.last_words(), "std::bad_alloc")) {
+  } else if (evidence.exception_text("type") == "MemoryError" ||
+             (is_uncaught_exception(evidence) &&
+              contains(evidence.last_words(), "std::bad_alloc"))) {
     diagnosis.summary = fmt::format("An allocation failed{} {}.", place(evidence), evidence.when());
     diagnosis.remedy = "Free memory or raise 'ulimit -v'; an absurd size is a bug in the caller.";
   } else {

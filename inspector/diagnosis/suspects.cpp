@@ -13,7 +13,8 @@ using enum Suspect::Kind;
 
 // No experiment may lift the crypto policy, and the loader's variables have their own.
 bool may_be_changed(std::string_view name) {
-  return !name.starts_with("LD_") && !contains_any(name, {"SSL", "FIPS", "CRYPT", "GNUTLS"});
+  return !name.starts_with("LD_") && name != "PYTHONPATH" &&
+         !contains_any(name, {"SSL", "FIPS", "CRYPT", "GNUTLS"});
 }
 
 bool names_variable(std::string_view output, const std::string& name) {
@@ -53,6 +54,13 @@ Suspects variable_suspects(const Environment& environment, std::string_view outp
   return suspects;
 }
 
+Strings python_path_entries(const Environment& environment) {
+  const std::string path = environment.get("PYTHONPATH");
+  Strings entries = path.empty() ? Strings{} : split(path, ":", EmptyPieces::keep);
+  std::ranges::replace(entries, "", ".");
+  return entries;
+}
+
 Suspects entry_suspects(Suspect::Kind kind, const std::string& name, const Strings& entries) {
   Suspects suspects;
   for (const std::string& entry : entries) {
@@ -69,6 +77,7 @@ Environment without(Environment environment, const Suspects& suspects) {
     Strings entries;
     if (suspect.kind == preload) entries = preload_entries(environment);
     if (suspect.kind == library_path) entries = library_path_entries(environment);
+    if (suspect.kind == python_path) entries = python_path_entries(environment);
     std::erase(entries, suspect.entry);
     // An empty entry means the working folder, which an empty variable does not.
     if (entries == Strings{""}) entries = {"."};
@@ -96,21 +105,26 @@ std::string describe_removal(const Suspects& suspects) {
   return join(changes, ", ");
 }
 
-std::vector<Suspects> suspects_in(const Environment& environment, std::string_view output) {
+std::vector<Suspects> suspects_in(const Environment& environment, std::string_view output,
+                                  bool is_python) {
   std::vector<Suspects> groups{
       entry_suspects(preload, "LD_PRELOAD", preload_entries(environment)),
+      entry_suspects(python_path, "PYTHONPATH",
+                     is_python ? python_path_entries(environment) : Strings{}),
       entry_suspects(library_path, "LD_LIBRARY_PATH", library_path_entries(environment)),
       variable_suspects(environment, output)};
   std::erase(groups, Suspects{});
   return groups;
 }
 
+bool is_debuggers_folder(const std::string& path) {
+  return contains_any(lower_case(path), {"debugpy", "pydev", "ptvsd", "pycharm", "debugger"});
+}
+
 Strings debugger_hooks(const Environment& environment) {
   Strings hooks;
   for (const std::string& entry : split(environment.get("PYTHONPATH"), ":")) {
-    if (contains_any(lower_case(entry), {"debugpy", "pydev", "ptvsd", "pycharm", "debugger"})) {
-      hooks.push_back(entry);
-    }
+    if (is_debuggers_folder(entry)) hooks.push_back(entry);
   }
   for (const auto& [name, value] : environment) {
     if (contains_any(name, {"PYDEVD", "DEBUGPY", "PTVSD", "PYCHARM_DEBUG"})) hooks.push_back(name);

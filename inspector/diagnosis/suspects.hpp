@@ -10,7 +10,7 @@ namespace archreg {
 
 // Something in the environment that an experiment can take away.
 struct Suspect {
-  enum class Kind { preload, library_path, variable };
+  enum class Kind { preload, library_path, python_path, variable };
 
   Kind kind;
   std::string variable;
@@ -28,7 +28,10 @@ std::string describe_removal(const Suspects& suspects);
 
 // The suspects of each kind, in the order in which to try them. `output` is what the failed worker
 // wrote: a variable is suspected only if it is named there or is a known offender.
-std::vector<Suspects> suspects_in(const Environment& environment, std::string_view output);
+std::vector<Suspects> suspects_in(const Environment& environment, std::string_view output,
+                                  bool is_python = false);
+
+bool is_debuggers_folder(const std::string& path);
 
 // The variables and path entries through which a debugger reaches into child processes.
 Strings debugger_hooks(const Environment& environment);

@@ -1,5 +1,7 @@
 #include "inspector/process/observation.hpp"
 
+#include <sys/wait.h>
+
 #include <csignal>
 #include <cstring>
 
@@ -7,15 +9,25 @@
 
 namespace archreg {
 
-ARCHREG_PACKED(Fault, signal, code, address, sender, sender_name, instruction, stack_overflow)
-ARCHREG_PACKED(Ending, pid, exit_code, signal, limit, peak_memory, fault, backtrace, other_threads,
-               mapped, program, working_folder, command, environment)
-ARCHREG_PACKED(Job, command, environment, timeout, memory_limit, use_ptrace)
-ARCHREG_PACKED(Observation, worker, descendants, standard_output, standard_error, records,
-               too_many_records, why_untraced, longest_wait, exec_error)
+ARCHREG_PACKED(Fault, it.signal, it.code, it.address, it.sender, it.sender_name, it.instruction,
+               it.stack_overflow)
+ARCHREG_PACKED(Ending, it.pid, it.exit_code, it.signal, it.limit, it.peak_memory, it.fault,
+               it.backtrace, it.other_threads, it.mapped, it.program, it.working_folder, it.command,
+               it.environment)
+ARCHREG_PACKED(Job, it.command, it.environment, it.timeout, it.memory_limit, it.use_ptrace)
+ARCHREG_PACKED(Observation, it.worker, it.descendants, it.standard_output, it.standard_error,
+               it.records, it.too_many_records, it.why_untraced, it.longest_wait, it.exec_error)
 
 namespace {
 constexpr std::size_t header_size = 1 + sizeof(std::uint32_t);
+}
+
+void Ending::take_wait_status(int status) {
+  if (WIFSIGNALED(status)) {
+    signal = WTERMSIG(status);
+  } else {
+    exit_code = WEXITSTATUS(status);
+  }
 }
 
 std::string frame_message(MessageKind kind, std::string_view body) {

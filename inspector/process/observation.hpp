@@ -54,6 +54,7 @@ struct Ending {
   Strings command;
   Strings environment;
 
+  void take_wait_status(int status);
   bool is_clean() const { return exit_code == 0 && limit == Limit::none; }
 };
 

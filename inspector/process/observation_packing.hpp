@@ -5,7 +5,7 @@
 
 namespace archreg {
 
-ARCHREG_PACKED(Frame, object, offset, function, function_offset)
-ARCHREG_PACKED(ThreadStack, name, frames)
+ARCHREG_PACKED(Frame, it.object, it.offset, it.function, it.function_offset)
+ARCHREG_PACKED(ThreadStack, it.name, it.frames)
 
 }  // namespace archreg

@@ -42,7 +42,7 @@ Strings split_record(std::string_view line) {
   return fields;
 }
 
-const std::string& checked_name(const std::string& name) {
+std::string checked_name(const std::string& name) {
   if (is_valid_name(name)) return name;
   throw Malformed(fmt::format("'{}' is not a name of 1 to {} bytes without control characters",
                               name.substr(0, 64), longest_name));
@@ -52,7 +52,7 @@ class Parser {
  public:
   void add(std::string_view line) {
     fields_ = split_record(line);
-    if (!add_result() && !add_dependency() && !add_last_words()) {
+    if (!add_result() && !add_dependency() && !add_last_words() && !add_python()) {
       throw Malformed(fmt::format("'{}' is not a record of the protocol", line.substr(0, 64)));
     }
   }
@@ -68,7 +68,7 @@ class Parser {
         }
       }
     }
-    report.loaded.assign(loaded_.begin(), loaded_.end());
+
     return std::move(report);
   }
 
@@ -110,7 +110,7 @@ class Parser {
     } else if (kind == "no_entry") {
       report.has_no_entry = true;
     } else {
-      return kind == "progress";
+      return kind == "progress" || kind == "overdue";
     }
     return true;
   }
@@ -120,7 +120,7 @@ class Parser {
     if (kind == "started_with") {
       report.started_with.push_back(field(1));
     } else if (kind == "loaded") {
-      loaded_.insert(field(1));
+      if (loaded_.insert(field(1)).second) report.loaded.push_back(field(1));
     } else if (kind == "dlopen") {
       report.dlopen_calls.push_back({field(1), field(2)});
     } else if (kind == "digest") {
@@ -155,6 +155,52 @@ class Parser {
       return false;
     }
     return true;
+  }
+
+  bool add_python() {
+    const std::string& kind = field(0);
+    if (kind == "listed") {
+      report.listed = split(field(1), " ");
+      std::ranges::for_each(report.listed, checked_name);
+    } else if (kind == "indirect") {
+      report.indirect = field(1);
+    } else if (kind == "served") {
+      report.servings[field(1)] = {message(2), message(3), message(4)};
+    } else if (kind == "removed") {
+      report.removals[field(1)] = {message(2), message(3)};
+    } else if (kind == "exception") {
+      report.exceptions[field(1)] = facts(2);
+    } else if (kind == "load_exception") {
+      report.exceptions[""] = facts(1);
+      report.focus_on("");
+    } else if (kind == "doubt") {
+      report.doubts.push_back(facts(1));
+    } else if (kind == "shadow") {
+      report.shadows.push_back({field(1), field(2), field(3)});
+    } else if (kind == "fork") {
+      add_fork();
+    } else if (kind == "unsafe_fork") {
+      report.forks_are_unsafe = true;
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  Values facts(std::size_t index) const {
+    try {
+      return parse_json(field(index)).value().get<Values>();
+    } catch (const std::exception&) {
+      throw Malformed("an exception's facts are not a JSON object of plain values");
+    }
+  }
+
+  void add_fork() {
+    Ending ending{.pid = parse_number<int>(field(2)).value_or(0)};
+    ending.take_wait_status(parse_number<int>(field(3)).value_or(0));
+    report.forks.push_back({split(field(1), " "),
+                            parse_number<double>(field(4)).value_or(0),
+                            {.worker = ending, .standard_error = field(5), .records = field(6)}});
   }
 
   void enter_phase() {
@@ -207,6 +253,13 @@ class Parser {
 }  // namespace
 
 std::string_view name_of(Phase phase) { return phase_names.at(static_cast<std::size_t>(phase)); }
+
+void Report::focus_on(const std::string& architecture) {
+  const auto found = exceptions.find(architecture);
+  if (found == exceptions.end()) return;
+  exception = found->second;
+  error = text_of(*exception, "message");
+}
 
 bool is_valid_name(std::string_view name) {
   return !name.empty() && name.size() <= longest_name &&

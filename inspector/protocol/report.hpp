@@ -31,6 +31,32 @@ struct DigestCall {
   std::string function;
 };
 
+// How an engine serves a name.
+struct Serving {
+  std::string implementation;  // "module:class"
+  std::string resolved_as;     // With `via`, if it is served as some other architecture.
+  std::string via;
+};
+
+struct Removal {
+  std::string last_version;
+  std::string plugin;
+};
+
+// A module that hides another of its name.
+struct ModuleShadow {
+  std::string name;
+  std::string used;
+  std::string hidden;
+};
+
+// One fork of the Python worker.
+struct Fork {
+  Strings names;
+  double seconds = 0;
+  Observation observation;  // Its ending holds only the process id and the wait status.
+};
+
 // What a worker said.
 struct Report {
   Phase phase = Phase::start;         // The last one entered; `exit` means a complete result.
@@ -55,6 +81,21 @@ struct Report {
   std::vector<DigestCall> digest_calls;
   Strings files;  // Declared dependencies.
   Strings variables;
+
+  // From the Python worker. An exception is the facts that archreg_worker/evidence.py gathers.
+  Strings listed;
+  std::string indirect;  // Names, separated by spaces.
+  std::map<std::string, Serving> servings;
+  std::map<std::string, Removal> removals;
+  std::optional<Values> exception;           // The one behind `error`.
+  std::map<std::string, Values> exceptions;  // By architecture.
+  std::vector<Values> doubts;
+  std::vector<ModuleShadow> shadows;
+  std::vector<Fork> forks;
+  bool forks_are_unsafe = false;
+
+  // Makes this architecture's exception, if it has one, the whole report's.
+  void focus_on(const std::string& architecture);
 
   bool is_complete() const { return phase == Phase::exit; }
   bool tells_of_failure() const { return load_error || error || foreign_abi || malformed; }

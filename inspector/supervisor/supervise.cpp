@@ -43,12 +43,17 @@ class Supervision {
     }
     note_wait();
     result_.worker = tracer_.root_ending().value_or(Ending{.limit = Limit::deadline});
-    if (result_.worker.limit == Limit::none && result_.worker.peak_memory > job_.memory_limit) {
-      result_.worker.limit = Limit::memory;
-    }
     tracer_.kill_all();
     for (const Stream stream : {output, error, records}) drain(stream);
     result_.descendants = tracer_.failed_descendants();
+    std::ranges::move(tracer_.unreaped_over_limit(), std::back_inserter(result_.descendants));
+    // The kernel counts a child's peak as its parent's too.
+    const bool is_a_forks =
+        std::ranges::count(result_.descendants, Limit::memory, &Ending::limit) > 0;
+    if (result_.worker.limit == Limit::none && result_.worker.peak_memory > job_.memory_limit &&
+        !is_a_forks) {
+      result_.worker.limit = Limit::memory;
+    }
     result_.standard_output = excerpts_[output].text();
     result_.standard_error = excerpts_[error].text();
     result_.why_untraced = tracer_.why_untraced();
@@ -141,12 +146,19 @@ class Supervision {
 
   void on_record(std::string_view record) {
     if (record == "phase\texit") has_result_ = true;
+    if (record.starts_with("overdue\t")) end_overdue_fork(record.substr(record.find('\t') + 1));
     if (record.starts_with("progress\t")) {
       note_wait();
     } else if (!record.starts_with("phase\t")) {
       return;
     }
     write_all(client_, frame_message(MessageKind::progress, record.substr(record.find('\t') + 1)));
+  }
+
+  void end_overdue_fork(std::string_view digits) {
+    for (const pid_t process : proc::descendants(tracer_.root())) {
+      if (std::to_string(process) == digits) tracer_.enforce(process, Limit::deadline);
+    }
   }
 
   void note_wait() {

@@ -222,11 +222,7 @@ void Tracer::on_end(pid_t thread, int status, long peak_kibibytes) {
   Ending ending = known ? std::move(known.mapped()) : Ending{};
   ending.pid = thread;
   ending.peak_memory = std::max<std::uint64_t>(ending.peak_memory, peak_kibibytes * 1024);
-  if (WIFSIGNALED(status)) {
-    ending.signal = WTERMSIG(status);
-  } else {
-    ending.exit_code = WEXITSTATUS(status);
-  }
+  ending.take_wait_status(status);
   // Without a stack, a fault is only the last uncaught signal, which may have been ignored.
   if (ending.fault && ending.backtrace.empty() && ending.fault->signal != ending.signal) {
     ending.fault.reset();
@@ -281,6 +277,14 @@ void Tracer::enforce(pid_t process, Limit limit) {
   ending.peak_memory = proc::peak_resident_bytes(process);
   if (why_untraced_.empty()) record_hang(process);
   kill(process, SIGKILL);
+}
+
+std::vector<Ending> Tracer::unreaped_over_limit() const {
+  std::vector<Ending> found;
+  for (const auto& [process, ending] : endings_) {
+    if (ending.limit != Limit::none) found.emplace_back(ending).pid = process;
+  }
+  return found;
 }
 
 void Tracer::kill_all() {

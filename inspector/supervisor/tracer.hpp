@@ -40,6 +40,9 @@ class Tracer {
   // Kills a process for passing a limit, first taking its threads' stacks if it hangs.
   void enforce(pid_t process, Limit limit);
 
+  // Those killed for passing a limit whose end was not seen, as happens without ptrace.
+  std::vector<Ending> unreaped_over_limit() const;
+
   // Kills and reaps every descendant of this process. Their endings are not recorded.
   void kill_all();
 

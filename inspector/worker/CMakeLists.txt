@@ -11,3 +11,7 @@ archreg_place(archreg_worker ${ARCHREG_PROGRAMS_DIR} archreg-worker)
 add_library(archreg_digest_probe MODULE channel.c digest_probe.c)
 target_link_libraries(archreg_digest_probe PRIVATE ${CMAKE_DL_LIBS})
 archreg_place(archreg_digest_probe ${ARCHREG_PRIVATE_DIR} digest_probe)
+
+file(GLOB python_worker CONFIGURE_DEPENDS python/archreg_worker/*.py)
+archreg_place_files(${ARCHREG_PRIVATE_DIR}/python python/worker.py)
+archreg_place_files(${ARCHREG_PRIVATE_DIR}/python/archreg_worker ${python_worker})

@@ -21,6 +21,7 @@ __attribute__((noinline)) static void report_request(const char* name, void* cal
   channel_send("dlopen", name, requester.dli_fname);
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved. */
 __attribute__((visibility("default"))) void* dlopen(const char* name, int flags) {
   if (name && !(flags & RTLD_NOLOAD)) report_request(name, __builtin_return_address(0));
   void* (*next)(const char*, int) = dlsym(RTLD_NEXT, "dlopen");

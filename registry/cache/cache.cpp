@@ -24,8 +24,13 @@ bool steers_loading(std::string_view variable) {
 bool is_noise(std::string_view variable) { return variable == "_" || variable == "OLDPWD"; }
 
 bool is_accident(const Inspection& inspection) {
-  const auto& diagnosis = inspection.diagnosis;
-  return diagnosis && (diagnosis->cause == "killed" || !diagnosis->phase);
+  const auto came_from_outside = [](const std::optional<Diagnosis>& diagnosis) {
+    return diagnosis && (diagnosis->cause == "killed" || !diagnosis->phase);
+  };
+  return came_from_outside(inspection.diagnosis) ||
+         std::ranges::any_of(inspection.architectures, [&](const auto& entry) {
+           return entry.second.is_provided && came_from_outside(entry.second.failure);
+         });
 }
 
 std::string as_text(const Conditions& conditions) {
@@ -53,8 +58,41 @@ std::string describe_change(const Input& then, const Input& now) {
   return then.path + (now.stamp.kind == Stamp::Kind::absent ? " has gone" : " has changed");
 }
 
+// An environment's python, python3 and python3.12 are one interpreter.
+std::string identity_of(const Plugin& plugin) {
+  if (!plugin.is_python()) return plugin.path;
+  return real_path(parent_folder(plugin.path)) + "\n" + real_path(plugin.path);
+}
+
 std::string plugin_part(const Plugin& plugin) {
-  return fmt::format("{:016x}-", checksum(plugin.kind + "\n" + plugin.path));
+  return fmt::format("{:016x}-", checksum(plugin.kind + "\n" + identity_of(plugin)));
+}
+
+// An engine's other answers stand when its failures lapse. False if the failure is the whole
+// engine's.
+bool forget_failures(const Plugin& plugin, Entry& entry) {
+  if (!plugin.is_python() || entry.inspection->diagnosis || entry.inspection->doubt) return false;
+  Inspection inspection = *entry.inspection;
+  for (auto& [name, architecture] : inspection.architectures) {
+    if (architecture.has_failed())
+      architecture = {.is_listed = architecture.is_listed, .is_inspected = false};
+  }
+  entry.inspection = std::make_shared<const Inspection>(std::move(inspection));
+  entry.failure_terms.reset();
+  return true;
+}
+
+// False if an input differs between the two, so that they cannot both be true.
+bool add_earlier_inputs(std::vector<Input>& inputs, const std::vector<Input>& earlier) {
+  for (const Input& input : earlier) {
+    const auto same = std::ranges::lower_bound(inputs, input.path, {}, &Input::path);
+    if (same != inputs.end() && same->path == input.path && same->digest != input.digest)
+      return false;
+  }
+  std::vector<Input> all;
+  std::ranges::set_union(inputs, earlier, std::back_inserter(all), {}, &Input::path, &Input::path);
+  inputs = std::move(all);
+  return true;
 }
 
 }  // namespace
@@ -88,35 +126,49 @@ Cache::Cache(const Settings& settings, Environment environment)
 }
 
 std::string Cache::name_for(const Plugin& plugin) const {
-  return fmt::format("{}{:016x}", plugin_part(plugin), checksum(conditions_text_));
+  std::string conditions = conditions_text_;
+  // Programs with different Python paths keep an entry each, and a relative one follows the folder.
+  if (const std::string path = environment_.get("PYTHONPATH");
+      plugin.is_python() && !path.empty()) {
+    for (const std::string& entry : split(path, ":", EmptyPieces::keep)) {
+      conditions += absolute_path(entry.empty() ? "." : entry) + "\n";
+    }
+  }
+  return fmt::format("{}{:016x}", plugin_part(plugin), checksum(conditions));
 }
 
-Conditions Cache::variables_now(const Entry& entry) const {
-  Conditions now;
-  if (entry.lifetime != 0) {
-    for (const auto& [name, value] : environment_) {
-      if (!is_noise(name)) now[name] = fmt::format("{:x}", checksum(value));
-    }
-    return now;
-  }
-  for (const auto& [name, unused] : entry.variables) {
+Conditions Cache::variables_now(Conditions variables) const {
+  for (auto& [name, digest] : variables) {
     const auto value = environment_.find(name);
-    now[name] = value ? hasher_.digest(*value) : "unset";
+    digest = value ? hasher_.digest(*value) : "unset";
+  }
+  return variables;
+}
+
+Conditions Cache::whole_environment() const {
+  Conditions now;
+  for (const auto& [name, value] : environment_) {
+    if (!is_noise(name)) now[name] = fmt::format("{:x}", checksum(value));
   }
   return now;
+}
+
+Strings Cache::changes_to_failure(const Entry& entry) const {
+  Strings changes;
+  if (!entry.failure_terms) return changes;
+  add_differences(entry.failure_terms->environment, whole_environment(), changes);
+  if (entry.failure_terms->limits != limits_)
+    changes.emplace_back("the limits, the user or the tracer have changed");
+  if (entry.has_expired()) changes.emplace_back("the cached failure has expired");
+  return changes;
 }
 
 Strings Cache::other_changes(const Entry& entry) const {
   Strings changes;
   add_differences(entry.conditions, conditions_, changes);
-  Strings variable_changes;
-  add_differences(entry.variables, variables_now(entry), variable_changes);
-  for (const std::string& change : variable_changes) add_once(changes, change);
-  if (entry.lifetime != 0) {
-    if (entry.limits != limits_)
-      changes.emplace_back("the limits, the user or the tracer have changed");
-  } else if (entry.inspection->longest_wait > timeout_ ||
-             entry.inspection->peak_memory > memory_limit_) {
+  add_differences(entry.variables, variables_now(entry.variables), changes);
+  if (!entry.failure_terms && (entry.inspection->longest_wait > timeout_ ||
+                               entry.inspection->peak_memory > memory_limit_)) {
     changes.emplace_back("the inspection needed more than the present limits allow");
   }
   // A stamp says nothing about what another user may read.
@@ -133,21 +185,31 @@ Strings Cache::other_changes(const Entry& entry) const {
 Cache::Standing Cache::check(Entry& entry, InputReader& reader) const {
   if (!entry.is_storable || !other_changes(entry).empty()) return Standing::outdated;
   bool is_renewed = false;
-  for (Input& input : entry.inputs) {
-    if (!reader.needs_reading(input)) continue;
-    if (!reader.is_unchanged(input)) return Standing::outdated;
-    is_renewed = is_renewed || input.is_settled;
+  for (Input* input : reader.in_need_of_reading(entry.inputs)) {
+    if (!reader.is_unchanged(*input)) return Standing::outdated;
+    is_renewed = is_renewed || input->is_settled;
   }
-  if (entry.has_expired()) return Standing::expired;
+  if (!changes_to_failure(entry).empty()) return Standing::lapsed;
   return is_renewed ? Standing::renewed : Standing::current;
+}
+
+Cache::Standing Cache::salvage(const Plugin& plugin, Entry& entry, InputReader& reader) const {
+  const Standing standing = check(entry, reader);
+  if (standing != Standing::lapsed) return standing;
+  return forget_failures(plugin, entry) && other_changes(entry).empty() ? Standing::current
+                                                                        : Standing::outdated;
 }
 
 std::optional<Entry> Cache::find(const Plugin& plugin, InputReader& reader) const {
   const std::string name = name_for(plugin);
   auto entry = store_.load(name);
-  if (!entry || entry->kind != plugin.kind || entry->path != plugin.path) return std::nullopt;
-  const Standing standing = check(*entry, reader);
-  if (standing == Standing::expired || standing == Standing::outdated) return std::nullopt;
+  if (!entry || entry->kind != plugin.kind || !same_file(entry->path, plugin.path))
+    return std::nullopt;
+  const Standing standing = salvage(plugin, *entry, reader);
+  if (standing == Standing::outdated) {
+    reader.reuse_digests(entry->inputs);
+    return std::nullopt;
+  }
   if (standing == Standing::renewed) {
     try {
       store_.save(name, *entry);
@@ -158,28 +220,34 @@ std::optional<Entry> Cache::find(const Plugin& plugin, InputReader& reader) cons
   return entry;
 }
 
-Entry Cache::make_entry(const Plugin& plugin, Inspection inspection, std::int64_t start,
-                        InputReader& reader) const {
+Entry Cache::make_entry(const Plugin& plugin, Inspection inspection, const Entry* earlier,
+                        std::int64_t start, InputReader& reader) const {
   Entry entry{
       .kind = plugin.kind, .path = plugin.path, .conditions = conditions_, .user = geteuid()};
   const Dependencies dependencies = std::exchange(inspection.dependencies, {});
-  std::string content;
-  for (const std::string& path : dependencies.paths) {
-    const Input& input = entry.inputs.emplace_back(reader.read(path));
-    if (changed_since(input, start)) entry.is_storable = false;
-    if (path == plugin.path) content = input.digest;
-  }
+  if (earlier != nullptr) reader.reuse_digests(earlier->inputs);
+  entry.inputs = reader.read_all(dependencies.paths);
+  std::ranges::sort(entry.inputs, {}, &Input::path);
+  entry.is_storable = std::ranges::none_of(
+      entry.inputs, [&](const Input& input) { return changed_since(input, start); });
   for (const std::string& path : dependencies.must_exist) {
-    if (!exists(path)) entry.is_storable = false;
+    const bool is_on_disk = contains(path, "/") && !path.starts_with("/proc/");
+    if (is_on_disk && !exists(path)) entry.is_storable = false;
   }
   for (const std::string& name : dependencies.variables) entry.variables[name];
-  entry.variables = variables_now(entry);
-  entry.key = hasher_.digest(content + "\n" + conditions_text_ + as_text(entry.variables));
+  entry.variables = variables_now(entry.variables);
+  entry.key = hasher_.digest(reader.read(plugin.path).digest + "\n" + conditions_text_ +
+                             as_text(entry.variables));
+
+  std::int64_t created = clock_now();
+  if (earlier != nullptr && earlier->inspection->outcome == inspection.outcome &&
+      add_earlier_inputs(entry.inputs, earlier->inputs)) {
+    inspection.add_earlier(*earlier->inspection);
+    if (earlier->failure_terms) created = earlier->failure_terms->created;
+  }
   if (!inspection.is_flawless()) {
-    entry.created = clock_now();
-    entry.lifetime = is_accident(inspection) ? accident_lifetime : failure_lifetime;
-    entry.limits = limits_;
-    entry.variables = variables_now(entry);
+    entry.failure_terms = {whole_environment(), limits_, created,
+                           is_accident(inspection) ? accident_lifetime : failure_lifetime};
   }
   entry.inspection = std::make_shared<const Inspection>(std::move(inspection));
   return entry;
@@ -206,8 +274,13 @@ Strings Cache::explain(const Plugin& plugin, InputReader& reader) const {
     if (!reader.is_unchanged(input))
       changes.push_back(describe_change(input, reader.read(input.path)));
   }
-  for (std::string& change : other_changes(*entry)) changes.push_back(std::move(change));
-  if (entry->has_expired()) changes.emplace_back("the cached failure has expired");
+  for (const Strings& more : {other_changes(*entry), changes_to_failure(*entry)}) {
+    for (const std::string& change : more) add_once(changes, change);
+  }
+  if (const Strings open = entry->inspection->open_among({}); changes.empty() && !open.empty()) {
+    changes.push_back(fmt::format("{} of its {} architectures have not been inspected yet",
+                                  open.size(), entry->inspection->listed_count()));
+  }
   return changes;
 }
 
@@ -216,7 +289,8 @@ std::size_t Cache::prune() const {
   const std::size_t removed = store_.remove_if([&](const Store::File& file) {
     if (file.is_draft) return clock_now() / second - file.modified > hour;
     const auto entry = store_.load(file.name);
-    return !entry || entry->has_expired() || !exists(entry->path);
+    return !entry || !exists(entry->path) ||
+           (entry->has_expired() && (entry->inspection->diagnosis || entry->inspection->doubt));
   });
   return removed + keep_size_bound();
 }

@@ -24,13 +24,17 @@ class Cache {
   // A current entry, or nothing.
   std::optional<Entry> find(const Plugin& plugin, InputReader& reader) const;
 
-  // Whether `entry` can still be used. Stamps that were confirmed by content are renewed.
-  enum class Standing { current, renewed, expired, outdated };
+  // Whether `entry` can still be used. Stamps that were confirmed by content are renewed. An entry
+  // has lapsed if it holds a failure, and only that failure's terms no longer hold.
+  enum class Standing { current, renewed, lapsed, outdated };
   Standing check(Entry& entry, InputReader& reader) const;
+  // The same, but an entry that has lapsed is outdated, or else loses its failed architectures.
+  Standing salvage(const Plugin& plugin, Entry& entry, InputReader& reader) const;
 
-  // `start` divides changes before the inspection from those during it.
-  Entry make_entry(const Plugin& plugin, Inspection inspection, std::int64_t start,
-                   InputReader& reader) const;
+  // `earlier` is null, or a current entry to add to. `start` divides changes before the inspection
+  // from those during it.
+  Entry make_entry(const Plugin& plugin, Inspection inspection, const Entry* earlier,
+                   std::int64_t start, InputReader& reader) const;
 
   // Why `find` gives nothing; empty if it would hit.
   Strings explain(const Plugin& plugin, InputReader& reader) const;
@@ -40,7 +44,9 @@ class Cache {
   std::size_t keep_size_bound() const { return store_.shrink_to(size_bound_); }
 
  private:
-  Conditions variables_now(const Entry& entry) const;
+  Conditions variables_now(Conditions variables) const;
+  Conditions whole_environment() const;
+  Strings changes_to_failure(const Entry& entry) const;
   Strings other_changes(const Entry& entry) const;
 
   Hasher hasher_;

@@ -14,20 +14,24 @@ namespace archreg {
 // Named facts that must all be the same for an entry to hit. Variables are held as digests.
 using Conditions = std::map<std::string, std::string>;
 
+// What a failure depends on beyond that.
+struct FailureTerms {
+  Conditions environment;  // All of it.
+  std::string limits;
+  std::int64_t created = 0;  // Nanoseconds since the epoch.
+  std::int64_t lifetime = 0;
+};
+
 // An inspection, and all that it was true under.
 struct Entry {
   std::string kind;
   std::string path;
   std::string key;
-  Conditions conditions;  // Known before the inspection; they choose the entry's file.
-  Conditions variables;   // Those that the plugin declared, or all of them after a failure.
-  std::vector<Input> inputs;
+  Conditions conditions;      // Known before the inspection; they choose the entry's file.
+  Conditions variables;       // Those that the plugin declared.
+  std::vector<Input> inputs;  // Sorted by path.
   unsigned user = 0;
-
-  // For failures only.
-  std::string limits;
-  std::int64_t created = 0;  // Nanoseconds since the epoch.
-  std::int64_t lifetime = 0;
+  std::optional<FailureTerms> failure_terms;
 
   bool is_storable = true;  // False if an input changed during the inspection.
   std::shared_ptr<const Inspection> inspection;

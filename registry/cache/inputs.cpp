@@ -6,12 +6,19 @@
 #include <thread>
 
 #include "support/files.hpp"
-#include "support/strings.hpp"
+#include "support/host.hpp"
+#include "support/parallel.hpp"
 
 namespace archreg {
 namespace {
 
 constexpr std::int64_t second = 1'000'000'000;
+
+constexpr std::size_t many_inputs = 1000;
+
+unsigned threads_for(std::size_t inputs) {
+  return inputs < many_inputs ? 1 : std::min(usable_cores(), 8U);
+}
 
 std::int64_t nanoseconds(const timespec& time) { return time.tv_sec * second + time.tv_nsec; }
 
@@ -31,10 +38,12 @@ bool is_generated(const std::string& path) { return starts_with_any(path, {"/pro
 // Some file systems count whole seconds, or two; the rest count ticks of at most 10 ms.
 std::int64_t tick_of(std::int64_t time) { return time % second == 0 ? 2 * second : second / 50; }
 
-std::string listing(const std::string& folder) {
+constexpr const char* bytecode_folder = "__pycache__";  // Importing writes it.
+
+Strings names_in(const std::string& folder) {
   Strings names = list_folder(folder).value_or(Strings{});
-  std::erase(names, "__pycache__");  // Importing writes it.
-  return join(names, "/");
+  std::erase(names, bytecode_folder);
+  return names;
 }
 
 }  // namespace
@@ -79,7 +88,7 @@ Input InputReader::with_digest(const std::string& path, const Stamp& stamp) {
   input.is_settled =
       !is_generated(path) && std::abs(clock_now() - stamp.changed) > tick_of(stamp.changed);
   input.digest = stamp.kind == Stamp::Kind::folder
-                     ? hasher_.digest(listing(path))
+                     ? hasher_.digest(join(names_in(path), "/"))
                      : hasher_.digest_file(path).value_or("unreadable");
   if (input.digest == "unreadable" || stamp_of(path) != stamp) input.is_settled = false;
   if (const std::scoped_lock lock(mutex_); input.is_settled) digests_[stamp] = input.digest;
@@ -88,13 +97,40 @@ Input InputReader::with_digest(const std::string& path, const Stamp& stamp) {
 
 Input InputReader::read(const std::string& path) { return with_digest(path, stamp_of(path)); }
 
-bool InputReader::needs_reading(const Input& input) {
-  return !input.is_settled || remembered_stamp(input.path) != input.stamp;
+std::vector<Input> InputReader::read_all(const Strings& paths) {
+  std::vector<Input> inputs(paths.size());
+  for_each_in_parallel(paths.size(), threads_for(paths.size()),
+                       [&](std::size_t index) { inputs[index] = read(paths[index]); });
+  return inputs;
+}
+
+void InputReader::reuse_digests(const std::vector<Input>& inputs) {
+  const std::scoped_lock lock(mutex_);
+  for (const Input& input : inputs) {
+    if (input.is_settled && has_content(input.stamp)) digests_.emplace(input.stamp, input.digest);
+  }
+}
+
+std::vector<Input*> InputReader::in_need_of_reading(std::vector<Input>& inputs) {
+  // Small plugins share most of their inputs. An engine's are its own, and not worth remembering.
+  const bool are_shared = inputs.size() < many_inputs;
+  std::vector<char> is_the_same(inputs.size());
+  for_each_in_parallel(inputs.size(), threads_for(inputs.size()), [&](std::size_t index) {
+    const Input& input = inputs[index];
+    is_the_same[index] = static_cast<char>(
+        input.is_settled &&
+        input.stamp == (are_shared ? remembered_stamp(input.path) : stamp_of(input.path)));
+  });
+  std::vector<Input*> doubtful;
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    if (is_the_same[index] == 0) doubtful.push_back(&inputs[index]);
+  }
+  return doubtful;
 }
 
 bool InputReader::is_unchanged(Input& input) {
-  if (!needs_reading(input)) return true;
   const Stamp stamp = remembered_stamp(input.path);
+  if (input.is_settled && stamp == input.stamp) return true;
   const bool is_resized = stamp.kind == Stamp::Kind::file && stamp.size != input.stamp.size;
   if (stamp.kind != input.stamp.kind || is_resized) return false;
   Input present = with_digest(input.path, stamp);
@@ -109,9 +145,19 @@ bool changed_since(const Input& input, std::int64_t start) {
     const std::int64_t slack = time % second == 0 ? tick_of(time) : 0;
     return time + slack >= start && time <= clock_now() + second;
   };
-  struct stat link{};
-  return lstat(input.path.c_str(), &link) == 0 && has_content(input.stamp) &&
-         (is_recent(nanoseconds(link.st_ctim)) || is_recent(stamp_of(input.path).changed));
+  const auto is_touched = [&](const std::string& path) {
+    struct stat link{};
+    return lstat(path.c_str(), &link) == 0 &&
+           (is_recent(nanoseconds(link.st_ctim)) ||
+            (S_ISLNK(link.st_mode) && is_recent(stamp_of(path).changed)));
+  };
+  if (!has_content(input.stamp) || !is_touched(input.path)) return false;
+  if (input.stamp.kind == Stamp::Kind::file || !is_touched(input.path + "/" + bytecode_folder))
+    return true;
+  return std::ranges::any_of(names_in(input.path), [&](const std::string& name) {
+    const std::string path = input.path + "/" + name;
+    return is_touched(path) && !is_touched(path + "/" + bytecode_folder);
+  });
 }
 
 }  // namespace archreg

@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "hashing/hasher.hpp"
+#include "support/strings.hpp"
 
 namespace archreg {
 
@@ -49,12 +50,16 @@ class InputReader {
   std::int64_t began() const { return began_; }
 
   Input read(const std::string& path);  // As it is now.
+  std::vector<Input> read_all(const Strings& paths);
+
+  // Spares reading whichever of these still have their stamps.
+  void reuse_digests(const std::vector<Input>& inputs);
 
   // Whether the content was the same when this pass first looked. If so, the stamp is renewed.
   bool is_unchanged(Input& input);
 
-  // Whether only a look at the content can tell.
-  bool needs_reading(const Input& input);
+  // Those of which only a look at the content can tell.
+  std::vector<Input*> in_need_of_reading(std::vector<Input>& inputs);
 
  private:
   Stamp remembered_stamp(const std::string& path);

@@ -34,6 +34,8 @@ struct Question {
   std::string architecture;
   Strings required_capabilities;  // NAME, or NAME=VALUE.
   std::string plugin;             // Empty to ask all.
+  bool is_for_list =
+      false;  // A list holds what plugins list, and no name that is served indirectly.
 };
 
 // One plugin's part in an answer. Its pointers are good for as long as the catalog is.

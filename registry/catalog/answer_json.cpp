@@ -33,6 +33,10 @@ Json result_json(const Result& result) {
     if (architecture->capabilities_if_fixed) {
       json["capabilities_if_fixed"] = *architecture->capabilities_if_fixed;
     }
+    const Serving& serving = architecture->serving;
+    if (!serving.implementation.empty()) json["implementation"] = serving.implementation;
+    if (!serving.via.empty())
+      json.update({{"resolved_as", serving.resolved_as}, {"via", serving.via}});
   }
   json["cache"] = cache_json(state.cache);
   json["diagnosis"] = json_of(result.diagnosis);
@@ -54,16 +58,17 @@ Json plugin_json(const PluginState& state) {
           {"path", state.plugin.path},
           {"version", version_json(inspection)},
           {"status", status},
-          {"architecture_count", inspection.architectures.size()},
+          {"architecture_count", inspection.listed_count()},
           {"formats", inspection.formats},
           {"cache", cache_json(state.cache)},
-          {"diagnosis", json_of(inspection.diagnosis)}};
+          {"diagnosis", json_of(inspection.diagnosis ? inspection.diagnosis : inspection.doubt)}};
 }
 
 Json answers_json(const Catalog& catalog, const std::string& plugin_id) {
   Json answers = Json::array();
   for (const std::string& name : catalog.names(plugin_id)) {
-    answers.push_back(answer_json(catalog.answer({.architecture = name, .plugin = plugin_id})));
+    answers.push_back(answer_json(
+        catalog.answer({.architecture = name, .plugin = plugin_id, .is_for_list = true})));
   }
   return answers;
 }

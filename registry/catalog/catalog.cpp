@@ -15,8 +15,19 @@ Result result_from(const PluginState& state, const Question& question) {
   const Inspection& inspection = *state.inspection;
   const auto found = inspection.architectures.find(question.architecture);
   Result result{.source = &state};
-  if (found != inspection.architectures.end()) result.architecture = &found->second;
+  if (found != inspection.architectures.end() &&
+      (found->second.is_listed || !question.is_for_list)) {
+    const Architecture& architecture = found->second;
+    if (architecture.is_provided) {
+      result.architecture = &architecture;
+    } else if (architecture.failure && !inspection.doubt) {
+      result.diagnosis = architecture.failure;
+    }
+  }
   if (result.architecture == nullptr && inspection.has_every_name) return result;
+  if (result.architecture == nullptr && inspection.doubt) {
+    return {.source = &state, .status = Status::undetermined, .diagnosis = inspection.doubt};
+  }
 
   result.diagnosis = inspection.diagnosis;
   if (inspection.outcome == Outcome::broken) {
@@ -74,8 +85,9 @@ Catalog::Catalog(std::vector<PluginState> plugins) : plugins_(std::move(plugins)
     by_id_[plugins_[index].plugin.id] = index;
     if (inspection.outcome == Outcome::not_a_plugin) continue;
     ++real_plugins_;
-    for (const auto& [name, architecture] : inspection.architectures)
-      providers_[name].push_back(index);
+    for (const auto& [name, architecture] : inspection.architectures) {
+      if (architecture.is_listed) providers_[name].push_back(index);
+    }
     if (!inspection.has_every_name || plugins_[index].plugin.is_engine()) {
       always_asked_.push_back(index);
     }
@@ -95,7 +107,7 @@ Strings Catalog::names(const std::string& plugin_id) const {
   if (plugin_id.empty()) return names_;
   Strings provided;
   for (const auto& [name, architecture] : plugin(plugin_id).inspection->architectures) {
-    provided.push_back(name);
+    if (architecture.is_listed) provided.push_back(name);
   }
   return provided;
 }
@@ -118,6 +130,14 @@ Answer Catalog::answer(const Question& question) const {
   bool is_known_name = false;
   for (const std::size_t index : plugins_to_ask(question)) {
     Result result = result_from(plugins_[index], question);
+    const Inspection& inspection = *plugins_[index].inspection;
+    if (question.is_for_list && result.architecture == nullptr &&
+        !inspection.indirect_names.empty())
+      continue;
+    if (!question.is_for_list && inspection.leaves_open(question.architecture)) {
+      answer.waiting_for = result.source;
+      continue;
+    }
     is_known_name = is_known_name || result.architecture != nullptr;
     if (!result.source->is_pending) {
       answer.status = std::min(answer.status, result.status);

@@ -20,7 +20,9 @@ std::vector<FailureGroup> group_failures(const Catalog& catalog, const std::stri
     const bool is_left_out = !plugin_id.empty() && id != plugin_id;
     if (is_left_out || inspection.outcome == Inspection::Outcome::not_a_plugin) continue;
     FailureGroup* whole = inspection.diagnosis ? &group_of(*inspection.diagnosis, id) : nullptr;
+    if (inspection.doubt) group_of(*inspection.doubt, id);
     for (const auto& [name, architecture] : inspection.architectures) {
+      if (!architecture.is_listed) continue;
       FailureGroup* group = architecture.failure ? &group_of(*architecture.failure, id) : whole;
       if (group != nullptr) group->architectures.push_back(name);
     }

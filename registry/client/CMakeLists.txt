@@ -23,11 +23,15 @@ add_library(archreg::archreg ALIAS archreg)
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/archreg)
 write_basic_package_version_file(archreg-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(EXPORT archreg NAMESPACE archreg:: FILE archreg-config.cmake DESTINATION ${package_folder})
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/archreg-config-version.cmake DESTINATION ${package_folder})
-install(DIRECTORY include/ TYPE INCLUDE)
+install(EXPORT archreg NAMESPACE archreg:: FILE archreg-config.cmake DESTINATION ${package_folder}
+        COMPONENT development)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/archreg-config-version.cmake DESTINATION ${package_folder}
+        COMPONENT development)
+install(DIRECTORY include/ TYPE INCLUDE
+        COMPONENT development)
 
 file(RELATIVE_PATH pkgconfig_to_prefix /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
 string(REGEX REPLACE "/$" "" pkgconfig_to_prefix ${pkgconfig_to_prefix})
 configure_file(archreg.pc.in archreg.pc @ONLY)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/archreg.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/archreg.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig
+        COMPONENT development)

@@ -25,14 +25,17 @@ struct Call {
   int cancel = -1;
 };
 
+Strings strings_from(const char* const* list) {
+  Strings strings;
+  for (; list != nullptr && *list != nullptr; ++list) strings.emplace_back(*list);
+  return strings;
+}
+
 // A caller built against an older header has a shorter struct.
 Call call_from(const archreg_request* given) {
   archreg_request request{};
   if (given != nullptr) std::memcpy(&request, given, std::min(given->size, sizeof request));
-  Call call{.plugin = request.plugin != nullptr ? request.plugin : ""};
-  for (const char* const* name = request.require; name != nullptr && *name != nullptr; ++name) {
-    call.require.emplace_back(*name);
-  }
+  Call call{strings_from(request.require), request.plugin != nullptr ? request.plugin : ""};
   if (request.cancel != nullptr) call.cancel = request.cancel->event.get();
   return call;
 }
@@ -40,7 +43,8 @@ Call call_from(const archreg_request* given) {
 }  // namespace
 
 struct archreg_client {
-  explicit archreg_client(std::string options) : options_(std::move(options)) {}
+  archreg_client(std::string options, const Environment& environment)
+      : options_(std::move(options)), program_(environment) {}
 
   std::string query(const std::string& architecture, Call call) {
     const Route& route = find_route(call);
@@ -77,7 +81,7 @@ struct archreg_client {
   // The program reads and checks the settings, so that there is one reader of them. Options that
   // only name a daemon need no program, which a host may then do without.
   Json read_settings(int cancel) const {
-    const Json options = parse_json(options_.empty() ? "{}" : options_).value_or(Json());
+    Json options = parse_json(options_.empty() ? "{}" : options_).value_or(Json());
     if (!options.is_object()) throw UsageError("the options are not a JSON object");
     const auto is_for_client = [](const auto& option) {
       return has({"server", "token_file", "plugin"}, option.key()) && option.value().is_string();
@@ -131,8 +135,15 @@ archreg_answer* guarded(archreg_client* client, Ask ask) {
 const char* archreg_version() { return ARCHREG_VERSION; }
 
 archreg_client* archreg_open(const char* options_json) {
+  return archreg_open_with_environment(options_json, nullptr);
+}
+
+archreg_client* archreg_open_with_environment(const char* options_json,
+                                              const char* const* environment) {
   try {
-    return new archreg_client(options_json != nullptr ? options_json : "");
+    return new archreg_client(
+        options_json != nullptr ? options_json : "",
+        environment != nullptr ? Environment(strings_from(environment)) : Environment::of_user());
   } catch (const std::exception&) {
     return nullptr;
   }

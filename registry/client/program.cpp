@@ -8,7 +8,6 @@
 #include <csignal>
 
 #include "registry/client/cancellation.hpp"
-#include "support/environment.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/spawn.hpp"
@@ -46,9 +45,8 @@ class Child {
 
 }  // namespace
 
-Program::Program() : path_(program_beside_library()) {
-  const Environment environment = Environment::of_user();
-  environment_ = environment.assignments();
+Program::Program(const Environment& environment)
+    : environment_(environment.assignments()), path_(program_beside_library()) {
   if (access(path_.c_str(), X_OK) != 0) path_ = environment.find_program("archreg").value_or("");
 }
 

@@ -2,14 +2,14 @@
 
 #include <string>
 
-#include "support/strings.hpp"
+#include "support/environment.hpp"
 
 namespace archreg {
 
 // The archreg program of the installation that this library belongs to, or else the one on PATH.
 class Program {
  public:
-  Program();  // Copies the environment.
+  explicit Program(const Environment& environment);
 
   // Runs it with --json among `arguments`, and returns what it prints. `cancel` is a descriptor
   // that ends the call by becoming readable, or -1. Throws Error.

@@ -10,6 +10,8 @@ using namespace std::chrono_literals;
 // Hung plugins may hold every regular worker, so a stalled queue gets extra ones.
 constexpr unsigned most_extra_workers = 16;
 constexpr auto stall_time = 250ms;
+constexpr std::size_t most_wanted_names =
+    64;  // Further ones get their turn when clients ask again.
 
 std::shared_ptr<const Inspection> stand_in_for(const Plugin& plugin) {
   Inspection inspection;
@@ -28,7 +30,7 @@ void log_result(const Plugin& plugin, const Registry::Knowledge& knowledge) {
   log_event(inspection.is_flawless() ? LogLevel::info : LogLevel::warning, "inspected",
             {{"plugin", plugin.id},
              {"cached", knowledge.use.hit ? "yes" : "no"},
-             {"architectures", std::to_string(inspection.architectures.size())},
+             {"architectures", std::to_string(inspection.listed_count())},
              {"cause", diagnosis.cause},
              {"summary", diagnosis.summary},
              {"remedy", diagnosis.remedy},
@@ -63,6 +65,20 @@ LiveCatalog::Activity LiveCatalog::activity(const std::string& plugin_id) const 
   return found != by_id_.end() ? found->second->activity : Activity{};
 }
 
+void LiveCatalog::want(const PluginState& state, const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = by_id_.find(state.plugin.id);
+  if (found == by_id_.end() || state.is_pending) return;
+  Slot& slot = *found->second;
+  if (!state.inspection->leaves_open(name)) {
+    slot.is_failure_watched = true;
+  } else if (slot.wanted.size() < most_wanted_names && !has(slot.wanted, name)) {
+    slot.wanted.push_back(name);
+    wants_look_ = true;
+    wake_watcher_.notify_all();
+  }
+}
+
 void LiveCatalog::rescan() {
   const std::scoped_lock lock(mutex_);
   wants_rescan_ = true;
@@ -74,7 +90,7 @@ void LiveCatalog::watch(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (!stop.stop_requested()) {
     const auto start = Clock::now();
-    const bool is_due = start >= next_look || wants_rescan_;
+    const bool is_due = std::exchange(wants_look_, false) || start >= next_look || wants_rescan_;
     lock.unlock();
     try {
       if (is_due) look();
@@ -89,7 +105,8 @@ void LiveCatalog::watch(const std::stop_token& stop) {
     std::this_thread::sleep_for(std::clamp<Clock::duration>(spent, 1ms, 100ms));
     lock.lock();
     const auto until = queue_.empty() ? next_look : std::min(next_look, Clock::now() + stall_time);
-    wake_watcher_.wait_until(lock, stop, until, [this] { return has_news_ || wants_rescan_; });
+    wake_watcher_.wait_until(lock, stop, until,
+                             [this] { return has_news_ || wants_rescan_ || wants_look_; });
   }
 }
 
@@ -134,14 +151,29 @@ void LiveCatalog::review(const SlotPointer& slot, bool is_rescan, InputReader& r
   }
   slot->must_refresh = slot->must_refresh || is_rescan;
   const bool has_answer = slot->known && !slot->stand_in;
+  const bool is_wanted = !slot->wanted.empty();
+  const bool cares = has_answer && cares_about_failure(*slot);
   lock.unlock();
   const auto standing =
       has_answer ? registry_->cache().check(slot->known->entry, reader) : Cache::Standing::outdated;
   if (standing == Cache::Standing::outdated) {
     enqueue(slot, true);
-  } else if (standing == Cache::Standing::expired || is_rescan) {
+  } else if ((standing == Cache::Standing::lapsed && cares) || is_rescan || is_wanted) {
     enqueue(slot, false);
   }
+}
+
+// Importing an engine every few minutes, for models that nobody asks about, would not be idling.
+bool LiveCatalog::cares_about_failure(const Slot& slot) const {
+  const Inspection& inspection = *slot.known->entry.inspection;
+  if (!slot.plugin.is_python() || slot.is_failure_watched ||
+      inspection.outcome != Inspection::Outcome::described)
+    return true;
+  return std::ranges::any_of(
+      registry_->settings().require_architectures, [&](const Requirement& required) {
+        const auto found = inspection.architectures.find(required.architecture);
+        return found != inspection.architectures.end() && found->second.has_failed();
+      });
 }
 
 void LiveCatalog::enqueue(const SlotPointer& slot, bool is_out_of_date) {
@@ -194,19 +226,38 @@ void LiveCatalog::work() {
 void LiveCatalog::inspect(const SlotPointer& slot, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   const auto reader = reader_;
-  const bool refresh = slot->must_refresh;
+  Registry::Order order{.refresh = slot->must_refresh};
+  if (slot->known && !slot->stand_in && !order.refresh) {
+    order.held = slot->known->entry;
+    order.names = slot->wanted;
+  }
+  const bool is_for_all = order.names.empty();
+  const Strings names = order.names;
   lock.unlock();
   try {
     const auto on_phase = [&](const std::string& phase) {
       const std::scoped_lock phase_lock(mutex_);
       slot->activity = {phase};
     };
-    auto knowledge = registry_->inspect(slot->plugin, refresh, *reader, on_phase, stop);
+    auto knowledge = registry_->inspect(slot->plugin, std::move(order), *reader, on_phase, stop);
+    // What the last step left open would be missing from the list, or keep the daemon unready.
+    const auto complete = [&](const Strings& more) {
+      if (knowledge.entry.inspection->open_among(more).empty()) return;
+      knowledge = registry_->inspect(slot->plugin, {.names = more, .held = knowledge.entry},
+                                     *reader, on_phase, stop);
+    };
+    if (!is_for_all) complete({});
+    for (const Requirement& required : registry_->settings().require_architectures)
+      complete({required.architecture});
     log_result(slot->plugin, knowledge);
     lock.lock();
     slot->known = std::move(knowledge);
     slot->stand_in = nullptr;
     slot->must_refresh = false;
+    slot->is_failure_watched = false;
+    std::erase_if(slot->wanted, [&](const std::string& name) {
+      return has(names, name) || !slot->known->entry.inspection->leaves_open(name);
+    });
     slot->activity = {};
   } catch (const std::exception& error) {
     if (stop.stop_requested()) return;

@@ -34,6 +34,10 @@ class LiveCatalog {
   };
   Activity activity(const std::string& plugin_id) const;
 
+  // Notes that an answer needs this name from an engine that has left it open, or has failed it.
+  // What can be wanted is bounded by the names that the engine itself has given.
+  void want(const PluginState& state, const std::string& name);
+
   // Inspects everything again, ignoring the cache. Returns at once.
   void rescan();
 
@@ -47,6 +51,8 @@ class LiveCatalog {
     std::shared_ptr<const Inspection> stand_in;  // Set while `known` is out of date.
     bool is_busy = false;
     bool must_refresh = false;
+    Strings wanted;  // Open names that someone is waiting for.
+    bool is_failure_watched = false;
     Stamp stamp_when_queued;
     std::stop_source stop;
     Activity activity;
@@ -57,6 +63,7 @@ class LiveCatalog {
   void look();
   void follow_discovery(const std::vector<Plugin>& plugins);
   void review(const SlotPointer& slot, bool is_rescan, InputReader& reader);
+  bool cares_about_failure(const Slot& slot) const;
   void enqueue(const SlotPointer& slot, bool is_out_of_date);
   void add_workers();
   void work();
@@ -76,6 +83,7 @@ class LiveCatalog {
   unsigned workers_ = 0;
   bool has_news_ = true;
   bool wants_rescan_ = false;
+  bool wants_look_ = false;
   View view_;
 
   std::jthread watcher_;

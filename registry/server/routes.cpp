@@ -92,7 +92,13 @@ Response Routes::architecture(const Request& request) {
   const LiveCatalog::View view = catalog_.view();
   if (!view.current) return not_yet(nullptr);
   const Answer answer = view.current->answer(question);
-  if (answer.waiting_for != nullptr) return not_yet(answer.waiting_for);
+  if (answer.waiting_for != nullptr) {
+    catalog_.want(*answer.waiting_for, question.architecture);
+    return not_yet(answer.waiting_for);
+  }
+  for (const Result& result : answer.results) {
+    if (result.diagnosis) catalog_.want(*result.source, question.architecture);
+  }
   return answered(answer_json(answer), view);
 }
 

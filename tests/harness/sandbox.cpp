@@ -87,10 +87,11 @@ std::string Sandbox::compile(const std::string& name, const std::string& code, c
   const std::string source =
       write("sources/" + std::to_string(++sources_) + (is_cxx ? ".cpp" : ".c"), headers + code);
   const Finished compiler =
-      Child(Words{"cc", "-w", "-D_GNU_SOURCE", "-I" SOURCE_FOLDER "/plugins/include",
-                  "-Wl,--no-as-needed", "-o", path("sources/output"), source} +
-                flags,
-            {{"PATH", variables["PATH"]}}, root)
+      Child(
+          Words{"cc", "-w", "-D_GNU_SOURCE", "-I", std::string(SOURCE_FOLDER) + "/plugins/include",
+                "-Wl,--no-as-needed", "-o", path("sources/output"), source} +
+              flags,
+          {{"PATH", variables["PATH"]}}, root)
           .wait();
   if (compiler.code != 0) throw std::runtime_error("cannot compile " + name + ": " + compiler.err);
   fs::create_directories(fs::path(path(name)).parent_path());

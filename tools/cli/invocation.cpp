@@ -26,17 +26,18 @@ void Invocation::print(const Json& document,
 }
 
 std::unique_ptr<Registry> Invocation::open_registry() const {
-  if (line.flags.contains("server")) {
+  if (line.flags.contains("server") && !settings.server.empty()) {
     throw UsageError(
         fmt::format("'archreg {}' works in this process; leave out --server", line.command));
   }
   return std::make_unique<Registry>(settings, Installation::of_this_program(), environment);
 }
 
-Catalog Invocation::scan(Registry& registry, const std::vector<Plugin>& plugins) const {
+Catalog Invocation::scan(Registry& registry, const std::vector<Plugin>& plugins,
+                         const Strings& names) const {
   Catalog catalog = [&] {
     ProgressLine progress(environment);
-    return registry.scan(plugins, [&](const Registry::Progress& now) {
+    return registry.scan(plugins, names, [&](const Registry::Progress& now) {
       progress.show(
           fmt::format("inspecting {}: {} [{}/{}]", now.plugin, now.phase, now.done, now.total));
     });

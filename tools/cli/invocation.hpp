@@ -32,7 +32,8 @@ struct Invocation {
   std::unique_ptr<Registry> open_registry() const;
 
   // With progress, and a warning if the cache could not be written.
-  Catalog scan(Registry& registry, const std::vector<Plugin>& plugins) const;
+  Catalog scan(Registry& registry, const std::vector<Plugin>& plugins,
+               const Strings& names = {}) const;
 
   // The daemon's answer. Throws UsageError if a flag would change the inspection.
   Json ask_daemon(const std::string& target) const;

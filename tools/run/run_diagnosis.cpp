@@ -26,19 +26,6 @@ bool was_killed(const Ending& ending, const Observation& run) {
   return !run.worker.is_clean() && !(ending.fault && ending.fault->sender == run.worker.pid);
 }
 
-// The libraries that a message such as "/a/libx.so: undefined symbol: f" is about.
-Strings libraries_named(const std::string& message) {
-  Strings names;
-  if (!contains_any(message, {"cannot open shared object", "undefined symbol", "' not found",
-                              "invalid ELF", "file too short", "wrong ELF class"})) {
-    return names;
-  }
-  for (const std::string& word : split(message, " :()'\"")) {
-    if (contains(word, ".so")) names.insert(names.begin(), word);  // The importer is named last.
-  }
-  return names;
-}
-
 Diagnosis diagnose_process(const Ending& ending, const Observation& run, const std::string& program,
                            const Environment& fallback_environment) {
   const Environment environment =
@@ -52,7 +39,7 @@ Diagnosis diagnose_process(const Ending& ending, const Observation& run, const s
   for (const std::string& path : ending.mapped) {
     if (contains(file_name(path), ".so") && exists(path)) graph.open(path);
   }
-  // A failed dlopen leaves nothing mapped. Its message is a hint, which the files must bear out.
+
   for (const std::string& name : libraries_named(evidence.last_words())) graph.open(name);
   add_surroundings(evidence, graph, environment);
 
@@ -69,6 +56,7 @@ Diagnosis diagnose_process(const Ending& ending, const Observation& run, const s
 
 const Ending* first_to_blame(const Observation& run) {
   std::vector<const Ending*> endings;
+  endings.reserve(run.descendants.size() + 1);
   for (const Ending& ending : run.descendants) endings.push_back(&ending);
   endings.push_back(&run.worker);
   const auto first = [&](const auto& fits) -> const Ending* {

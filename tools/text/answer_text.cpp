@@ -86,6 +86,12 @@ void print_answer(Terminal& out, const Json& answer) {
   for (const Json& result : results) {
     const char* preposition = member(result, "status") == "supported" ? " by " : " in ";
     out.line({name, ": ", status_of(result), preposition, source_of(result)});
+    if (result.contains("via")) {
+      out.line({"  as ",
+                {member_text(result, "resolved_as"), Tone::strong},
+                ", via ",
+                replace_all(member_text(result, "via"), "_", " ")});
+    }
     print_capabilities(out, member(result, "capabilities"));
     const Json& own = member(result, "diagnosis");
     if (own.is_null()) continue;
@@ -125,13 +131,17 @@ void print_plugins(Terminal& out, const Json& document) {
 void print_failures(Terminal& out, const Json& document, Detail detail) {
   for (const Json& failure : member(document, "failures")) {
     const Json& names = member(failure, "architectures");
+    const std::string cause = member_text(failure, "cause");
     std::string affected = "in " + some_of(member(failure, "plugins"));
     if (!names.empty()) {
-      affected =
-          fmt::format("{} {}: {}", counted(names.size(), "architecture"), affected, some_of(names));
+      const bool is_need = cause == "missing_module" || cause == "missing_library";
+      const std::string need =
+          fmt::format(" need{} {}", names.size() == 1 ? "s" : "", member_text(failure, "culprit"));
+      affected = fmt::format("{}{} {}: {}", counted(names.size(), "architecture"),
+                             is_need ? need : "", affected, some_of(names));
     }
     out.line();
-    out.line({{member_text(failure, "cause"), Tone::strong}, ", ", affected});
+    out.line({{cause, Tone::strong}, ", ", affected});
     if (detail == Detail::evidence) print_evidence(out, failure);
     print_conclusion(out, failure);
   }

@@ -81,7 +81,7 @@ void print_evidence(Terminal& out, const Json& diagnosis) {
   for (const auto& [name, value] : evidence.items()) {
     const bool is_in_summary = value.is_string() && contains(summary, plain_text(value));
     const bool is_settled = name == "experiments" && evidence.contains("proof");
-    const bool is_trivial = name == "chain" && value.size() < 2;
+    const bool is_trivial = name.ends_with("chain") && value.size() < 2;
     if (has(shown_otherwise, name) || is_in_summary || is_settled || is_trivial) continue;
     Strings lines;
     for (const Json& item : value) lines.push_back(plain_text(item));

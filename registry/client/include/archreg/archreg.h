@@ -42,6 +42,10 @@ const char* archreg_version(void);
 /* `options_json` is null, or an object with the settings file's keys, which wins over the
  * variables and the file. The environment is copied now. Wrong settings show in the answers. */
 archreg_client* archreg_open(const char* options_json);
+/* The same for another environment: NAME=VALUE strings that end with a null, or null for this one.
+ */
+archreg_client* archreg_open_with_environment(const char* options_json,
+                                              const char* const* environment);
 void archreg_close(archreg_client* client);
 
 /* These wait for as long as the inspection makes progress. `request` may be null. */

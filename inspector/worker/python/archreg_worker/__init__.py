@@ -1,0 +1,1 @@
+"""The Python worker. It uses only the standard library of Python 3.9."""

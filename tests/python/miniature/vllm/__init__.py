@@ -1,0 +1,8 @@
+"""An engine with the shape of vLLM's registry, which imports in milliseconds and can be broken at will."""
+
+import os
+
+__version__ = "0.1"
+
+with open(os.path.expanduser("~/imports"), "a") as log:
+    log.write("vllm\n")

@@ -1,0 +1,2 @@
+class Base:
+    supports_pp = True

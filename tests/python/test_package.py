@@ -1,0 +1,119 @@
+"""The Python package, and the drop-in in a miniature vLLM."""
+
+import pickle
+import signal
+import subprocess
+
+import archreg
+import pytest
+from harness import CRASH_AT_EXIT, eventually, without_cache
+
+LLAMA = "LlamaForCausalLM"
+ENGINE = """
+import os, sys, vllm.plugins
+vllm.plugins.load_general_plugins()
+from vllm.model_executor.models.registry import ModelRegistry
+{before}
+print(ModelRegistry.inspect_model_cls("{name}"), flush=True)
+"""
+
+
+@pytest.fixture
+def client(mini):
+    return archreg.Client(environment=mini.environment, engines=[f"vllm={mini.python}"])
+
+
+@pytest.fixture
+def engine(mini):
+    mini.add_drop_in()
+
+    def run(name=LLAMA, before="", **variables):
+        script = mini.write("app/main.py", ENGINE.format(name=name, before=before))
+        return mini.run(mini.python, script, **variables)
+
+    return run
+
+
+def test_answers_are_typed_and_equal_the_clis(mini, client):
+    mini.model("other", "import absent")
+    good, bad = client.list()
+    assert good.is_supported and good.capabilities["supports_pp"] is True
+    assert (bad.status, bad.diagnosis.cause, bad.diagnosis.culprit) == ("failed", "missing_module", "absent")
+    assert without_cache(client.query(LLAMA).json) == without_cache(mini.json("query", LLAMA))
+    assert client.query(LLAMA, require=["telepathy"]).status == "undetermined"
+
+
+def test_wrong_settings_and_names_are_errors(box, client):
+    with pytest.raises(archreg.ArchregError, match="did you mean 'timeout'"):
+        archreg.Client(environment=box.environment, timout=1).query(LLAMA)
+    with pytest.raises(archreg.ArchregError, match="null"):
+        client.query(f"{LLAMA}\0")
+
+
+def test_an_inspection_error_can_cross_processes(mini, client):
+    mini.model("llama", "raise OSError('\\x1b[2J')")
+    error = archreg.InspectionError(LLAMA, client.query(LLAMA).diagnosis)
+    assert pickle.loads(pickle.dumps(error)).diagnosis == error.diagnosis
+    assert "\x1b" not in str(error)
+
+
+def test_the_drop_in_gives_what_stock_gives(engine):
+    stock = engine(ARCHREG_VLLM="0").stdout
+    assert stock == "stock inspection\n" + engine().stdout
+
+
+@pytest.mark.parametrize("name", [LLAMA, "LlamaForRewardModel"])
+def test_a_failure_ends_with_cause_and_remedy(mini, engine, name):
+    mini.model("llama", "import absent")
+    last = engine(name).stderr.splitlines()[-1]
+    assert last.startswith("Cause: The package absent is needed")
+    assert last.endswith("-m pip install absent")
+
+
+def test_an_unknown_name_keeps_vllms_own_error_unless_a_plugin_broke(mini, engine):
+    assert engine("Extra").stderr.endswith("are not supported\n")
+    mini.write(mini.site / "extra.py", "import absent")
+    mini.distribution("extra", "1", plugin="extra = extra:register")
+    assert engine("Extra").stderr.endswith("-m pip install absent\n")
+
+
+def test_a_warning_is_logged_and_the_engine_goes_on(mini, engine):
+    finished = engine(LD_PRELOAD=mini.library("libtracer.so", CRASH_AT_EXIT))
+    assert finished.stdout.startswith("_ModelInfo(")
+    assert "archreg (preload)" in finished.stderr
+
+
+def test_capabilities_if_fixed_let_the_engine_go_on(mini, engine):
+    mini.model("llama", "import os\nif os.environ.get('BAD_SETTING'): raise OSError('BAD_SETTING')")
+    finished = engine(BAD_SETTING="1")
+    assert finished.stdout.startswith("_ModelInfo(")
+    assert "archreg (environment)" in finished.stderr
+
+
+def test_its_own_trouble_is_one_warning_and_then_stock(engine):
+    finished = engine(before="ModelRegistry.inspect_model_cls('OtherForCausalLM')", ARCHREG_TIMEOUT="x")
+    assert finished.stdout.count("stock inspection") == 2
+    assert finished.stderr.count("out of action") == 1
+
+
+@pytest.mark.parametrize("name", ["MineForCausalLM", LLAMA])
+def test_a_model_registered_at_run_time_is_inspected(mini, engine, name):
+    mini.write("app/mine.py", "class Mine: supports_pp = False")
+    finished = engine(name, f"ModelRegistry.register_model('{name}', 'mine:Mine')")
+    assert finished.stdout.startswith("_ModelInfo(architecture='Mine', supports_pp=False")
+
+
+def test_a_cache_warmed_from_a_shell_hits_although_the_engine_changes_the_environment(mini, engine):
+    mini.text("cache", "warm")
+    engine(before="os.environ.update(LD_LIBRARY_PATH='/opencv', MKL_THREADING_LAYER='INTEL', X='1')")
+    assert (mini.root / "imports").read_text() == "vllm\n" * 2  # The scan's and the engine's own.
+
+
+def test_ctrl_c_ends_a_slow_inspection(mini, engine):
+    mini.model("llama", "import os, time\nopen('pid', 'w').write(str(os.getpid()))\ntime.sleep(1000)")
+    script = mini.write("main.py", ENGINE.format(name=LLAMA, before="import signal; signal.signal(2, signal.default_int_handler)"))
+    process = subprocess.Popen([mini.python, script], env=mini.environment, cwd=mini.root)
+    pid = eventually(lambda: (mini.root / "pid").exists() and (mini.root / "pid").read_text())
+    process.send_signal(signal.SIGINT)
+    assert process.wait(30) == -signal.SIGINT
+    eventually(lambda: not (mini.root / f"/proc/{pid}").exists())

@@ -1,0 +1,189 @@
+"""Each Python cause, by a query for one name and by a scan of all, on real interpreters."""
+
+import pytest
+from harness import CRASH_AT_EXIT
+
+LLAMA = "LlamaForCausalLM"
+
+
+@pytest.fixture(params=["query", "list"])
+def failure(request, mini):
+    """Gives the diagnosis of a model module with this code, which must fail alone."""
+
+    def diagnose(code, *options, **variables):
+        mini.model("llama", code)
+        if request.param == "list":
+            listing = mini.json("list", *options, **variables)
+            answer, other = listing["architectures"]
+        else:
+            answer = mini.json("query", LLAMA, *options, **variables)
+            other = mini.json("query", "OtherForCausalLM", *options, **variables)
+        assert (answer["status"], other["status"]) == ("failed", "supported"), answer
+        return answer["diagnosis"]
+
+    return diagnose
+
+
+def named(diagnosis):
+    return diagnosis["cause"], diagnosis["culprit"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import absent",
+        "from absent.inner import thing",
+        "try:\n import absent\nexcept ImportError as e:\n raise RuntimeError('reworded') from e",
+        "try:\n import absent\nexcept ImportError:\n raise ImportError('please install it')",
+        "try:\n import optional\nexcept ImportError:\n import absent",
+    ],
+)
+def test_missing_module_names_the_package_and_the_interpreter(mini, failure, code):
+    diagnosis = failure(code)
+    assert named(diagnosis) == ("missing_module", "absent")
+    assert diagnosis["remedy"].endswith(f"{mini.python} -m pip install absent")
+
+
+@pytest.mark.parametrize("code", ["from helper import new", "import helper.new", "import helper\nhelper.new"])
+def test_version_conflict_sets_the_installed_version_against_the_declared(mini, failure, code):
+    mini.write(mini.site / "helper/__init__.py")
+    mini.distribution("helper", "1.4")
+    diagnosis = failure(code)
+    assert named(diagnosis) == ("version_conflict", "helper")
+    assert diagnosis["evidence"]["installed_version"] == "1.4"
+    assert diagnosis["evidence"]["requirement"] == "helper>=2.0"
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["raise KeyError('No module named x')", "def broken(:", "raise ValueError('disabled for FIPS md5')"],
+)
+def test_any_other_exception_is_a_python_error_at_its_line(mini, failure, code):
+    assert named(failure(code)) == ("python_error", f"{mini.models}/llama.py:1")
+
+
+def test_a_stray_module_is_shown_with_the_one_that_it_hides(mini, failure):
+    stray = mini.write("work/colorsys.py")
+    diagnosis = failure("from colorsys import rgb_to_hls", PYTHONPATH=stray.parent)
+    assert (*named(diagnosis), diagnosis["proven"]) == ("shadowed_module", str(stray), True)
+    assert diagnosis["evidence"]["hidden"].endswith("/colorsys.py")
+
+
+def test_a_stray_module_that_the_worker_uses_too_breaks_only_the_engine(mini):
+    stray = mini.write("work/random.py")
+    mini.model("llama", "from random import Random")
+    diagnosis = mini.json("query", LLAMA, PYTHONPATH=stray.parent)["diagnosis"]
+    assert named(diagnosis) == ("shadowed_module", str(stray))
+
+
+def test_a_source_tree_that_hides_the_engine_is_named(mini):
+    tree = mini.write("source/vllm/__init__.py", "import vllm._C").parent
+    answer = mini.json("query", LLAMA, PYTHONPATH=tree.parent)
+    assert (answer["status"], *named(answer["diagnosis"])) == ("failed", "shadowed_module", str(tree))
+
+
+def test_a_harmless_shadow_is_not_blamed(mini, failure):
+    stray = mini.write("work/colorsys.py")
+    assert named(failure("import absent", PYTHONPATH=stray.parent)) == ("missing_module", "absent")
+
+
+def test_md5_under_a_policy_gives_the_call_site(mini, failure):
+    deep = mini.write(mini.site / "deep.py", "import hashlib\nhashlib.md5(b'')")
+    diagnosis = failure("import deep", OPENSSL_CONF=mini.policy_without_md5())
+    assert named(diagnosis) == ("fips_blocked", f"{deep}:2")
+    assert "usedforsecurity=False" in diagnosis["remedy"]
+
+
+def test_a_debuggers_hook_is_proven(mini, failure):
+    hook = mini.write(
+        "editor/sitecustomize.py",
+        """
+        import sys
+        def trace(frame, event, argument):
+            if frame.f_code.co_filename.endswith("llama.py"):
+                raise RuntimeError("frame evaluation")
+        sys.settrace(trace)
+        """,
+    )
+    diagnosis = failure("", PYTHONPATH=f"{mini.root}/harmless:{hook.parent}")
+    assert (*named(diagnosis), diagnosis["proven"]) == ("debugger", str(hook), True)
+
+
+def test_a_variable_is_given_with_a_value_that_works(failure):
+    code = """
+        import os, sys
+        if os.environ.get("MKL_THREADING_LAYER") == "INTEL":
+            sys.exit("MKL_THREADING_LAYER=INTEL is incompatible with libgomp.so.1")
+        """
+    diagnosis = failure(code, MKL_THREADING_LAYER="INTEL")
+    assert named(diagnosis) == ("environment", "MKL_THREADING_LAYER")
+    assert "GNU" in diagnosis["remedy"]
+
+
+def test_a_crash_has_native_and_python_stacks(mini, failure):
+    library = mini.library("libkernels.so", "void boom(void) { *(volatile int*)0 = 1; }")
+    diagnosis = failure(f"import ctypes\nctypes.CDLL('{library}').boom()")
+    assert named(diagnosis) == ("crash", str(library))
+    assert diagnosis["evidence"]["signal"] == "SIGSEGV"
+    assert diagnosis["evidence"]["python_stack"][0].startswith(f"{mini.models}/llama.py:2")
+
+
+def test_a_hang_has_its_python_line(mini, failure):
+    diagnosis = failure("import time\ntime.sleep(1000)", "--timeout", "3", "--experiment-budget", "0")
+    assert (diagnosis["cause"], diagnosis["phase"]) == ("timeout", "describe")
+    assert diagnosis["evidence"]["python_stack"][0].startswith(f"{mini.models}/llama.py:2")
+
+
+@pytest.mark.parametrize("code", ["import sys; sys.exit(11)", "import os; os._exit(11)"])
+def test_an_exit_is_no_signal(failure, code):
+    diagnosis = failure(code)
+    assert (diagnosis["cause"], diagnosis["evidence"]["exit_code"]) == ("exited", 11)
+
+
+def test_the_memory_limit_holds(failure):
+    code = "import time\nheld = b'x' * (400 << 20)\ntime.sleep(100)"
+    assert failure(code, "--memory-limit", "200")["cause"] == "out_of_memory"
+
+
+def test_an_extensions_missing_library_is_named(mini, failure):
+    needed = mini.library("libcudart.so.12", "", "-Wl,-soname=libcudart.so.12")
+    mini.library(mini.site / "kernels.so", "", "-Wl,--no-as-needed", needed)
+    needed.unlink()
+    assert named(failure("import kernels")) == ("missing_library", "libcudart.so.12")
+
+
+def test_bytes_that_are_not_utf8_leave_the_json_valid(failure):
+    diagnosis = failure("import os\nos.write(2, b'\\xff\\x1b[2J')\nraise OSError(os.fsdecode(b'\\xfe'))")
+    assert diagnosis["cause"] == "python_error"
+    assert "\ufffd" in diagnosis["evidence"]["stderr"]
+
+
+@pytest.mark.parametrize("command", [("query", LLAMA), ("list",)])
+def test_a_crash_at_exit_is_a_warning(mini, command):
+    tracer = mini.library("libtracer.so", CRASH_AT_EXIT)
+    document = mini.json(*command, LD_PRELOAD=tracer)
+    for answer in document.get("architectures", [document]):
+        assert (answer["status"], answer["diagnosis"]["severity"]) == ("supported", "warning")
+        assert (*named(answer["diagnosis"]), answer["diagnosis"]["proven"]) == ("preload", str(tracer), True)
+
+
+def test_a_preload_that_breaks_the_interpreter_gives_capabilities_if_fixed(mini):
+    tracer = mini.library("libtracer.so", "__attribute__((constructor)) void go(void) { __builtin_trap(); }")
+    for name in (LLAMA, "OtherForCausalLM"):
+        answer = mini.json("query", name, LD_PRELOAD=tracer)
+        assert (answer["status"], answer["diagnosis"]["cause"]) == ("failed", "preload")
+        assert answer["results"][0]["capabilities_if_fixed"]["architecture"] == name
+
+
+def test_a_failure_that_only_the_fork_caused_is_not_reported(mini):
+    mini.write(mini.site / "vllm/__init__.py", "import os\nOWNER = os.getpid()")
+    mini.model("llama", "import os, vllm\nif vllm.OWNER != os.getpid(): os.abort()")
+    assert [answer["status"] for answer in mini.json("list")["architectures"]] == ["supported"] * 2
+
+
+def test_list_groups_failures_with_their_remedy(mini):
+    for name in ("one", "two", "three"):
+        mini.model(name, "import mistral_common")
+    text = mini.text("list").stdout
+    assert "3 architectures need mistral_common" in text
+    assert text.endswith("-m pip install mistral_common\n")

@@ -1,0 +1,12 @@
+"""Will this model architecture load here, and if not, exactly why?
+
+>>> answer = archreg.Client(engines=["vllm=/opt/venv/bin/python"]).query("LlamaForCausalLM")
+>>> answer.status, answer.capabilities["supports_pp"]
+('supported', True)
+"""
+
+from .answers import Answer, Diagnosis, Result, Status
+from .client import Client
+from .errors import ArchregError, InspectionError
+
+__all__ = ["Answer", "ArchregError", "Client", "Diagnosis", "InspectionError", "Result", "Status"]

@@ -1,0 +1,70 @@
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from . import library
+from .answers import Answer
+from .errors import ArchregError
+
+
+class Client:
+    """Asks the daemon that the settings name, or else starts archreg. Thread-safe.
+
+    `options` are the settings file's keys, and win over the variables and the file. Plugins are
+    inspected in `environment`, by default this process's as it is now.
+    """
+
+    def __init__(self, *, environment: Mapping[str, str] | None = None, **options: object) -> None:
+        self._library = library.load()
+        variables = os.environ if environment is None else environment
+        self._handle = self._library.archreg_open_with_environment(
+            json.dumps(options, default=os.fspath, ensure_ascii=False).encode(),
+            library.c_strings(f"{name}={value}" for name, value in variables.items()),
+        )
+        # A daemon thread may still be in a call as the interpreter exits.
+        weakref.finalize(self, self._library.archreg_close, self._handle).atexit = False
+
+    def query(self, architecture: str, *, require: Iterable[str] = (), plugin: str = "") -> Answer:
+        name = library.c_string(architecture)
+        return Answer.from_json(self._ask(self._library.archreg_query_with, [name], require, plugin))
+
+    def list(self, *, plugin: str = "") -> tuple[Answer, ...]:
+        document = self._ask(self._library.archreg_list, [], (), plugin)
+        return tuple(map(Answer.from_json, document["architectures"]))
+
+    def _ask(
+        self, function: Callable[..., int], arguments: Iterable[bytes], require: Iterable[str], plugin: str
+    ) -> dict[str, Any]:
+        required = library.c_strings([require] if isinstance(require, str) else require)
+        request = library.Request(ctypes.sizeof(library.Request), required, library.c_string(plugin))
+
+        def call() -> bytes:
+            answer = function(self._handle, *arguments, request)
+            text: bytes = self._library.archreg_answer_json(answer)
+            self._library.archreg_answer_free(answer)
+            return text
+
+        is_main = threading.current_thread() is threading.main_thread()
+        document: dict[str, Any] = json.loads(self._interruptibly(call, request) if is_main else call())
+        if "error" in document:
+            raise ArchregError(document["error"])
+        return document
+
+    def _interruptibly(self, call: Callable[[], bytes], request: library.Request) -> bytes:
+        """Python handles Ctrl-C only in the main thread, and not while that is in a C function."""
+        request.cancel = self._library.archreg_cancel_token_new()
+        with ThreadPoolExecutor(1) as helper:
+            try:
+                text = helper.submit(call).result()
+            finally:
+                self._library.archreg_cancel(request.cancel)
+                helper.shutdown()
+                self._library.archreg_cancel_token_free(request.cancel)
+        return text
