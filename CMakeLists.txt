@@ -4,11 +4,14 @@ project(archreg VERSION 0.1.0 LANGUAGES C CXX
 
 option(ARCHREG_TESTS "Build the tests" ON)
 option(ARCHREG_WERROR "Treat compiler warnings as errors" OFF)
+# Most of a file's compile time goes to the JSON, fmt and Boost headers, which a unity build shares.
+option(CMAKE_UNITY_BUILD "Compile each target's files together" ON)
 set(ARCHREG_SANITIZE "" CACHE STRING "Sanitizers for archreg's own programs, as in -fsanitize=")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_C_STANDARD 11)
@@ -39,7 +42,12 @@ install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR}
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR}
         COMPONENT development)
 
+install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DOCDIR}
+        COMPONENT development)
+include(cmake/package.cmake)
+
 if(ARCHREG_TESTS)
+  add_subdirectory(examples/engine)
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -19,10 +19,13 @@ struct Command {
 
 constexpr std::array commands{
     Command{"query", "NAME", "Will this architecture load here, and if not, why?"},
+    Command{"check", "MODEL", "The same for a model's folder, file or cached hub name; - is stdin"},
     Command{"list", "", "Every architecture, and failures grouped by cause"},
     Command{"inspect", "FILE", "Inspect one .so, or explain why any library does not load"},
     Command{"run", "-- COMMAND...", "Run a command, and diagnose a crash in its process tree"},
     Command{"doctor", "", "The host, the engines and every failure, fit for a bug report"},
+    Command{"snapshot", "", "Print what this installation supports, as a file to keep"},
+    Command{"diff", "OLD [NEW]", "Compare snapshots, or one with now; exits 1 on a loss"},
     Command{"serve", "", "Run the daemon"},
     Command{"health", "", "Probe a daemon's readiness; exits 0 or 1"},
     Command{"config", "", "The settings in force, and where each comes from"},
@@ -125,7 +128,7 @@ CommandLine parse_command_line(const Strings& arguments) {
   CLI::App app(std::string(command.help),
                std::string(trim(fmt::format("archreg {} {}", command.name, command.operand))));
   app.allow_extras();
-  if (command.name == "query") {
+  if (command.name == "query" || command.name == "check") {
     app.add_option("--require", "A capability that must be true")
         ->each([&](const std::string& name) { add_once(line.required_capabilities, name); })
         ->take_all()
@@ -157,8 +160,8 @@ CommandLine parse_command_line(const Strings& arguments) {
     if (extra.starts_with('-') && extra != "-") refuse_extra(extra, command, app);
   }
   line.operands.insert(line.operands.begin(), extras.begin(), extras.end());
-  const std::size_t wanted = command.operand.empty() ? 0 : 1;
-  if (line.operands.size() < wanted) {
+  const std::size_t wanted = split(command.operand, " ").size();
+  if (line.operands.empty() && wanted > 0) {
     throw UsageError(fmt::format("usage: archreg {} {}", command.name, command.operand));
   }
   if (line.operands.size() > wanted && !command.operand.ends_with("...")) {

@@ -11,13 +11,6 @@
 namespace archreg {
 namespace {
 
-std::string home_folder(const Environment& environment) {
-  std::string home = environment.get("HOME");
-  if (!home.empty()) return home;
-  const passwd* account = getpwuid(geteuid());
-  return account != nullptr ? account->pw_dir : "";
-}
-
 // The XDG specification says to ignore a relative value.
 std::string xdg_folder(const Environment& environment, const std::string& variable,
                        const std::string& under_home) {
@@ -68,6 +61,13 @@ Layer from_variables(const Environment& environment) {
 }
 
 }  // namespace
+
+std::string home_folder(const Environment& environment) {
+  std::string home = environment.get("HOME");
+  if (!home.empty()) return home;
+  const passwd* account = getpwuid(geteuid());
+  return account != nullptr ? account->pw_dir : "";
+}
 
 std::string default_socket(const Environment& environment) {
   const std::string runtime = environment.get("XDG_RUNTIME_DIR");

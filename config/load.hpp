@@ -13,4 +13,6 @@ namespace archreg {
 Settings load_settings(const Layer& flags, const std::string& config_file,
                        const Environment& environment);
 
+std::string home_folder(const Environment& environment);  // Empty if there is none.
+
 }  // namespace archreg

@@ -147,6 +147,8 @@ constexpr std::array table{
            [](S s, V v) { s.token_file = resolve_path(v); }},
     Option{"json", "--json", "", flag, client, "Print one JSON object",
            [](S s, V v) { s.json = boolean(v); }},
+    Option{"trace", "--trace", "FILE", single, client, "Write a Chrome trace of this process",
+           [](S s, V v) { s.trace = resolve_path(v); }},
     Option{"socket", "--socket", "PATH", single, Scope::daemon, "The daemon's Unix socket",
            [](S s, V v) { s.socket = resolve_path(v); }},
     Option{"socket_mode", "--socket-mode", "OCTAL", single, Scope::daemon,

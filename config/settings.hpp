@@ -53,6 +53,7 @@ struct Settings {
   std::vector<Requirement> require_architectures;
 
   bool json = false;
+  std::string trace;  // The file for a Chrome trace of this process.
 
   std::string config_file;                     // The file that was read, if any.
   std::map<std::string, std::string> origins;  // Key -> the flag, variable or line that set it.

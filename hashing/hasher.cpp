@@ -13,6 +13,7 @@
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/strings.hpp"
+#include "support/trace.hpp"
 
 namespace archreg {
 namespace {
@@ -107,6 +108,7 @@ std::string Hasher::digest(std::string_view bytes) const {
 std::optional<std::string> Hasher::digest_file(const std::string& path) const {
   const Descriptor file = open_for_reading(path);
   if (!file) return std::nullopt;
+  const TraceSpan span("hashing", algorithm_, path);
   std::string piece;
   bool failed = false;
   const auto next = [&]() -> std::string_view {

@@ -61,6 +61,11 @@ struct Inspection {
   std::uint64_t peak_memory = 0;
   double longest_wait = 0;
 
+  // One that names no format, or broke before it could, may read any.
+  bool may_read(const std::string& format) const {
+    return format.empty() || formats.empty() || has(formats, format);
+  }
+
   bool is_flawless() const;
   std::size_t listed_count() const;
 

@@ -24,8 +24,9 @@ Inspection Inspector::inspect(const Plugin& plugin, const Strings& names,
   if (!supervisor)
     supervisor = std::make_unique<SupervisorLink>(installation_.program("supervisor"));
 
-  const Workbench bench{settings_,   installation_, environment_, secrets_,
-                        *supervisor, on_progress,   stop};
+  const TraceSpan span("inspection", "inspect", plugin.id);
+  const Workbench bench{plugin.id, settings_,   installation_, environment_,
+                        secrets_,  *supervisor, on_progress,   stop};
   Inspection inspection =
       plugin.is_python() ? inspect_python(plugin, names, bench) : inspect_native(plugin, bench);
 

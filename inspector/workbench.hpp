@@ -7,11 +7,13 @@
 #include "inspector/diagnosis/secrets.hpp"
 #include "inspector/process/supervisor_link.hpp"
 #include "support/installation.hpp"
+#include "support/trace.hpp"
 
 namespace archreg {
 
 // What one inspection has to work with.
 struct Workbench {
+  const std::string& plugin_id;
   const Settings& settings;
   const Installation& installation;
   const Environment& environment;  // The workers'.
@@ -25,12 +27,17 @@ struct Workbench {
   // Nothing if the supervisor was lost.
   std::optional<Observation> observe(const Strings& command, const Environment& variables,
                                      double timeout) const {
+    std::optional<TraceSpan> span(std::in_place, "worker", "start", plugin_id);
+    const auto on_phase = [&](const std::string& phase) {
+      if (phase != "start") span.emplace("worker", phase, plugin_id);
+      if (on_progress) on_progress(phase);
+    };
     return supervisor.run({.command = command,
                            .environment = variables.assignments(),
                            .timeout = timeout,
                            .memory_limit = memory_limit(),
                            .use_ptrace = settings.ptrace},
-                          on_progress, stop);
+                          on_phase, stop);
   }
 };
 

@@ -1,6 +1,8 @@
 add_subdirectory(cache)
 add_subdirectory(catalog)
 add_subdirectory(client)
+add_subdirectory(model)
+add_subdirectory(snapshot)
 
 archreg_library(registry
   SOURCES discovery.cpp registry.cpp

@@ -4,6 +4,7 @@
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/parallel.hpp"
+#include "support/trace.hpp"
 
 namespace archreg {
 namespace {
@@ -53,7 +54,10 @@ Registry::Knowledge Registry::inspect(const Plugin& plugin, Order order, InputRe
   const std::string name = cache_.name_for(plugin);
   // Long enough for the holder's inspection and experiments; any longer, and it has stalled.
   const double patience = settings_.timeout + settings_.experiment_seconds(plugin.is_python()) + 10;
-  const Descriptor lock = cache_.store().lock(name, patience, stop);
+  const Descriptor lock = [&] {
+    const TraceSpan span("cache", "lock", plugin.id);
+    return cache_.store().lock(name, patience, stop);
+  }();
   std::optional<Entry> earlier;
   if (!order.refresh) {
     InputReader fresh_look(cache_.hasher());
@@ -74,6 +78,7 @@ Registry::Knowledge Registry::inspect(const Plugin& plugin, Order order, InputRe
                                         earlier ? &*earlier : nullptr, start, reader)};
   knowledge.use = {.algorithm = cache_.hasher().algorithm(), .key = knowledge.entry.key};
   try {
+    const TraceSpan span("cache", "store", plugin.id);
     if (knowledge.entry.is_storable) cache_.store().save(name, knowledge.entry);
     has_stored_ = true;
   } catch (const Error& error) {

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "support/error.hpp"
+
 namespace archreg {
 
 using Json = nlohmann::ordered_json;
@@ -17,6 +19,14 @@ std::string json_text(const Json& value, int indent = -1);
 
 // Nothing if `text` is not JSON or nests more than 64 deep.
 std::optional<Json> parse_json(std::string_view text);
+
+// A callback for nlohmann's parser. Throws Error past that depth.
+inline constexpr auto refuse_deep_nesting = [](int depth, auto /*event*/, auto& /*value*/) {
+  if (depth > 64) throw Error("it nests deeper than the limit of 64");
+  return true;
+};
+
+Json text_or_null(const std::string& text);
 
 // {"schema", "error"}
 std::string error_json(std::string_view message);

@@ -10,7 +10,6 @@ target_link_libraries(archreg_test_harness PUBLIC GTest::gmock_main nlohmann_jso
 target_compile_definitions(archreg_test_harness PUBLIC
   SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" BUILD_FOLDER="${PROJECT_BINARY_DIR}"
   CMAKE_PROGRAM="${CMAKE_COMMAND}" SANITIZERS="${ARCHREG_SANITIZE}")
-target_precompile_headers(archreg_test_harness PRIVATE <gmock/gmock.h> <nlohmann/json.hpp>)
 add_dependencies(archreg_test_harness archreg_programs)
 
 # Tests compile this themselves; the target is for the linters.
@@ -20,13 +19,14 @@ function(archreg_tests name)
   cmake_parse_arguments(arg "" "" "SOURCES;LIBRARIES" ${ARGN})
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE archreg_test_harness ${arg_LIBRARIES})
-  target_precompile_headers(${name} PRIVATE <gmock/gmock.h> <nlohmann/json.hpp>)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS ${name})
 endfunction()
 
-file(GLOB unit_sources CONFIGURE_DEPENDS config/*.cpp hashing/*.cpp inspector/*.cpp registry/*.cpp
-     support/*.cpp)
-archreg_tests(unit SOURCES ${unit_sources} LIBRARIES archreg_registry archreg_tracing)
+add_subdirectory(fuzz)
+file(GLOB unit_sources CONFIGURE_DEPENDS config/*.cpp fuzz/*_test.cpp hashing/*.cpp inspector/*.cpp
+     registry/*.cpp support/*.cpp)
+archreg_tests(unit SOURCES ${unit_sources}
+              LIBRARIES archreg_fuzz_targets archreg_registry archreg_tracing)
 
 # These use only what is installed: the programs and the public library.
 file(GLOB end_to_end_sources CONFIGURE_DEPENDS end_to_end/*.cpp)
@@ -37,7 +37,8 @@ find_program(ARCHREG_PYTHON python3 HINTS /usr/bin REQUIRED)
 file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py python/slow_*.py)
 foreach(file IN LISTS python_tests)
   cmake_path(GET file STEM name)
-  # Those take minutes, and spend them in engines and installers rather than in archreg's own code.
+  # The slow ones spend their time in engines and installers rather than in archreg's own code,
+  # and an unsanitized Python cannot load a sanitized libarchreg.
   if(ARCHREG_SANITIZE AND name MATCHES "^slow_|test_package")
     continue()
   endif()

@@ -6,8 +6,6 @@
 namespace archreg {
 namespace {
 
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
 Json stack_json(const Stack& stack) {
   Json frames = Json::array();
   for (const Frame& frame : stack) {

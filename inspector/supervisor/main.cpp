@@ -11,11 +11,11 @@
 namespace archreg {
 namespace {
 
-constexpr int client = STDIN_FILENO;
+constexpr int parent_socket = STDIN_FILENO;
 
 std::optional<Job> next_job() {
   std::string received;
-  while (read_some(client, received)) {
+  while (read_some(parent_socket, received)) {
     if (const auto message = take_message(received)) return unpack_job(message->body);
   }
   return std::nullopt;
@@ -26,9 +26,10 @@ void serve() {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   const Descriptor signals = watch_signals({SIGTERM, SIGPIPE});
   while (const auto job = next_job()) {
-    const auto observation = supervise(*job, client, signals.get());
+    const auto observation = supervise(*job, parent_socket, signals.get());
     if (!observation) return;
-    write_all(client, frame_message(MessageKind::observation, pack_observation(*observation)));
+    write_all(parent_socket,
+              frame_message(MessageKind::observation, pack_observation(*observation)));
   }
 }
 
@@ -41,7 +42,7 @@ int main() {
     serve();
     return 0;
   } catch (const std::exception& error) {
-    write_all(client, frame_message(MessageKind::trouble, error.what()));
+    write_all(parent_socket, frame_message(MessageKind::trouble, error.what()));
     return 1;
   }
 }

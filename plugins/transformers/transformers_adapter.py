@@ -70,7 +70,9 @@ class Adapter:
         if backends is not None:
             for backend in backends:
                 package = re.split(r"[<>=]", backend)[0]
-                importlib.import_module({"vision": "PIL", "speech": "torchaudio"}.get(package, package))
+                importlib.import_module(
+                    {"vision": "PIL", "speech": "torchaudio"}.get(package, package)
+                )
             model()
         return model
 
@@ -81,7 +83,9 @@ class Adapter:
             classes = self._by_type[model_type]
             chosen = next((classes[task] for task in _PREFERRED_TASKS if task in classes), None)
             found = self.describe(chosen := chosen or next(iter(classes.values())))
-            return found and Description(found.capabilities, found.implementation, chosen, "model_type")
+            return found and Description(
+                found.capabilities, found.implementation, chosen, "model_type"
+            )
 
         model = self._load(name)
         is_model = isinstance(model, type) and issubclass(model, self._load("PreTrainedModel"))

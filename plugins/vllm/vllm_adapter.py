@@ -106,7 +106,9 @@ class Adapter:
         entries = self._registry.models
         if not entries or not all(hasattr(entry, "load_model_cls") for entry in entries.values()):
             raise self._unrecognised("its registry's entries have no load_model_cls")
-        self.modules = {name: getattr(entry, "module_name", name) for name, entry in entries.items()}
+        self.modules = {
+            name: getattr(entry, "module_name", name) for name, entry in entries.items()
+        }
         self.indirect_names = set(self._indirect_names()) - set(self.modules)
 
     def _unrecognised(self, reason: str) -> UnrecognisedEngineError:
@@ -137,7 +139,9 @@ class Adapter:
         if self._fallback_name() is None:
             return
         homes = getattr(importlib.import_module("transformers"), "_class_to_module", {})
-        yield from (name for name, home in homes.items() if ".modeling_" in home and name[0].isupper())
+        yield from (
+            name for name, home in homes.items() if ".modeling_" in home and name[0].isupper()
+        )
         # Only versions that use this table to look a model up by its type import it.
         configs = importlib.import_module("vllm.transformers_utils.config")
         for module, prefix in ((configs, BY_TYPE), (self._module, UNKNOWN_CLASS_OF_TYPE)):
@@ -154,7 +158,9 @@ class Adapter:
             found = self.describe(implied)
             if not isinstance(found, Description):
                 return found
-            return dataclasses.replace(found, resolved_as=found.resolved_as or implied, via="model_type")
+            return dataclasses.replace(
+                found, resolved_as=found.resolved_as or implied, via="model_type"
+            )
 
         model_type = name.partition(UNKNOWN_CLASS_OF_TYPE)[2]
         resolved, via = self._resolve("UnknownForCausalLM" if model_type else name, model_type)
@@ -172,11 +178,15 @@ class Adapter:
         info = self._info.from_model_cls(entry.load_model_cls())
         capabilities = {field.name: getattr(info, field.name) for field in dataclasses.fields(info)}
         is_lazy = hasattr(entry, "module_name")
-        return Description(capabilities, f"{entry.module_name}:{entry.class_name}" if is_lazy else "")
+        return Description(
+            capabilities, f"{entry.module_name}:{entry.class_name}" if is_lazy else ""
+        )
 
     def _resolve(self, name: str, model_type: str) -> tuple[str | None, str]:
         """In vLLM's order: a name that asks for no conversion tries Transformers first."""
-        matches = (defaults for suffix, defaults in self._suffix_defaults() if name.endswith(suffix))
+        matches = (
+            defaults for suffix, defaults in self._suffix_defaults() if name.endswith(suffix)
+        )
         config = _ModelConfig(name, model_type, next(matches, ("generate", "none")))
         ways = [(self._by_suffix, "suffix_rule"), (self._by_transformers, "transformers_fallback")]
         for way, via in reversed(ways) if config.convert_type == "none" else ways:

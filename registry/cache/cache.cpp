@@ -6,14 +6,14 @@
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/host.hpp"
+#include "support/trace.hpp"
 
 namespace archreg {
 namespace {
 
-constexpr std::int64_t second = 1'000'000'000;
-constexpr std::int64_t failure_lifetime = 300 * second;
+constexpr std::int64_t failure_lifetime = 300 * one_second;
 // Being killed, or losing the supervisor, comes from outside and says little about the next try.
-constexpr std::int64_t accident_lifetime = 5 * second;
+constexpr std::int64_t accident_lifetime = 5 * one_second;
 
 bool steers_loading(std::string_view variable) {
   return starts_with_any(variable,
@@ -201,6 +201,7 @@ Cache::Standing Cache::salvage(const Plugin& plugin, Entry& entry, InputReader& 
 }
 
 std::optional<Entry> Cache::find(const Plugin& plugin, InputReader& reader) const {
+  const TraceSpan span("cache", "find", plugin.id);
   const std::string name = name_for(plugin);
   auto entry = store_.load(name);
   if (!entry || entry->kind != plugin.kind || !same_file(entry->path, plugin.path))
@@ -222,6 +223,7 @@ std::optional<Entry> Cache::find(const Plugin& plugin, InputReader& reader) cons
 
 Entry Cache::make_entry(const Plugin& plugin, Inspection inspection, const Entry* earlier,
                         std::int64_t start, InputReader& reader) const {
+  const TraceSpan span("cache", "read inputs", plugin.id);
   Entry entry{
       .kind = plugin.kind, .path = plugin.path, .conditions = conditions_, .user = geteuid()};
   const Dependencies dependencies = std::exchange(inspection.dependencies, {});
@@ -287,7 +289,7 @@ Strings Cache::explain(const Plugin& plugin, InputReader& reader) const {
 std::size_t Cache::prune() const {
   constexpr std::int64_t hour = 3600;
   const std::size_t removed = store_.remove_if([&](const Store::File& file) {
-    if (file.is_draft) return clock_now() / second - file.modified > hour;
+    if (file.is_draft) return clock_now() / one_second - file.modified > hour;
     const auto entry = store_.load(file.name);
     return !entry || !exists(entry->path) ||
            (entry->has_expired() && (entry->inspection->diagnosis || entry->inspection->doubt));

@@ -12,15 +12,13 @@
 namespace archreg {
 namespace {
 
-constexpr std::int64_t second = 1'000'000'000;
-
 constexpr std::size_t many_inputs = 1000;
 
 unsigned threads_for(std::size_t inputs) {
   return inputs < many_inputs ? 1 : std::min(usable_cores(), 8U);
 }
 
-std::int64_t nanoseconds(const timespec& time) { return time.tv_sec * second + time.tv_nsec; }
+std::int64_t nanoseconds(const timespec& time) { return time.tv_sec * one_second + time.tv_nsec; }
 
 std::int64_t read_clock(clockid_t clock) {
   timespec time{};
@@ -36,7 +34,9 @@ bool has_content(const Stamp& stamp) {
 bool is_generated(const std::string& path) { return starts_with_any(path, {"/proc/", "/sys/"}); }
 
 // Some file systems count whole seconds, or two; the rest count ticks of at most 10 ms.
-std::int64_t tick_of(std::int64_t time) { return time % second == 0 ? 2 * second : second / 50; }
+std::int64_t tick_of(std::int64_t time) {
+  return time % one_second == 0 ? 2 * one_second : one_second / 50;
+}
 
 constexpr const char* bytecode_folder = "__pycache__";  // Importing writes it.
 
@@ -142,8 +142,8 @@ bool InputReader::is_unchanged(Input& input) {
 bool changed_since(const Input& input, std::int64_t start) {
   if (is_generated(input.path)) return false;
   const auto is_recent = [&](std::int64_t time) {
-    const std::int64_t slack = time % second == 0 ? tick_of(time) : 0;
-    return time + slack >= start && time <= clock_now() + second;
+    const std::int64_t slack = time % one_second == 0 ? tick_of(time) : 0;
+    return time + slack >= start && time <= clock_now() + one_second;
   };
   const auto is_touched = [&](const std::string& path) {
     struct stat link{};

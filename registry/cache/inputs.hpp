@@ -34,6 +34,8 @@ struct Input {
   bool is_settled = false;  // False if it could change again and keep this stamp.
 };
 
+inline constexpr std::int64_t one_second = 1'000'000'000;
+
 // Nanoseconds since the epoch.
 std::int64_t clock_now();
 

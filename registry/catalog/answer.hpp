@@ -34,8 +34,9 @@ struct Question {
   std::string architecture;
   Strings required_capabilities;  // NAME, or NAME=VALUE.
   std::string plugin;             // Empty to ask all.
-  bool is_for_list =
-      false;  // A list holds what plugins list, and no name that is served indirectly.
+  // A list holds what plugins list, and no name that is served indirectly.
+  bool is_for_list = false;
+  std::string format;  // If set, only plugins that may read models of this format are asked.
 };
 
 // One plugin's part in an answer. Its pointers are good for as long as the catalog is.
@@ -44,6 +45,7 @@ struct Result {
   Status status = Status::unsupported;
   const Architecture* architecture = nullptr;
   std::optional<Diagnosis> diagnosis;
+  std::string asked_as;  // For a model: which of its architectures this is about.
 };
 
 struct Answer {

@@ -17,17 +17,14 @@ Json cache_json(const CacheUse& cache) {
   return json;
 }
 
-Json version_json(const Inspection& inspection) {
-  return inspection.version.empty() ? Json() : Json(inspection.version);
-}
-
 Json result_json(const Result& result) {
   const PluginState& state = *result.source;
   Json json{{"plugin", state.plugin.id},
             {"path", state.plugin.path},
-            {"version", version_json(*state.inspection)},
+            {"version", text_or_null(state.inspection->version)},
             {"status", name_of(result.status)},
             {"capabilities", Json::object()}};
+  if (!result.asked_as.empty()) json["architecture"] = result.asked_as;
   if (const Architecture* architecture = result.architecture) {
     json["capabilities"] = architecture->capabilities;
     if (architecture->capabilities_if_fixed) {
@@ -50,14 +47,11 @@ Status status_of(const Inspection& inspection) {
 
 Json plugin_json(const PluginState& state) {
   const Inspection& inspection = *state.inspection;
-  std::string_view status = name_of(status_of(inspection));
-  if (inspection.outcome == Outcome::not_a_plugin) status = "skipped";
-  if (state.is_pending) status = "pending";
   return {{"id", state.plugin.id},
           {"kind", state.plugin.kind},
           {"path", state.plugin.path},
-          {"version", version_json(inspection)},
-          {"status", status},
+          {"version", text_or_null(inspection.version)},
+          {"status", plugin_status(state)},
           {"architecture_count", inspection.listed_count()},
           {"formats", inspection.formats},
           {"cache", cache_json(state.cache)},
@@ -75,11 +69,17 @@ Json answers_json(const Catalog& catalog, const std::string& plugin_id) {
 
 }  // namespace
 
+std::string_view plugin_status(const PluginState& state) {
+  if (state.is_pending) return "pending";
+  if (state.inspection->outcome == Outcome::not_a_plugin) return "skipped";
+  return name_of(status_of(*state.inspection));
+}
+
 Json answer_json(const Answer& answer) {
   Json results = Json::array();
   for (const Result& result : answer.results) results.push_back(result_json(result));
   return {{"schema", json_schema},
-          {"architecture", answer.architecture},
+          {"architecture", text_or_null(answer.architecture)},
           {"status", name_of(answer.status)},
           {"suggestions", answer.suggestions},
           {"diagnosis", json_of(answer.diagnosis)},

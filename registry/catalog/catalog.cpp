@@ -44,14 +44,14 @@ Result result_from(const PluginState& state, const Question& question) {
   return result;
 }
 
+}  // namespace
+
 Diagnosis no_plugins() {
   return {
       .cause = "no_plugins",
       .summary = "There is no plugin or engine to ask.",
       .remedy = "Name one with --engine KIND=PATH or --plugin-dir DIR, or put an engine on PATH."};
 }
-
-}  // namespace
 
 std::string_view name_of(Status status) {
   constexpr std::array names{"supported", "failed", "undetermined", "unsupported"};
@@ -123,14 +123,38 @@ std::vector<std::size_t> Catalog::plugins_to_ask(const Question& question) const
   return indexes;
 }
 
+std::size_t Catalog::count_asked(const Question& question) const {
+  const auto is_asked = [&](const PluginState& state) {
+    return state.inspection->outcome != Outcome::not_a_plugin &&
+           state.inspection->may_read(question.format);
+  };
+  if (!question.plugin.empty()) return is_asked(plugin(question.plugin)) ? 1 : 0;
+  return question.format.empty() ? real_plugins_ : std::ranges::count_if(plugins_, is_asked);
+}
+
+Strings Catalog::suggestions_for(const Question& question) const {
+  constexpr std::size_t most = 3;
+  if (question.plugin.empty() && question.format.empty()) {
+    return near_names(question.architecture, names_, most);
+  }
+  Strings candidates = names(question.plugin);
+  std::erase_if(candidates, [&](const std::string& name) {
+    return std::ranges::none_of(providers_.at(name), [&](std::size_t index) {
+      return plugins_[index].inspection->may_read(question.format);
+    });
+  });
+  return near_names(question.architecture, candidates, most);
+}
+
 Answer Catalog::answer(const Question& question) const {
   check_question(question);
-  Answer answer{.architecture = question.architecture, .plugins_asked = real_plugins_};
+  Answer answer{.architecture = question.architecture, .plugins_asked = count_asked(question)};
   const PluginState* might_provide = nullptr;
   bool is_known_name = false;
   for (const std::size_t index : plugins_to_ask(question)) {
-    Result result = result_from(plugins_[index], question);
     const Inspection& inspection = *plugins_[index].inspection;
+    if (!inspection.may_read(question.format)) continue;
+    Result result = result_from(plugins_[index], question);
     if (question.is_for_list && result.architecture == nullptr &&
         !inspection.indirect_names.empty())
       continue;
@@ -158,18 +182,11 @@ Answer Catalog::answer(const Question& question) const {
   for (const Result& result : answer.results) {
     if (result.status == answer.status && !answer.diagnosis) answer.diagnosis = result.diagnosis;
   }
-  if (!question.plugin.empty()) {
-    answer.plugins_asked =
-        plugin(question.plugin).inspection->outcome == Outcome::not_a_plugin ? 0 : 1;
-  }
   if (answer.plugins_asked == 0) {
     answer.status = Status::undetermined;
     if (!answer.diagnosis) answer.diagnosis = no_plugins();
   }
-  if (!is_known_name) {
-    answer.suggestions = near_names(question.architecture,
-                                    question.plugin.empty() ? names_ : names(question.plugin), 3);
-  }
+  if (!is_known_name) answer.suggestions = suggestions_for(question);
   return answer;
 }
 

@@ -23,6 +23,8 @@ class Catalog {
 
  private:
   std::vector<std::size_t> plugins_to_ask(const Question& question) const;
+  std::size_t count_asked(const Question& question) const;
+  Strings suggestions_for(const Question& question) const;
 
   std::vector<PluginState> plugins_;
   std::map<std::string, std::size_t> by_id_;
@@ -32,6 +34,8 @@ class Catalog {
   std::vector<std::size_t> always_asked_;
   std::size_t real_plugins_ = 0;
 };
+
+Diagnosis no_plugins();
 
 [[noreturn]] void refuse_plugin_id(const std::string& id, const Strings& known);
 

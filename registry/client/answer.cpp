@@ -95,6 +95,10 @@ const char* archreg_answer_error(const archreg_answer* answer) {
   return message != nullptr ? message : "the reply is not an answer of archreg's";
 }
 
+const char* archreg_answer_architecture(const archreg_answer* answer) {
+  return text(child(root(answer), "architecture"));
+}
+
 const char* archreg_answer_cause(const archreg_answer* answer) {
   return text(diagnosis(answer, "cause"));
 }

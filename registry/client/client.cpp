@@ -49,7 +49,7 @@ struct archreg_client {
   std::string query(const std::string& architecture, Call call) {
     const Route& route = find_route(call);
     if (route.daemon) {
-      return route.daemon->answer(query_target(architecture, call.require, call.plugin),
+      return route.daemon->answer(query_request(architecture, call.require, call.plugin),
                                   call.cancel);
     }
     Strings arguments = arguments_for("query", call);
@@ -57,9 +57,27 @@ struct archreg_client {
     return program_.run(arguments, call.cancel);
   }
 
+  // The program reads the files, and asks the daemon if there is one.
+  std::string check(const std::string& model, const Call& call) const {
+    Strings arguments = arguments_for("check", call);
+    arguments.insert(arguments.end(), {"--", model == "-" ? "./-" : model});
+    return program_.run(arguments, call.cancel);
+  }
+
+  std::string check_config(std::string_view config, Call call) {
+    const Route& route = find_route(call);
+    if (route.daemon) {
+      return route.daemon->answer(check_request(std::string(config), "", call.require, call.plugin),
+                                  call.cancel);
+    }
+    Strings arguments = arguments_for("check", call);
+    arguments.insert(arguments.end(), {"--", "-"});
+    return program_.run(arguments, call.cancel, config);
+  }
+
   std::string list(Call call) {
     const Route& route = find_route(call);
-    if (route.daemon) return route.daemon->answer(list_target(call.plugin), call.cancel);
+    if (route.daemon) return route.daemon->answer(list_request(call.plugin), call.cancel);
     return program_.run(arguments_for("list", {.plugin = call.plugin}), call.cancel);
   }
 
@@ -159,6 +177,19 @@ archreg_answer* archreg_query_with(archreg_client* client, const char* architect
                                    const archreg_request* request) {
   return guarded(client, [&] {
     return client->query(architecture != nullptr ? architecture : "", call_from(request));
+  });
+}
+
+archreg_answer* archreg_check(archreg_client* client, const char* model,
+                              const archreg_request* request) {
+  return guarded(client,
+                 [&] { return client->check(model != nullptr ? model : "", call_from(request)); });
+}
+
+archreg_answer* archreg_check_config(archreg_client* client, const char* config, size_t size,
+                                     const archreg_request* request) {
+  return guarded(client, [&] {
+    return client->check_config({config, config != nullptr ? size : 0}, call_from(request));
   });
 }
 

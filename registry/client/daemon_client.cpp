@@ -12,6 +12,20 @@
 
 namespace archreg {
 using namespace std::chrono_literals;
+namespace {
+
+std::string query_string(const Strings& required_capabilities, const std::string& plugin,
+                         const std::string& format = {}) {
+  Strings parameters;
+  if (!plugin.empty()) parameters.push_back("plugin=" + url_encode(plugin));
+  if (!format.empty()) parameters.push_back("format=" + url_encode(format));
+  for (const std::string& name : required_capabilities) {
+    parameters.push_back("require=" + url_encode(name));
+  }
+  return parameters.empty() ? "" : "?" + join(parameters, "&");
+}
+
+}  // namespace
 
 std::string read_token(const std::string& path) {
   const auto content = read_file(path, 4096);
@@ -25,19 +39,19 @@ std::string read_token(const std::string& path) {
   return token;
 }
 
-std::string query_target(const std::string& architecture, const Strings& required_capabilities,
-                         const std::string& plugin) {
-  Strings parameters;
-  if (!plugin.empty()) parameters.push_back("plugin=" + url_encode(plugin));
-  for (const std::string& name : required_capabilities) {
-    parameters.push_back("require=" + url_encode(name));
-  }
-  return "/v1/architectures/" + url_encode(architecture) + (parameters.empty() ? "" : "?") +
-         join(parameters, "&");
+DaemonRequest query_request(const std::string& architecture, const Strings& required_capabilities,
+                            const std::string& plugin) {
+  return {"/v1/architectures/" + url_encode(architecture) +
+          query_string(required_capabilities, plugin)};
 }
 
-std::string list_target(const std::string& plugin) {
-  return plugin.empty() ? "/v1/architectures" : "/v1/architectures?plugin=" + url_encode(plugin);
+DaemonRequest list_request(const std::string& plugin) {
+  return {"/v1/architectures" + query_string({}, plugin)};
+}
+
+DaemonRequest check_request(std::string config, const std::string& format,
+                            const Strings& required_capabilities, const std::string& plugin) {
+  return {"/v1/check" + query_string(required_capabilities, plugin, format), std::move(config)};
 }
 
 DaemonClient::DaemonClient(std::string server, const std::string& token_file)
@@ -77,14 +91,17 @@ HttpReply DaemonClient::exchange(const std::string& request, int cancel) {
   }
 }
 
-HttpReply DaemonClient::get(const std::string& target, int cancel) {
-  return exchange("GET " + target + " HTTP/1.1\r\n" + headers_ + "\r\n", cancel);
+HttpReply DaemonClient::send(const DaemonRequest& request, int cancel) {
+  const std::string head = request.target + " HTTP/1.1\r\n" + headers_;
+  if (!request.body) return exchange("GET " + head + "\r\n", cancel);
+  const std::string length = "Content-Length: " + std::to_string(request.body->size());
+  return exchange("POST " + head + length + "\r\n\r\n" + *request.body, cancel);
 }
 
-std::string DaemonClient::answer(const std::string& target, int cancel,
+std::string DaemonClient::answer(const DaemonRequest& request, int cancel,
                                  const ProgressHandler& on_progress) {
   for (auto pause = 2ms;; pause = std::min(pause * 2, 200ms)) {
-    HttpReply reply = get(target, cancel);
+    HttpReply reply = send(request, cancel);
     if (reply.status == 200) return std::move(reply.body);
     const Json problem = parse_json(reply.body).value_or(Json());
     const bool has_detail = problem.contains("detail") && problem["detail"].is_string();

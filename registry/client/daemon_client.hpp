@@ -10,6 +10,12 @@
 
 namespace archreg {
 
+// A GET, or a POST if it has a body.
+struct DaemonRequest {
+  std::string target;
+  std::optional<std::string> body;
+};
+
 // Asks a daemon, over connections that it keeps open and replaces when they break. Thread-safe.
 class DaemonClient {
  public:
@@ -17,12 +23,12 @@ class DaemonClient {
   DaemonClient(std::string server, const std::string& token_file);
 
   // One request. `cancel` is a descriptor that ends the call by becoming readable. Throws Error.
-  HttpReply get(const std::string& target, int cancel = -1);
+  HttpReply send(const DaemonRequest& request, int cancel = -1);
 
   // The JSON of an answer, waited for as long as the daemon reports that it is working on it.
   // Throws UsageError if the daemon refuses the question, and Error for other trouble.
   using ProgressHandler = std::function<void(const std::string&)>;
-  std::string answer(const std::string& target, int cancel = -1,
+  std::string answer(const DaemonRequest& request, int cancel = -1,
                      const ProgressHandler& on_progress = {});
 
  private:
@@ -37,9 +43,12 @@ class DaemonClient {
   pid_t owner_ = 0;
 };
 
-std::string query_target(const std::string& architecture, const Strings& required_capabilities,
-                         const std::string& plugin);
-std::string list_target(const std::string& plugin);
+DaemonRequest query_request(const std::string& architecture, const Strings& required_capabilities,
+                            const std::string& plugin);
+DaemonRequest list_request(const std::string& plugin);
+// `format` is empty to have the daemon tell it from the config.
+DaemonRequest check_request(std::string config, const std::string& format,
+                            const Strings& required_capabilities, const std::string& plugin);
 
 // The token in a file, less the white space around it. Throws UsageError.
 std::string read_token(const std::string& path);

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,6 +20,15 @@ std::string program_beside_library() {
   Dl_info library{};
   if (dladdr(reinterpret_cast<void*>(&program_beside_library), &library) == 0) return {};
   return parent_folder(real_path(library.dli_fname)) + "/" ARCHREG_LIBRARY_TO_BIN "/archreg";
+}
+
+// Unlike a pipe, it cannot fill up or raise SIGPIPE in the host.
+Descriptor file_holding(std::string_view content) {
+  Descriptor file(memfd_create("archreg-input", MFD_CLOEXEC));
+  if (!file || !write_all(file.get(), content) || lseek(file.get(), 0, SEEK_SET) != 0) {
+    throw_system_error("cannot hand the config over");
+  }
+  return file;
 }
 
 // The host may ignore SIGCHLD or reap children itself, so the exit status is never relied on.
@@ -50,12 +60,13 @@ Program::Program(const Environment& environment)
   if (access(path_.c_str(), X_OK) != 0) path_ = environment.find_program("archreg").value_or("");
 }
 
-std::string Program::run(const Strings& arguments, int cancel) const {
+std::string Program::run(const Strings& arguments, int cancel, std::string_view input) const {
   if (path_.empty()) throw Error("the archreg program is neither beside libarchreg nor on PATH");
   Strings command = arguments;
   command.insert(command.begin(), path_);
   Pipe output = make_pipe();
-  const Child child(spawn({command, environment_, -1, output.writer.get()}));
+  const Descriptor given = input.empty() ? Descriptor() : file_holding(input);
+  const Child child(spawn({command, environment_, given.get(), output.writer.get()}));
   output.writer.reset();
 
   // A fork elsewhere in the host may hold the pipe open, so its end is not waited for alone.

@@ -13,7 +13,7 @@ class Program {
 
   // Runs it with --json among `arguments`, and returns what it prints. `cancel` is a descriptor
   // that ends the call by becoming readable, or -1. Throws Error.
-  std::string run(const Strings& arguments, int cancel) const;
+  std::string run(const Strings& arguments, int cancel, std::string_view input = {}) const;
 
  private:
   Strings environment_;

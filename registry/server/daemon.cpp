@@ -7,7 +7,9 @@
 
 #include "registry/server/http_server.hpp"
 #include "registry/server/log.hpp"
+#include "registry/server/probes.hpp"
 #include "registry/server/routes.hpp"
+#include "registry/server/service_manager.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 
@@ -26,13 +28,23 @@ std::string prepare_default_socket(const Environment& environment) {
   return path;
 }
 
+// Sockets and the log's form are set up once.
+void warn_of_settings_that_need_a_restart(const Settings& first, const Settings& now) {
+  if (std::tie(first.socket, first.socket_mode, first.listen, first.json) ==
+      std::tie(now.socket, now.socket_mode, now.listen, now.json)) {
+    return;
+  }
+  log_event(LogLevel::warning, "socket, socket_mode, listen and json change only at a restart");
+}
+
 }  // namespace
 
 void run_daemon(const std::function<Settings()>& load_settings, const Installation& installation,
-                const Environment& environment) {
+                Environment environment) {
   std::signal(SIGPIPE, SIG_IGN);  // A closed log must not end the daemon.
   const Settings settings = load_settings();
   start_logging(settings.json);
+  ServiceManager manager(environment);
   const auto registry = std::make_shared<Registry>(settings, installation, environment);
   registry->checked_plugins();
 
@@ -45,18 +57,45 @@ void run_daemon(const std::function<Settings()>& load_settings, const Installati
     listeners.push_back(listen_on_socket(path, settings.socket_mode));
     socket_file.emplace(path);
   }
-  Routes routes(registry);
-  for (const Listener& listener : listeners) {
+  Service service(registry);
+  Routes routes(service);
+
+  std::string readiness;
+  const auto announce = [&](const Listener& listener) {
     log_event(LogLevel::info, "listening", {{"address", listener.address}});
     if (listener.transport == Transport::network && settings.token_file.empty()) {
       log_event(LogLevel::warning, "with no --token-file, only the probes answer on this address");
     }
-  }
+  };
+  const auto report_state = [&] {
+    const auto settled = service.settled();
+    const std::string now = readiness_in_words(settled.get(), service.settings());
+    if (settled && std::exchange(readiness, now) != now) {
+      log_event(now == "ready" ? LogLevel::info : LogLevel::warning, "readiness", {{"state", now}});
+    }
+    manager.report(settled != nullptr, now);
+  };
+  const auto reload = [&] {
+    try {
+      service.adopt(std::make_shared<Registry>(load_settings(), installation, environment));
+      service.metrics().count_reload(true);
+      log_event(LogLevel::info, "reloaded the settings");
+      warn_of_settings_that_need_a_restart(settings, service.settings());
+    } catch (const std::exception& error) {
+      service.metrics().count_reload(false);
+      log_event(LogLevel::error, "kept the old settings", {{"error", error.what()}});
+    }
+  };
+  const auto stop = [&] {
+    log_event(LogLevel::info, "stopping");
+    manager.report_stopping();
+  };
   serve_http(std::move(listeners),
-             {.on_request = [&](const Request& request) { return routes.handle(request); },
-              .on_tick = [] {},
-              .on_hangup = [] {},
-              .on_stop = [] { log_event(LogLevel::info, "stopping"); }});
+             {.on_listening = announce,
+              .on_request = [&](const Request& request) { return routes.handle(request); },
+              .on_tick = report_state,
+              .on_hangup = reload,
+              .on_stop = stop});
 }
 
 }  // namespace archreg

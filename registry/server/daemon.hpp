@@ -11,6 +11,6 @@ namespace archreg {
 // Serves until SIGTERM or SIGINT. `load_settings` is called at the start and on each SIGHUP.
 // Throws Error.
 void run_daemon(const std::function<Settings()>& load_settings, const Installation& installation,
-                const Environment& environment);
+                Environment environment);
 
 }  // namespace archreg

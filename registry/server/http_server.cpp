@@ -191,6 +191,7 @@ class Server {
       accept(acceptors_.emplace_back(context_.get_executor(), Protocol(family, 0),
                                      listener.socket.release()),
              listener.transport);
+      handlers.on_listening(listener);
     }
     wait_for_signal();
     tick();

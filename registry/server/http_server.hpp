@@ -9,6 +9,7 @@
 namespace archreg {
 
 struct HttpHandlers {
+  std::function<void(const Listener&)> on_listening;   // Signals are being handled by then.
   std::function<Response(const Request&)> on_request;  // Must not block.
   std::function<void()> on_tick;                       // Four times a second.
   std::function<void()> on_hangup;                     // SIGHUP.

@@ -2,6 +2,7 @@
 
 #include "inspector/elf/elf_file.hpp"
 #include "registry/server/log.hpp"
+#include "support/trace.hpp"
 
 namespace archreg {
 namespace {
@@ -10,8 +11,8 @@ using namespace std::chrono_literals;
 // Hung plugins may hold every regular worker, so a stalled queue gets extra ones.
 constexpr unsigned most_extra_workers = 16;
 constexpr auto stall_time = 250ms;
-constexpr std::size_t most_wanted_names =
-    64;  // Further ones get their turn when clients ask again.
+// Further ones get their turn when clients ask again.
+constexpr std::size_t most_wanted_names = 64;
 
 std::shared_ptr<const Inspection> stand_in_for(const Plugin& plugin) {
   Inspection inspection;
@@ -39,8 +40,9 @@ void log_result(const Plugin& plugin, const Registry::Knowledge& knowledge) {
 
 }  // namespace
 
-LiveCatalog::LiveCatalog(std::shared_ptr<Registry> registry)
+LiveCatalog::LiveCatalog(std::shared_ptr<Registry> registry, Metrics& metrics)
     : registry_(std::move(registry)),
+      metrics_(metrics),
       jobs_(registry_->settings().usable_jobs()),
       wants_rescan_(registry_->settings().refresh),
       watcher_([this](const std::stop_token& stop) { watch(stop); }) {}
@@ -111,6 +113,7 @@ void LiveCatalog::watch(const std::stop_token& stop) {
 }
 
 void LiveCatalog::look() {
+  const TraceSpan span("cache", "look for changes");
   const auto reader = std::make_shared<InputReader>(registry_->cache().hasher());
   bool is_rescan = false;
   {
@@ -233,6 +236,7 @@ void LiveCatalog::inspect(const SlotPointer& slot, const std::stop_token& stop) 
   }
   const bool is_for_all = order.names.empty();
   const Strings names = order.names;
+  const auto start = Clock::now();
   lock.unlock();
   try {
     const auto on_phase = [&](const std::string& phase) {
@@ -250,6 +254,8 @@ void LiveCatalog::inspect(const SlotPointer& slot, const std::stop_token& stop) 
     for (const Requirement& required : registry_->settings().require_architectures)
       complete({required.architecture});
     log_result(slot->plugin, knowledge);
+    metrics_.count_inspection(*knowledge.entry.inspection, knowledge.use.hit,
+                              std::chrono::duration<double>(Clock::now() - start).count());
     lock.lock();
     slot->known = std::move(knowledge);
     slot->stand_in = nullptr;
@@ -261,6 +267,7 @@ void LiveCatalog::inspect(const SlotPointer& slot, const std::stop_token& stop) 
     slot->activity = {};
   } catch (const std::exception& error) {
     if (stop.stop_requested()) return;
+    metrics_.count_trouble();
     lock.lock();
     if (std::exchange(slot->activity.trouble, error.what()) != error.what()) {
       log_event(LogLevel::error, "cannot inspect",

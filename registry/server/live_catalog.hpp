@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "registry/registry.hpp"
+#include "registry/server/metrics.hpp"
 
 namespace archreg {
 
@@ -16,7 +17,7 @@ namespace archreg {
 // symbolic links and network file systems. Reading it never waits for an inspection.
 class LiveCatalog {
  public:
-  explicit LiveCatalog(std::shared_ptr<Registry> registry);
+  LiveCatalog(std::shared_ptr<Registry> registry, Metrics& metrics);
   ~LiveCatalog();
 
   struct View {
@@ -71,6 +72,7 @@ class LiveCatalog {
   void publish();
 
   std::shared_ptr<Registry> registry_;
+  Metrics& metrics_;
   unsigned jobs_;
 
   mutable std::mutex mutex_;

@@ -15,12 +15,14 @@ struct Check {
 
 Response report(const Request& request, std::string_view probe, const std::vector<Check>& checks) {
   const Parameters parameters(request, {"verbose", "exclude"});
-  Strings excluded = split(join(parameters.all("exclude"), ","), ",");
+  const Strings excluded = split(join(parameters.all("exclude"), ","), ",");
+  Strings unknown = excluded;
   std::string lines;
   bool passes = true;
   for (const Check& check : checks) {
     const std::string name = printable(check.name);
-    if (std::erase(excluded, check.name) != 0) {
+    std::erase(unknown, check.name);
+    if (has(excluded, check.name)) {
       lines += fmt::format("[+]{} excluded: ok\n", name);
     } else if (check.failure.empty()) {
       lines += fmt::format("[+]{} ok\n", name);
@@ -29,8 +31,8 @@ Response report(const Request& request, std::string_view probe, const std::vecto
       passes = false;
     }
   }
-  if (!excluded.empty()) {
-    lines += fmt::format("warn: no check is named {}\n", printable(join(excluded, ", ")));
+  if (!unknown.empty()) {
+    lines += fmt::format("warn: no check is named {}\n", printable(join(unknown, ", ")));
   }
   lines += fmt::format("{} check {}\n", probe, passes ? "passed" : "failed");
   return {passes ? 200U : 503U, passes && parameters.all("verbose").empty() ? "ok\n" : lines,
@@ -43,6 +45,7 @@ std::string why_unmet(const Catalog* catalog, const Requirement& requirement) {
     const Answer answer =
         catalog->answer({requirement.architecture, requirement.capabilities, requirement.plugin});
     if (answer.status == Status::supported) return "";
+    if (answer.waiting_for != nullptr) return "not inspected yet";
     const std::string status(name_of(answer.status));
     return answer.diagnosis ? fmt::format("{} ({})", status, answer.diagnosis->cause) : status;
   } catch (const UsageError&) {
@@ -50,19 +53,30 @@ std::string why_unmet(const Catalog* catalog, const Requirement& requirement) {
   }
 }
 
+std::vector<Check> readiness_checks(const Catalog* settled, const Settings& settings) {
+  std::vector<Check> checks{{"ping"}, {"first-scan", settled ? "" : "it is still running"}};
+  for (const Requirement& requirement : settings.require_architectures) {
+    std::string name = "architecture:" + requirement.architecture;
+    if (!requirement.plugin.empty()) name += "@" + requirement.plugin;
+    checks.push_back({name, why_unmet(settled, requirement)});
+  }
+  return checks;
+}
+
 }  // namespace
 
 Response liveness(const Request& request) { return report(request, "livez", {{"ping"}}); }
 
-Response readiness(const Request& request, const LiveCatalog::View& view,
-                   const Settings& settings) {
-  std::vector<Check> checks{{"ping"}, {"first-scan", view.settled ? "" : "it is still running"}};
-  for (const Requirement& requirement : settings.require_architectures) {
-    std::string name = "architecture:" + requirement.architecture;
-    if (!requirement.plugin.empty()) name += "@" + requirement.plugin;
-    checks.push_back({name, why_unmet(view.settled.get(), requirement)});
+Response readiness(const Request& request, const Catalog* settled, const Settings& settings) {
+  return report(request, "readyz", readiness_checks(settled, settings));
+}
+
+std::string readiness_in_words(const Catalog* settled, const Settings& settings) {
+  Strings reasons;
+  for (const Check& check : readiness_checks(settled, settings)) {
+    if (!check.failure.empty()) reasons.push_back(check.name + ": " + check.failure);
   }
-  return report(request, "readyz", checks);
+  return reasons.empty() ? "ready" : "not ready: " + join(reasons, "; ");
 }
 
 }  // namespace archreg

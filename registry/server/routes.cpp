@@ -6,19 +6,20 @@
 #include <nlohmann/json.hpp>
 
 #include "registry/catalog/answer_json.hpp"
+#include "registry/model/verdict.hpp"
 #include "registry/server/probes.hpp"
+#include "registry/server/status_page.hpp"
 #include "support/error.hpp"
+#include "support/trace.hpp"
 
 namespace archreg {
 namespace {
 
 constexpr std::string_view architecture_path = "/v1/architectures/";
+constexpr std::string_view architecture_route = "/v1/architectures/{name}";
 
-Response answered(Json document, const LiveCatalog::View& view) {
-  const std::int64_t milliseconds = view.validated_at / 1'000'000;
-  document["validated_at"] =
-      fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(milliseconds / 1000), milliseconds % 1000);
-  return {.body = json_text(document) + "\n"};
+Response acknowledgement(unsigned status, const char* key, const char* value) {
+  return {status, json_text({{"schema", json_schema}, {key, value}}) + "\n"};
 }
 
 }  // namespace
@@ -33,28 +34,35 @@ struct Routes::Route {
 const Routes::Route* Routes::find_route(std::string_view path) {
   using enum RouteKind;
   static constexpr std::array table{
-      Route{"GET", architecture_path, answer, &Routes::architecture},
+      Route{"GET", architecture_route, answer, &Routes::architecture},
       Route{"GET", "/v1/architectures", answer, &Routes::architectures},
       Route{"GET", "/v1/plugins", answer, &Routes::plugins},
+      Route{"POST", "/v1/check", answer, &Routes::check},
       Route{"POST", "/v1/rescan", control, &Routes::rescan},
+      Route{"POST", "/v1/profile/start", control, &Routes::start_profile},
+      Route{"POST", "/v1/profile/stop", control, &Routes::stop_profile},
       Route{"GET", "/livez", probe, &Routes::live},
       Route{"GET", "/readyz", probe, &Routes::ready},
       Route{"GET", "/health", probe, &Routes::ready},
+      Route{"GET", "/metrics", answer, &Routes::metrics},
       Route{"GET", "/version", answer, &Routes::version},
+      Route{"GET", "/", answer, &Routes::page},
   };
-  if (path.starts_with(architecture_path)) path = architecture_path;
+  if (path.starts_with(architecture_path)) path = architecture_route;
   const auto* found = std::ranges::find(table, path, &Route::path);
   return found != table.end() ? found : nullptr;
 }
 
-Routes::Routes(std::shared_ptr<Registry> registry)
-    : registry_(std::move(registry)), access_(registry_->settings()), catalog_(registry_) {}
-
 Response Routes::handle(const Request& request) {
   const Route* route = find_route(request.path());
-  if (auto refusal = access_.refusal(request, route != nullptr ? route->kind : RouteKind::answer)) {
-    return std::move(*refusal);
-  }
+  Response response = dispatch(request, route);
+  service_.metrics().count_request(route != nullptr ? route->path : "other", response.status);
+  return response;
+}
+
+Response Routes::dispatch(const Request& request, const Route* route) {
+  const RouteKind kind = route != nullptr ? route->kind : RouteKind::answer;
+  if (auto refusal = service_.access().refusal(request, kind)) return std::move(*refusal);
   if (route == nullptr) return problem(404, "there is no such route");
   if (request.method != route->method && !(request.method == "HEAD" && route->method == "GET")) {
     Response response = problem(405, fmt::format("this route takes {}", route->method));
@@ -70,12 +78,31 @@ Response Routes::handle(const Request& request) {
   }
 }
 
-Response Routes::not_yet(const PluginState* plugin) const {
+const std::string& Routes::time_text(std::int64_t nanoseconds) {
+  const std::int64_t milliseconds = nanoseconds / 1'000'000;
+  if (last_time_.first != milliseconds) {
+    last_time_ = {milliseconds, fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(milliseconds / 1000),
+                                            milliseconds % 1000)};
+  }
+  return last_time_.second;
+}
+
+// The time is spliced into the text, so that the rest of a document can be kept.
+Response Routes::answered(std::string_view document, const LiveCatalog::View& view) {
+  document.remove_suffix(1);
+  Response response;
+  response.body.reserve(document.size() + 64);
+  response.body.append(document).append(R"(,"validated_at":")");
+  response.body.append(time_text(view.validated_at)).append("\"}\n");
+  return response;
+}
+
+Response Routes::not_yet(const PluginState* plugin) {
   Json extra{{"phase", "queued"}, {"plugin", nullptr}};
   std::string detail = "looking for plugins";
   if (plugin != nullptr) {
     const std::string& id = plugin->plugin.id;
-    const LiveCatalog::Activity activity = catalog_.activity(id);
+    const LiveCatalog::Activity activity = service_.catalog().activity(id);
     if (!activity.trouble.empty()) return problem(500, activity.trouble);
     extra = {{"phase", activity.phase}, {"plugin", id}};
     detail = fmt::format("inspecting {}: {}", id, activity.phase);
@@ -85,54 +112,104 @@ Response Routes::not_yet(const PluginState* plugin) const {
   return response;
 }
 
-Response Routes::architecture(const Request& request) {
-  const Parameters parameters(request, {"plugin", "require"});
-  const Question question{decode_or_refuse(request.path().substr(architecture_path.size())),
-                          parameters.all("require"), parameters.last("plugin")};
-  const LiveCatalog::View view = catalog_.view();
-  if (!view.current) return not_yet(nullptr);
-  const Answer answer = view.current->answer(question);
+void Routes::note_interest(const Answer& answer) {
   if (answer.waiting_for != nullptr) {
-    catalog_.want(*answer.waiting_for, question.architecture);
-    return not_yet(answer.waiting_for);
+    return service_.catalog().want(*answer.waiting_for, answer.architecture);
   }
   for (const Result& result : answer.results) {
-    if (result.diagnosis) catalog_.want(*result.source, question.architecture);
+    if (result.diagnosis) service_.catalog().want(*result.source, answer.architecture);
   }
-  return answered(answer_json(answer), view);
+}
+
+Response Routes::architecture(const Request& request) {
+  const LiveCatalog::View view = service_.catalog().view();
+  if (!view.current) return not_yet(nullptr);
+  if (const auto* kept = replies_.find(view.current, request.target)) return answered(*kept, view);
+  const Parameters parameters(request, {"plugin", "require"});
+  const Answer answer =
+      view.current->answer({decode_or_refuse(request.path().substr(architecture_path.size())),
+                            parameters.all("require"), parameters.last("plugin")});
+  note_interest(answer);
+  if (answer.waiting_for != nullptr) return not_yet(answer.waiting_for);
+  return answered(replies_.keep(request.target, json_text(answer_json(answer))), view);
 }
 
 Response Routes::architectures(const Request& request) {
   const std::string id = Parameters(request, {"plugin"}).last("plugin");
-  const LiveCatalog::View view = catalog_.view();
+  const LiveCatalog::View view = service_.catalog().view();
   if (!view.current) return not_yet(nullptr);
+  if (const auto* kept = replies_.find(view.current, request.target)) return answered(*kept, view);
   for (const PluginState& state : view.current->plugins()) {
     if (state.is_pending && (id.empty() || state.plugin.id == id)) return not_yet(&state);
   }
-  return answered(list_json(*view.current, id), view);
+  return answered(replies_.keep(request.target, json_text(list_json(*view.current, id))), view);
 }
 
 Response Routes::plugins(const Request& request) {
   const std::string id = Parameters(request, {"plugin"}).last("plugin");
-  const LiveCatalog::View view = catalog_.view();
+  const LiveCatalog::View view = service_.catalog().view();
   if (!view.current) return not_yet(nullptr);
   if (!id.empty()) view.current->plugin(id);
-  return answered(plugins_json(*view.current, id), view);
+  return answered(json_text(plugins_json(*view.current, id)), view);
+}
+
+Response Routes::check(const Request& request) {
+  const Parameters parameters(request, {"plugin", "require", "format"});
+  const Question terms{"any", parameters.all("require"), parameters.last("plugin")};
+  check_question(terms);
+  Model model = read_model_config(std::string(request.body), "the request's body");
+  if (const std::string format = parameters.last("format"); !format.empty()) {
+    if (!has({"huggingface", "mistral", "gguf"}, format)) {
+      throw UsageError("format: expected huggingface, mistral or gguf");
+    }
+    model.format = format;
+  }
+  const LiveCatalog::View view = service_.catalog().view();
+  if (!view.current) return not_yet(nullptr);
+  const Answer answer = judge_model(model, terms, *view.current);
+  note_interest(answer);
+  if (answer.waiting_for != nullptr) return not_yet(answer.waiting_for);
+  return answered(json_text(verdict_json(model, answer)), view);
 }
 
 Response Routes::rescan(const Request&) {
-  catalog_.rescan();
-  return {202, json_text({{"schema", json_schema}, {"rescan", "started"}}) + "\n"};
+  service_.catalog().rescan();
+  return acknowledgement(202, "rescan", "started");
+}
+
+Response Routes::start_profile(const Request&) {
+  if (start_trace()) return acknowledgement(200, "profile", "started");
+  return problem(409, "a profile is being recorded already; POST /v1/profile/stop returns it");
+}
+
+Response Routes::stop_profile(const Request&) {
+  if (auto trace = stop_trace()) return {.body = std::move(*trace)};
+  return problem(409, "no profile is being recorded; POST /v1/profile/start begins one");
 }
 
 Response Routes::live(const Request& request) { return liveness(request); }
 
 Response Routes::ready(const Request& request) {
-  return readiness(request, catalog_.view(), registry_->settings());
+  return readiness(request, service_.settled().get(), service_.settings());
+}
+
+Response Routes::metrics(const Request&) {
+  const LiveCatalog::View view = service_.catalog().view();
+  const bool is_ready =
+      readiness_in_words(service_.settled().get(), service_.settings()) == "ready";
+  return {200, service_.metrics().text(view.current, is_ready, view.validated_at),
+          "text/plain; version=0.0.4; charset=utf-8"};
 }
 
 Response Routes::version(const Request&) {
-  return {.body = json_text({{"schema", json_schema}, {"version", ARCHREG_VERSION}}) + "\n"};
+  return acknowledgement(200, "version", ARCHREG_VERSION);
+}
+
+Response Routes::page(const Request& request) {
+  const LiveCatalog::View view = service_.catalog().view();
+  return status_page(request, view.current.get(),
+                     readiness_in_words(service_.settled().get(), service_.settings()),
+                     time_text(view.validated_at));
 }
 
 }  // namespace archreg

@@ -94,7 +94,7 @@ TEST_F(Cli, ListsFailuresGroupedByCause) {
   EXPECT_EQ(listed.code, 0);
   EXPECT_THAT(listed.out,
               HasSubstr("A                   failed     libA        missing_library\n"));
-  EXPECT_THAT(listed.out, HasSubstr("missing_library, 2 architectures in libA, libB: A, B\n"));
+  EXPECT_THAT(listed.out, HasSubstr("2 architectures need libgone.so in libA, libB: A, B\n"));
   const Document list = archreg({"list", "--json", "--plugin-dir", "plugins"}).json();
   EXPECT_EQ(list["plugins"].size(), 3);
   EXPECT_EQ(without_cache(list["architectures"][2]), without_cache(answer()));

@@ -11,6 +11,12 @@ static void* create(void* provider) {
   return calloc(1, sizeof(SHA256_CTX));
 }
 
+static void* duplicate(void* state) {
+  SHA256_CTX* copy = malloc(sizeof(SHA256_CTX));
+  if (copy) *copy = *(SHA256_CTX*)state;
+  return copy;
+}
+
 static int begin(void* state, const OSSL_PARAM* params) {
   (void)params;
   return SHA256_Init(state);
@@ -32,6 +38,7 @@ typedef void (*function)(void);
 
 static const OSSL_ALGORITHM* query(void* provider, int operation, int* no_cache) {
   static const OSSL_DISPATCH sha256[] = {{OSSL_FUNC_DIGEST_NEWCTX, (function)create},
+                                         {OSSL_FUNC_DIGEST_DUPCTX, (function)duplicate},
                                          {OSSL_FUNC_DIGEST_INIT, (function)begin},
                                          {OSSL_FUNC_DIGEST_UPDATE, (function)SHA256_Update},
                                          {OSSL_FUNC_DIGEST_FINAL, (function)finish},

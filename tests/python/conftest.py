@@ -13,6 +13,12 @@ def box(tmp_path):
 
 
 @pytest.fixture
+def example(box):
+    box.use_example()
+    return box
+
+
+@pytest.fixture
 def mini(box):
     box.install_miniature_vllm()
     return box

@@ -1,11 +1,13 @@
 """Real processes in a temporary folder, with a bare environment."""
 
 import contextlib
+import csv
 import http.client
 import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import textwrap
@@ -16,6 +18,7 @@ import pytest
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("ARCHREG_BUILD_DIR", SOURCE / "build/release"))
+EXAMPLE = "ExampleForCausalLM"
 ARCHREG = BUILD / "bin/archreg"
 ENGINES = Path(os.environ.get("ARCHREG_ENGINES_DIR", Path.home() / ".cache/archreg-engines"))
 
@@ -29,10 +32,27 @@ CRASH_AT_EXIT = """
     }"""
 
 
+def on_load(body):
+    headers = "".join(f"#include <{name}.h>\n" for name in ("stdio", "stdlib", "unistd"))
+    return f"{headers}__attribute__((constructor)) static void on_load(void) {{ {body} }}"
+
+
 def installed_engine(name):
     if not (ENGINES / f"{name}.done").exists():
         pytest.skip(f"needs tools/install-engines {name}")
     return ENGINES / name
+
+
+def shared_models():
+    folder = Path(os.environ.get("ARCHREG_MODELS_DIR", SOURCE.parent / "shared/models"))
+    return (
+        folder if (folder / "index.tsv").exists() else pytest.skip(f"needs real models in {folder}")
+    )
+
+
+def model_index():
+    with (shared_models() / "index.tsv").open() as index:
+        return list(csv.DictReader(index, delimiter="\t"))
 
 
 def program(name):
@@ -71,7 +91,9 @@ class Sandbox:
     def write(self, name, content=""):
         path = self.root / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).encode())
+        path.write_bytes(
+            content if isinstance(content, bytes) else textwrap.dedent(content).encode()
+        )
         return path
 
     def run(self, *command, stdin=None, **variables):
@@ -94,19 +116,29 @@ class Sandbox:
 
     def library(self, name, code, *flags):
         source = self.write(f"{name}.c", code)
-        compiler = self.run("cc", "-w", "-shared", "-fPIC", "-o", source.with_suffix(""), source, *flags)
+        compiler = self.run(
+            "cc", "-w", "-shared", "-fPIC", "-o", source.with_suffix(""), source, *flags
+        )
         assert compiler.returncode == 0, compiler.stderr
         return source.with_suffix("")
 
-    def plugin(self, name, architecture="ExampleForCausalLM", code="", *flags):
+    def plugin(self, name, architecture=EXAMPLE, code="", *flags):
         """The example plugin, with `code` linked in, put into plugins/ by rename."""
         example = [SOURCE / "plugins/example/example.c", f"-I{SOURCE}/plugins/include"]
-        built = self.library("staged/plugin.so", code, *example, f'-DEXAMPLE_ARCHITECTURE="{architecture}"', *flags)
+        built = self.library(
+            "staged/plugin.so", code, *example, f'-DEXAMPLE_ARCHITECTURE="{architecture}"', *flags
+        )
         (self.root / "plugins").mkdir(exist_ok=True)
         return built.rename(self.root / f"plugins/{name}.so")
 
+    def use_example(self, code=""):
+        self.options = ["--plugin-dir", self.root / "plugins"]
+        return self.plugin("libexample", code=code)
+
     def policy_without_md5(self):
-        provider = self.library("sha256_only.so", "", SOURCE / "tests/harness/sha256_provider.c", "-lcrypto")
+        provider = self.library(
+            "sha256_only.so", "", SOURCE / "tests/harness/sha256_provider.c", "-lcrypto"
+        )
         return self.write(
             "no_md5.cnf",
             f"""
@@ -166,7 +198,10 @@ class Sandbox:
         command = [ARCHREG, "serve", "--listen", "127.0.0.1:0", "--socket", self.root / "s"]
         with log.open("w") as errors:
             process = subprocess.Popen(
-                [*command, *self.options, *options], env=self.environment | variables, stderr=errors
+                [*command, *self.options, *options],
+                env=self.environment | variables,
+                cwd=self.root,
+                stderr=errors,
             )
         try:
             port = eventually(lambda: re.search(r"127.0.0.1:(\d+)", log.read_text()))[1]
@@ -180,8 +215,8 @@ class Daemon:
     def __init__(self, process, port, server, log):
         self.process, self.port, self.server, self.log = process, port, server, log
 
-    def request(self, target, method="GET", body=None, **headers):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
+    def request(self, target, method="GET", body=None, connection=None, **headers):
+        connection = connection or http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
         with contextlib.closing(connection):
             connection.request(method, target, body, headers)
             reply = connection.getresponse()
@@ -194,6 +229,22 @@ class Daemon:
             return reply.status != 503 and reply
 
         return json.loads(eventually(reply_unless_waiting, seconds).body)
+
+    def control(self, target):
+        """A POST over the Unix socket, which needs no token."""
+        connection = http.client.HTTPConnection("localhost")
+        connection.sock = socket.socket(socket.AF_UNIX)
+        connection.sock.connect(self.server.removeprefix("unix:"))
+        return self.request(target, "POST", connection=connection)
+
+    def is_ready(self):
+        return self.request("/readyz").status == 200
+
+    def metric(self, name):
+        lines = self.request("/metrics").body.decode().splitlines()
+        return next(
+            (float(line.split()[-1]) for line in lines if line.startswith(f"{name} ")), None
+        )
 
     def answer(self, name):
         return self.settled(f"/v1/architectures/{name}")

@@ -38,7 +38,11 @@ def test_answers_are_typed_and_equal_the_clis(mini, client):
     mini.model("other", "import absent")
     good, bad = client.list()
     assert good.is_supported and good.capabilities["supports_pp"] is True
-    assert (bad.status, bad.diagnosis.cause, bad.diagnosis.culprit) == ("failed", "missing_module", "absent")
+    assert (bad.status, bad.diagnosis.cause, bad.diagnosis.culprit) == (
+        "failed",
+        "missing_module",
+        "absent",
+    )
     assert without_cache(client.query(LLAMA).json) == without_cache(mini.json("query", LLAMA))
     assert client.query(LLAMA, require=["telepathy"]).status == "undetermined"
 
@@ -91,7 +95,9 @@ def test_capabilities_if_fixed_let_the_engine_go_on(mini, engine):
 
 
 def test_its_own_trouble_is_one_warning_and_then_stock(engine):
-    finished = engine(before="ModelRegistry.inspect_model_cls('OtherForCausalLM')", ARCHREG_TIMEOUT="x")
+    finished = engine(
+        before="ModelRegistry.inspect_model_cls('OtherForCausalLM')", ARCHREG_TIMEOUT="x"
+    )
     assert finished.stdout.count("stock inspection") == 2
     assert finished.stderr.count("out of action") == 1
 
@@ -105,13 +111,22 @@ def test_a_model_registered_at_run_time_is_inspected(mini, engine, name):
 
 def test_a_cache_warmed_from_a_shell_hits_although_the_engine_changes_the_environment(mini, engine):
     mini.text("cache", "warm")
-    engine(before="os.environ.update(LD_LIBRARY_PATH='/opencv', MKL_THREADING_LAYER='INTEL', X='1')")
+    engine(
+        before="os.environ.update(LD_LIBRARY_PATH='/opencv', MKL_THREADING_LAYER='INTEL', X='1')"
+    )
     assert (mini.root / "imports").read_text() == "vllm\n" * 2  # The scan's and the engine's own.
 
 
 def test_ctrl_c_ends_a_slow_inspection(mini, engine):
-    mini.model("llama", "import os, time\nopen('pid', 'w').write(str(os.getpid()))\ntime.sleep(1000)")
-    script = mini.write("main.py", ENGINE.format(name=LLAMA, before="import signal; signal.signal(2, signal.default_int_handler)"))
+    mini.model(
+        "llama", "import os, time\nopen('pid', 'w').write(str(os.getpid()))\ntime.sleep(1000)"
+    )
+    script = mini.write(
+        "main.py",
+        ENGINE.format(
+            name=LLAMA, before="import signal; signal.signal(2, signal.default_int_handler)"
+        ),
+    )
     process = subprocess.Popen([mini.python, script], env=mini.environment, cwd=mini.root)
     pid = eventually(lambda: (mini.root / "pid").exists() and (mini.root / "pid").read_text())
     process.send_signal(signal.SIGINT)

@@ -44,7 +44,9 @@ def test_missing_module_names_the_package_and_the_interpreter(mini, failure, cod
     assert diagnosis["remedy"].endswith(f"{mini.python} -m pip install absent")
 
 
-@pytest.mark.parametrize("code", ["from helper import new", "import helper.new", "import helper\nhelper.new"])
+@pytest.mark.parametrize(
+    "code", ["from helper import new", "import helper.new", "import helper\nhelper.new"]
+)
 def test_version_conflict_sets_the_installed_version_against_the_declared(mini, failure, code):
     mini.write(mini.site / "helper/__init__.py")
     mini.distribution("helper", "1.4")
@@ -56,7 +58,11 @@ def test_version_conflict_sets_the_installed_version_against_the_declared(mini, 
 
 @pytest.mark.parametrize(
     "code",
-    ["raise KeyError('No module named x')", "def broken(:", "raise ValueError('disabled for FIPS md5')"],
+    [
+        "raise KeyError('No module named x')",
+        "def broken(:",
+        "raise ValueError('disabled for FIPS md5')",
+    ],
 )
 def test_any_other_exception_is_a_python_error_at_its_line(mini, failure, code):
     assert named(failure(code)) == ("python_error", f"{mini.models}/llama.py:1")
@@ -79,7 +85,11 @@ def test_a_stray_module_that_the_worker_uses_too_breaks_only_the_engine(mini):
 def test_a_source_tree_that_hides_the_engine_is_named(mini):
     tree = mini.write("source/vllm/__init__.py", "import vllm._C").parent
     answer = mini.json("query", LLAMA, PYTHONPATH=tree.parent)
-    assert (answer["status"], *named(answer["diagnosis"])) == ("failed", "shadowed_module", str(tree))
+    assert (answer["status"], *named(answer["diagnosis"])) == (
+        "failed",
+        "shadowed_module",
+        str(tree),
+    )
 
 
 def test_a_harmless_shadow_is_not_blamed(mini, failure):
@@ -129,7 +139,9 @@ def test_a_crash_has_native_and_python_stacks(mini, failure):
 
 
 def test_a_hang_has_its_python_line(mini, failure):
-    diagnosis = failure("import time\ntime.sleep(1000)", "--timeout", "3", "--experiment-budget", "0")
+    diagnosis = failure(
+        "import time\ntime.sleep(1000)", "--timeout", "3", "--experiment-budget", "0"
+    )
     assert (diagnosis["cause"], diagnosis["phase"]) == ("timeout", "describe")
     assert diagnosis["evidence"]["python_stack"][0].startswith(f"{mini.models}/llama.py:2")
 
@@ -153,7 +165,9 @@ def test_an_extensions_missing_library_is_named(mini, failure):
 
 
 def test_bytes_that_are_not_utf8_leave_the_json_valid(failure):
-    diagnosis = failure("import os\nos.write(2, b'\\xff\\x1b[2J')\nraise OSError(os.fsdecode(b'\\xfe'))")
+    diagnosis = failure(
+        "import os\nos.write(2, b'\\xff\\x1b[2J')\nraise OSError(os.fsdecode(b'\\xfe'))"
+    )
     assert diagnosis["cause"] == "python_error"
     assert "\ufffd" in diagnosis["evidence"]["stderr"]
 
@@ -164,11 +178,17 @@ def test_a_crash_at_exit_is_a_warning(mini, command):
     document = mini.json(*command, LD_PRELOAD=tracer)
     for answer in document.get("architectures", [document]):
         assert (answer["status"], answer["diagnosis"]["severity"]) == ("supported", "warning")
-        assert (*named(answer["diagnosis"]), answer["diagnosis"]["proven"]) == ("preload", str(tracer), True)
+        assert (*named(answer["diagnosis"]), answer["diagnosis"]["proven"]) == (
+            "preload",
+            str(tracer),
+            True,
+        )
 
 
 def test_a_preload_that_breaks_the_interpreter_gives_capabilities_if_fixed(mini):
-    tracer = mini.library("libtracer.so", "__attribute__((constructor)) void go(void) { __builtin_trap(); }")
+    tracer = mini.library(
+        "libtracer.so", "__attribute__((constructor)) void go(void) { __builtin_trap(); }"
+    )
     for name in (LLAMA, "OtherForCausalLM"):
         answer = mini.json("query", name, LD_PRELOAD=tracer)
         assert (answer["status"], answer["diagnosis"]["cause"]) == ("failed", "preload")

@@ -26,7 +26,11 @@ def is_hit(mini, name=LLAMA, **variables):
 def test_a_query_imports_only_its_own_model(mini):
     mini.model("other", "open('touched', 'w')")
     result = mini.json("query", LLAMA)["results"][0]
-    assert result["capabilities"] == {"architecture": LLAMA, "supports_pp": True, "methods": ["a", "b"]}
+    assert result["capabilities"] == {
+        "architecture": LLAMA,
+        "supports_pp": True,
+        "methods": ["a", "b"],
+    }
     assert not (mini.root / "touched").exists()
 
 
@@ -45,11 +49,17 @@ def test_queries_add_up_in_one_entry(mini):
 def test_a_suffix_rule_is_said_and_not_listed(mini):
     before = without_cache(mini.json("list"))
     result = mini.json("query", "LlamaForRewardModel")["results"][0]
-    assert (result["status"], result["resolved_as"], result["via"]) == ("supported", LLAMA, "suffix_rule")
+    assert (result["status"], result["resolved_as"], result["via"]) == (
+        "supported",
+        LLAMA,
+        "suffix_rule",
+    )
     assert without_cache(mini.json("list")) == before
 
 
-@pytest.mark.parametrize(("name", "told"), [("OldForCausalLM", "0.0.9"), ("MovedForCausalLM", "example.org")])
+@pytest.mark.parametrize(
+    ("name", "told"), [("OldForCausalLM", "0.0.9"), ("MovedForCausalLM", "example.org")]
+)
 def test_a_removed_model_says_where_it_went(mini, name, told):
     answer = mini.json("query", name)
     assert (answer["status"], answer["diagnosis"]["cause"]) == ("unsupported", "removed")
@@ -145,7 +155,13 @@ def test_the_vllm_on_path_is_found_without_its_transformers(mini):
 def test_the_daemon_gives_the_same_answers_and_follows_installs(mini):
     mini.model("other", "import late")
     with mini.daemon() as daemon:
-        for name in (LLAMA, "OtherForCausalLM", "LlamaForRewardModel", "OldForCausalLM", "Nonsense"):
+        for name in (
+            LLAMA,
+            "OtherForCausalLM",
+            "LlamaForRewardModel",
+            "OldForCausalLM",
+            "Nonsense",
+        ):
             assert without_cache(daemon.answer(name)) == without_cache(mini.json("query", name))
         mini.write(mini.site / "late.py")
         eventually(lambda: daemon.answer("OtherForCausalLM")["status"] == "supported")
@@ -155,5 +171,7 @@ def test_unknown_names_start_no_worker_in_the_daemon(mini):
     with mini.daemon("--require-architecture", "LlamaForRewardModel") as daemon:
         eventually(lambda: mini.run(ARCHREG, "health", "--server", daemon.server).returncode == 0)
         before = imports(mini)
-        assert {daemon.answer(f"Guess{n}ForRewardModel")["status"] for n in range(50)} == {"unsupported"}
+        assert {daemon.answer(f"Guess{n}ForRewardModel")["status"] for n in range(50)} == {
+            "unsupported"
+        }
         assert imports(mini) == before

@@ -93,9 +93,15 @@ TEST(CacheEntry, IsNeverBelievedOnceAnyByteIsChangedOrCut) {
 
 TEST(CacheEntry, OfAFailureExpiresAlsoWhenTheClockJumpsBack) {
   constexpr std::int64_t minute = 60'000'000'000;
-  EXPECT_FALSE((Entry{.created = clock_now() - minute, .lifetime = 5 * minute}).has_expired());
-  EXPECT_TRUE((Entry{.created = clock_now() - 6 * minute, .lifetime = 5 * minute}).has_expired());
-  EXPECT_TRUE((Entry{.created = clock_now() + minute, .lifetime = 5 * minute}).has_expired());
+  EXPECT_FALSE((Entry{.failure_terms =
+                          FailureTerms{.created = clock_now() - minute, .lifetime = 5 * minute}})
+                   .has_expired());
+  EXPECT_TRUE((Entry{.failure_terms =
+                         FailureTerms{.created = clock_now() - 6 * minute, .lifetime = 5 * minute}})
+                  .has_expired());
+  EXPECT_TRUE((Entry{.failure_terms =
+                         FailureTerms{.created = clock_now() + minute, .lifetime = 5 * minute}})
+                  .has_expired());
   EXPECT_FALSE(Entry{}.has_expired());
 }
 

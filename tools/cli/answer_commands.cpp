@@ -21,20 +21,21 @@ int query(const Invocation& call) {
                              .answer(question));
   } else {
     answer = call.ask_daemon(
-        query_target(question.architecture, question.required_capabilities, question.plugin));
+        query_request(question.architecture, question.required_capabilities, question.plugin));
   }
   call.print(answer, print_answer);
   return exit_code_for(answer);
 }
 
-int list(const Invocation& call) {
+Json list_document(const Invocation& call) {
   const std::string& id = call.settings.plugin;
-  if (call.settings.server.empty()) {
-    const auto registry = call.open_registry();
-    call.print(list_json(call.scan(*registry, registry->checked_plugins()), id), print_list);
-  } else {
-    call.print(call.ask_daemon(list_target(id)), print_list);
-  }
+  if (!call.settings.server.empty()) return call.ask_daemon(list_request(id));
+  const auto registry = call.open_registry();
+  return list_json(call.scan(*registry, registry->checked_plugins()), id);
+}
+
+int list(const Invocation& call) {
+  call.print(list_document(call), print_list);
   return 0;
 }
 

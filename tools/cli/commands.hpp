@@ -8,6 +8,11 @@ namespace archreg::commands {
 int query(const Invocation& call);
 int list(const Invocation& call);
 int inspect(const Invocation& call);
+int check(const Invocation& call);
+Json list_document(const Invocation& call);
+
+int snapshot(const Invocation& call);
+int diff(const Invocation& call);
 
 int cache_warm(const Invocation& call);
 int cache_stats(const Invocation& call);

@@ -45,6 +45,7 @@ Json settings_json(const Settings& settings) {
           {"server", settings.server},
           {"token_file", settings.token_file},
           {"json", settings.json},
+          {"trace", settings.trace},
           {"socket", settings.socket},
           {"socket_mode", fmt::format("{:04o}", settings.socket_mode)},
           {"listen", settings.listen},

@@ -24,7 +24,7 @@ std::string daemon_address(const Invocation& call) {
 
 Strings reasons_for_not_being_ready(const std::string& server) {
   try {
-    const HttpReply reply = DaemonClient(server, "").get("/readyz");
+    const HttpReply reply = DaemonClient(server, "").send({"/readyz"});
     if (reply.status == 200) return {};
     Strings reasons;
     for (const std::string& line : split(reply.body, "\n")) {

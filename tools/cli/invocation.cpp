@@ -50,7 +50,7 @@ Catalog Invocation::scan(Registry& registry, const std::vector<Plugin>& plugins,
   return catalog;
 }
 
-Json Invocation::ask_daemon(const std::string& target) const {
+Json Invocation::ask_daemon(const DaemonRequest& request) const {
   for (const auto& [key, setting] : line.flags) {
     if (find_option(key)->scope != Scope::inspection) continue;
     throw UsageError(fmt::format(
@@ -61,7 +61,7 @@ Json Invocation::ask_daemon(const std::string& target) const {
   ProgressLine progress(environment);
   DaemonClient daemon(settings.server, settings.token_file);
   auto answer =
-      parse_json(daemon.answer(target, -1, [&](const std::string& now) { progress.show(now); }));
+      parse_json(daemon.answer(request, -1, [&](const std::string& now) { progress.show(now); }));
   if (!answer || !answer->contains("schema")) {
     throw Error("what listens at " + settings.server + " is not an archreg daemon");
   }

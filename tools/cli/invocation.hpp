@@ -5,6 +5,7 @@
 
 #include "config/command_line.hpp"
 #include "config/settings.hpp"
+#include "registry/client/daemon_client.hpp"
 #include "registry/registry.hpp"
 #include "tools/text/terminal.hpp"
 
@@ -36,7 +37,7 @@ struct Invocation {
                const Strings& names = {}) const;
 
   // The daemon's answer. Throws UsageError if a flag would change the inspection.
-  Json ask_daemon(const std::string& target) const;
+  Json ask_daemon(const DaemonRequest& request) const;
 };
 
 ExitCode exit_code_for(const Json& answer);

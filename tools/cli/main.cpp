@@ -7,6 +7,7 @@
 #include "config/load.hpp"
 #include "registry/server/daemon.hpp"
 #include "support/error.hpp"
+#include "support/trace.hpp"
 #include "tools/cli/commands.hpp"
 
 namespace archreg {
@@ -41,9 +42,35 @@ void normalise_process() {
   }
 }
 
+// Opened first, so that a wrong path is known before the work. Written however the command ends.
+class TraceFile {
+ public:
+  explicit TraceFile(std::string path)
+      : path_(std::move(path)),
+        file_(open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+    if (!file_) throw UsageError("cannot write the trace " + path_ + ": " + error_text(errno));
+    start_trace();
+  }
+  TraceFile(const TraceFile&) = delete;
+  TraceFile& operator=(const TraceFile&) = delete;
+
+  ~TraceFile() {
+    start_trace();  // A daemon's client may have stopped it.
+    if (write_all(file_.get(), stop_trace().value_or(""))) return;
+    print_notice("warning: cannot write the trace " + path_ + ": " + error_text(errno));
+  }
+
+ private:
+  std::string path_;
+  Descriptor file_;
+};
+
 int dispatch(const Invocation& call) {
   static const std::map<std::string, int (*)(const Invocation&)> table{
       {"query", commands::query},
+      {"check", commands::check},
+      {"snapshot", commands::snapshot},
+      {"diff", commands::diff},
       {"list", commands::list},
       {"inspect", commands::inspect},
       {"run", run},
@@ -57,8 +84,18 @@ int dispatch(const Invocation& call) {
       {"cache prune", commands::cache_prune},
       {"cache clear", commands::cache_clear},
   };
-  if (call.line.command != "run") normalise_process();
-  return table.at(call.line.command)(call);
+  const std::string& name = call.line.command;
+  if (name != "run") normalise_process();
+  // A probe, and the library as it starts, share the daemon's settings: its trace is not theirs.
+  const bool is_traced =
+      !call.settings.trace.empty() &&
+      (call.line.flags.contains("trace") ? name != "config"
+                                         : !has({"run", "health", "config"}, name));
+  if (is_traced && name == "run") throw UsageError("'archreg run' has no trace; leave out --trace");
+  std::optional<TraceFile> trace;
+  if (is_traced) trace.emplace(call.settings.trace);
+  const TraceSpan span("command", name);
+  return table.at(name)(call);
 }
 
 int run_command_line(const Strings& arguments) {

@@ -78,13 +78,19 @@ void print_architectures(Terminal& out, const Json& answers) {
 }  // namespace
 
 void print_answer(Terminal& out, const Json& answer) {
-  const Span name(member_text(answer, "architecture"), Tone::strong);
+  std::string subject = member_text(answer, "architecture");
+  if (subject.empty()) subject = "The model";
   const Json& results = member(answer, "results");
   const Json& diagnosis = member(answer, "diagnosis");
-  if (results.empty()) out.line({name, ": ", status_of(answer)});
+  // Native plugins that do not provide it have no result, and so no line that gives the status.
+  const bool is_told_by_none =
+      results.empty() || (answer.value("plugins_asked", 0) > 0 &&
+                          member(member(results[0], "diagnosis"), "cause") == "other_format");
+  if (is_told_by_none) out.line({{subject, Tone::strong}, ": ", status_of(answer)});
   bool has_shown_evidence = false;
   for (const Json& result : results) {
     const char* preposition = member(result, "status") == "supported" ? " by " : " in ";
+    const Span name(result.value("architecture", subject), Tone::strong);
     out.line({name, ": ", status_of(result), preposition, source_of(result)});
     if (result.contains("via")) {
       out.line({"  as ",
@@ -111,6 +117,21 @@ void print_answer(Terminal& out, const Json& answer) {
     out.line({"Did you mean ", {plain_text(near), Tone::strong}, "?"});
   }
   if (!diagnosis.is_null()) print_conclusion(out, diagnosis);
+}
+
+void print_verdict(Terminal& out, const Json& verdict) {
+  const Json& model = member(verdict, "model");
+  std::vector<Line> rows;
+  for (const char* key : {"path", "format", "architectures", "model_type"}) {
+    const std::string text = member_text(model, key);
+    if (!text.empty()) rows.push_back({{key, Tone::faint}, text});
+  }
+  for (const Json& note : member(model, "notes")) {
+    rows.push_back({{"note", Tone::doubtful}, plain_text(note)});
+  }
+  out.table(rows);
+  if (!rows.empty()) out.line();
+  print_answer(out, verdict);
 }
 
 void print_plugins(Terminal& out, const Json& document) {

@@ -73,10 +73,11 @@ void print_evidence(Terminal& out, const Json& diagnosis) {
   add_row("phase", member_text(diagnosis, "phase"));
   add_row("signal", signal_line(evidence));
   // These have rows of their own, or the conclusion states them.
-  const Strings shown_otherwise{"signal",  "signal_code", "address", "backtrace", "threads",
-                                "stderr",  "stdout",      "proof",   "culprits",  "reason",
-                                "lacking", "untold",      "plugin",  "used",      "hidden",
-                                "defect",  "also_missing"};
+  const Strings shown_otherwise{"signal",  "signal_code",  "address", "backtrace", "threads",
+                                "stderr",  "stdout",       "proof",   "culprits",  "reason",
+                                "lacking", "untold",       "plugin",  "used",      "hidden",
+                                "defect",  "also_missing", "line",    "column",    "limit",
+                                "size",    "least_size",   "formats"};
   const std::string summary = member_text(diagnosis, "summary");
   for (const auto& [name, value] : evidence.items()) {
     const bool is_in_summary = value.is_string() && contains(summary, plain_text(value));

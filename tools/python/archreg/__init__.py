@@ -5,8 +5,17 @@
 ('supported', True)
 """
 
-from .answers import Answer, Diagnosis, Result, Status
+from .answers import Answer, Diagnosis, Model, Result, Status
 from .client import Client
 from .errors import ArchregError, InspectionError
 
-__all__ = ["Answer", "ArchregError", "Client", "Diagnosis", "InspectionError", "Result", "Status"]
+__all__ = [
+    "Answer",
+    "ArchregError",
+    "Client",
+    "Diagnosis",
+    "InspectionError",
+    "Model",
+    "Result",
+    "Status",
+]

@@ -44,11 +44,23 @@ class Result:
     implementation: str | None = None
     resolved_as: str | None = None
     via: str | None = None
+    architecture: str | None = None  # From `check`: which of the model's this is about.
 
     @staticmethod
     def from_json(document: dict[str, Any]) -> Result:
         diagnosis = Diagnosis.from_json(document["diagnosis"])
         return Result(**_known(Result, document) | {"diagnosis": diagnosis})
+
+
+@dataclass(frozen=True)
+class Model:
+    """What a model's files state."""
+
+    path: str | None
+    format: str | None
+    architectures: list[str]
+    model_type: str | None
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -59,6 +71,7 @@ class Answer:
     diagnosis: Diagnosis | None
     results: list[Result]  # The one that decided the answer is first.
     json: dict[str, Any] = field(repr=False)
+    model: Model | None = None  # From `check`.
 
     @staticmethod
     def from_json(document: dict[str, Any]) -> Answer:
@@ -69,6 +82,7 @@ class Answer:
             Diagnosis.from_json(document["diagnosis"]),
             [Result.from_json(result) for result in document["results"]],
             document,
+            Model(**_known(Model, document["model"])) if "model" in document else None,
         )
 
     @property

@@ -33,17 +33,44 @@ class Client:
 
     def query(self, architecture: str, *, require: Iterable[str] = (), plugin: str = "") -> Answer:
         name = library.c_string(architecture)
-        return Answer.from_json(self._ask(self._library.archreg_query_with, [name], require, plugin))
+        return Answer.from_json(
+            self._ask(self._library.archreg_query_with, [name], require, plugin)
+        )
+
+    def check(
+        self,
+        model: str | os.PathLike[str] | Mapping[str, object],
+        *,
+        require: Iterable[str] = (),
+        plugin: str = "",
+    ) -> Answer:
+        """`model` is a folder, a file, a name in the local hub cache, or a config's content."""
+        if isinstance(model, Mapping):
+            text = json.dumps(dict(model), default=str).encode()
+            document = self._ask(
+                self._library.archreg_check_config, [text, len(text)], require, plugin
+            )
+        else:
+            document = self._ask(
+                self._library.archreg_check, [library.c_string(model)], require, plugin
+            )
+        return Answer.from_json(document)
 
     def list(self, *, plugin: str = "") -> tuple[Answer, ...]:
         document = self._ask(self._library.archreg_list, [], (), plugin)
         return tuple(map(Answer.from_json, document["architectures"]))
 
     def _ask(
-        self, function: Callable[..., int], arguments: Iterable[bytes], require: Iterable[str], plugin: str
+        self,
+        function: Callable[..., int],
+        arguments: Iterable[object],
+        require: Iterable[str],
+        plugin: str,
     ) -> dict[str, Any]:
         required = library.c_strings([require] if isinstance(require, str) else require)
-        request = library.Request(ctypes.sizeof(library.Request), required, library.c_string(plugin))
+        request = library.Request(
+            ctypes.sizeof(library.Request), required, library.c_string(plugin)
+        )
 
         def call() -> bytes:
             answer = function(self._handle, *arguments, request)
@@ -52,7 +79,9 @@ class Client:
             return text
 
         is_main = threading.current_thread() is threading.main_thread()
-        document: dict[str, Any] = json.loads(self._interruptibly(call, request) if is_main else call())
+        document: dict[str, Any] = json.loads(
+            self._interruptibly(call, request) if is_main else call()
+        )
         if "error" in document:
             raise ArchregError(document["error"])
         return document

@@ -24,12 +24,16 @@ class InspectionError(RuntimeError):
     def __str__(self) -> str:
         diagnosis = self.diagnosis
         evidence = diagnosis.evidence
-        native = (f"{frame['object']}+{frame['offset']}" for frame in evidence.get("backtrace") or ())
+        native = (
+            f"{frame['object']}+{frame['offset']}" for frame in evidence.get("backtrace") or ()
+        )
         rows = {
             "signal": [evidence.get("signal")],
             "exception": [evidence.get("exception")],
             "stack": (evidence.get("python_stack") or list(native))[:5],
-            "stderr": [] if "exception" in evidence else (evidence.get("stderr") or "").splitlines()[-3:],
+            "stderr": []
+            if "exception" in evidence
+            else (evidence.get("stderr") or "").splitlines()[-3:],
             "proof": [evidence.get("proof")],
         }
         lines = [f"{self.architecture} could not be inspected ({diagnosis.cause})."]

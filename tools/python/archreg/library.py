@@ -27,6 +27,8 @@ _FUNCTIONS: dict[str, tuple[type | None, list[type]]] = {
     "archreg_open_with_environment": (c_void_p, [c_char_p, POINTER(c_char_p)]),
     "archreg_close": (None, [c_void_p]),
     "archreg_query_with": (c_void_p, [c_void_p, c_char_p, POINTER(Request)]),
+    "archreg_check": (c_void_p, [c_void_p, c_char_p, POINTER(Request)]),
+    "archreg_check_config": (c_void_p, [c_void_p, c_char_p, c_size_t, POINTER(Request)]),
     "archreg_list": (c_void_p, [c_void_p, POINTER(Request)]),
     "archreg_answer_json": (c_char_p, [c_void_p]),
     "archreg_answer_free": (None, [c_void_p]),

@@ -35,7 +35,9 @@ def install() -> None:
 
 
 def _warn_of_trouble(error: Exception) -> None:
-    _logger.warning("archreg is out of action, so vLLM inspects models itself: %s", printable(str(error)))
+    _logger.warning(
+        "archreg is out of action, so vLLM inspects models itself: %s", printable(str(error))
+    )
 
 
 def _import_root(module_name: str) -> str | None:
@@ -82,7 +84,9 @@ class _DropIn:
         self._stock_raise = registry._raise_for_unsupported
         lazy.inspect_model_cls = lambda entry: self._inspect(entry)
         registry._try_inspect_model_cls = lambda owner, model_arch: self._try(owner, model_arch)
-        registry._raise_for_unsupported = lambda owner, architectures: self._raise(owner, architectures)
+        registry._raise_for_unsupported = lambda owner, architectures: self._raise(
+            owner, architectures
+        )
 
     def _give_up(self, error: Exception) -> None:
         self._is_out_of_action = True
@@ -119,19 +123,33 @@ class _DropIn:
 
     def _model_info(self, entry: Any) -> Any:
         names = [name for name, each in self._module.ModelRegistry.models.items() if each == entry]
-        name = next((each for each in (self._thread.name, entry.class_name, *names) if each in names), entry.class_name)
+        name = next(
+            (each for each in (self._thread.name, entry.class_name, *names) if each in names),
+            entry.class_name,
+        )
         answer = self._answer_for(name, entry)
         result, diagnosis = answer.results[0], answer.diagnosis
         capabilities = result.capabilities if answer.is_supported else result.capabilities_if_fixed
         if capabilities is None:
-            if diagnosis is None or answer.status == "unsupported" or "archreg cannot read" in diagnosis.summary:
+            if (
+                diagnosis is None
+                or answer.status == "unsupported"
+                or "archreg cannot read" in diagnosis.summary
+            ):
                 raise ArchregError(diagnosis.summary if diagnosis else f"it does not find {name}")
             raise InspectionError(name, diagnosis)
         if diagnosis is not None and diagnosis.summary not in self._warnings:
             self._warnings.add(diagnosis.summary)
-            _logger.warning("%s", printable(f"archreg ({diagnosis.cause}): {diagnosis.summary} Fix: {diagnosis.remedy}"))
+            _logger.warning(
+                "%s",
+                printable(
+                    f"archreg ({diagnosis.cause}): {diagnosis.summary} Fix: {diagnosis.remedy}"
+                ),
+            )
         fields = dataclasses.fields(self._module._ModelInfo)
-        return self._module._ModelInfo(**{field.name: _restore(field, capabilities[field.name]) for field in fields})
+        return self._module._ModelInfo(
+            **{field.name: _restore(field, capabilities[field.name]) for field in fields}
+        )
 
     def _raise(self, registry: Any, architectures: list[str]) -> Any:
         failure, self._thread.failure = self._thread.failure, None

@@ -22,7 +22,11 @@ def _is_transferable(value: object) -> bool:
 
 
 def send_exception(
-    channel: Channel, dependencies: Dependencies, record: list[str], error: BaseException, engine: str
+    channel: Channel,
+    dependencies: Dependencies,
+    record: list[str],
+    error: BaseException,
+    engine: str,
 ) -> None:
     # A file name that is not UTF-8 holds surrogates, which JSON readers refuse.
     text = json.dumps(facts_about(error, engine), ensure_ascii=False)
@@ -32,7 +36,9 @@ def send_exception(
 
 def _send_description(channel: Channel, name: str, description: Description) -> None:
     channel.send("architecture", name)
-    channel.send("served", name, description.implementation, description.resolved_as, description.via)
+    channel.send(
+        "served", name, description.implementation, description.resolved_as, description.via
+    )
     for key, value in description.capabilities.items():
         if _is_transferable(value):
             channel.send("capability", name, key, "json", json.dumps(value))

@@ -17,9 +17,7 @@ from .engine import Engine, UnrecognisedEngineError
 from .forks import Forks, dump_stacks_before
 from .warm_up import warm_up
 
-_VARIABLES = (
-    "PYTHONPATH PYTHONHOME PYTHONNOUSERSITE PYTHONUSERBASE PYTHONOPTIMIZE PYTHONWARNINGS PYENV_VERSION".split()
-)
+_VARIABLES = "PYTHONPATH PYTHONHOME PYTHONNOUSERSITE PYTHONUSERBASE PYTHONOPTIMIZE PYTHONWARNINGS PYENV_VERSION".split()
 
 
 def _is_safe_to_fork() -> bool:

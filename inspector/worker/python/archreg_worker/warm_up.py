@@ -21,7 +21,10 @@ def _source_of(module: str) -> tuple[bytes, str]:
     top, _, rest = module.partition(".")
     for folder in getattr(sys.modules.get(top), "__path__", ()):
         base = os.path.join(folder, *rest.split("."))
-        for path, package in ((f"{base}.py", module.rpartition(".")[0]), (f"{base}/__init__.py", module)):
+        for path, package in (
+            (f"{base}.py", module.rpartition(".")[0]),
+            (f"{base}/__init__.py", module),
+        ):
             if os.path.isfile(path):
                 with open(path, "rb") as file:
                     return file.read(), package

@@ -52,6 +52,12 @@ void archreg_close(archreg_client* client);
 archreg_answer* archreg_query(archreg_client* client, const char* architecture);
 archreg_answer* archreg_query_with(archreg_client* client, const char* architecture,
                                    const archreg_request* request);
+/* The answer for a model: a folder, a file, or a name in the local hub cache. */
+archreg_answer* archreg_check(archreg_client* client, const char* model,
+                              const archreg_request* request);
+/* The same for the `size` bytes of a config.json. */
+archreg_answer* archreg_check_config(archreg_client* client, const char* config, size_t size,
+                                     const archreg_request* request);
 /* Every architecture, in the JSON. Its status is ARCHREG_SUPPORTED unless it is an error. */
 archreg_answer* archreg_list(archreg_client* client, const archreg_request* request);
 
@@ -60,6 +66,9 @@ void archreg_answer_free(archreg_answer* answer);
 const char* archreg_answer_json(const archreg_answer* answer);
 archreg_status archreg_answer_status(const archreg_answer* answer);
 const char* archreg_answer_error(const archreg_answer* answer); /* Null unless ARCHREG_ERROR. */
+
+/* The name that the answer is about; null for a model that states none. */
+const char* archreg_answer_architecture(const archreg_answer* answer);
 
 /* The diagnosis that matters most; null or false where there is none. */
 const char* archreg_answer_cause(const archreg_answer* answer);

@@ -45,6 +45,7 @@ class Answer {
   Status status() const { return static_cast<Status>(archreg_answer_status(get())); }
   bool is_supported() const { return status() == Status::supported; }
   std::string json() const { return archreg_answer_json(get()); }
+  std::string architecture() const { return text(archreg_answer_architecture(get())); }
   std::string plugin() const { return text(archreg_answer_plugin(get())); }
 
   std::optional<Diagnosis> diagnosis() const {
@@ -126,6 +127,19 @@ class Client {
   Answer query(const std::string& architecture, const Request& request = {}) const {
     return ask(request, [&](const archreg_request* plain) {
       return archreg_query_with(handle_.get(), architecture.c_str(), plain);
+    });
+  }
+
+  // `model` is a folder, a file, or a name in the local hub cache.
+  Answer check(const std::string& model, const Request& request = {}) const {
+    return ask(request, [&](const archreg_request* plain) {
+      return archreg_check(handle_.get(), model.c_str(), plain);
+    });
+  }
+
+  Answer check_config(const std::string& config_json, const Request& request = {}) const {
+    return ask(request, [&](const archreg_request* plain) {
+      return archreg_check_config(handle_.get(), config_json.data(), config_json.size(), plain);
     });
   }
 

@@ -1,0 +1,263 @@
+openapi: 3.1.0
+info:
+  title: archreg
+  version: "1"
+  description: Every verdict is HTTP 200. Later versions may add fields and causes.
+  license: {name: MIT, identifier: MIT}
+# The token is needed over TCP only: for control routes and, off loopback, for all but the probes.
+security: [{}, {token: []}]
+paths:
+  /v1/architectures/{name}:
+    get:
+      summary: The answer for one architecture
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string, minLength: 1}}
+        - $ref: "#/components/parameters/plugin"
+        - $ref: "#/components/parameters/require"
+      responses:
+        "200": {$ref: "#/components/responses/Answer"}
+        "503": {$ref: "#/components/responses/NotYet"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/architectures:
+    get:
+      summary: Every answer, with the plugins and their failures
+      parameters: [{$ref: "#/components/parameters/plugin"}]
+      responses:
+        "200":
+          description: The list
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Plugins", required: [architectures]}
+        "503": {$ref: "#/components/responses/NotYet"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/plugins:
+    get:
+      summary: The plugins and their failures, even while some are pending
+      parameters: [{$ref: "#/components/parameters/plugin"}]
+      responses:
+        "200":
+          description: The plugins
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Plugins"}
+        "503": {$ref: "#/components/responses/NotYet"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/check:
+    post:
+      summary: The answer for a model's config
+      parameters:
+        - $ref: "#/components/parameters/plugin"
+        - $ref: "#/components/parameters/require"
+        - name: format
+          in: query
+          description: The model's own format, if the body only restates its architectures
+          schema: {enum: [huggingface, mistral, gguf]}
+      requestBody:
+        required: true
+        description: A config.json. One that does not parse gets the verdict invalid_model.
+        content:
+          application/json:
+            schema: {type: object}
+      responses:
+        "200": {$ref: "#/components/responses/Answer"}
+        "503": {$ref: "#/components/responses/NotYet"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/rescan:
+    post:
+      summary: Inspect everything again
+      responses:
+        "202":
+          description: It has begun
+          content:
+            application/json:
+              schema: {required: [schema, rescan], properties: {rescan: {const: started}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/profile/start:
+    post:
+      summary: Start recording a trace; 409 if one is being recorded
+      responses:
+        "200":
+          description: It has begun
+          content:
+            application/json:
+              schema: {required: [schema, profile], properties: {profile: {const: started}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/profile/stop:
+    post:
+      summary: Stop recording; 409 if nothing is being recorded
+      responses:
+        "200":
+          description: A Chrome trace
+          content:
+            application/json:
+              schema:
+                required: [schema, traceEvents, dropped_events]
+                properties:
+                  dropped_events: {type: integer}
+                  traceEvents:
+                    type: array
+                    items: {required: [ph, cat, name, ts, dur, pid, tid, args]}
+        default: {$ref: "#/components/responses/Problem"}
+  /livez:
+    get: &probe
+      summary: A probe
+      security: []
+      parameters:
+        - {name: verbose, in: query, description: List the checks, schema: {type: string}}
+        - name: exclude
+          in: query
+          description: Checks to leave out
+          schema: {type: array, items: {type: string}}
+      responses:
+        "200": {description: It passes, content: {text/plain: {}}}
+        "503": {description: "It fails; a line for each check", content: {text/plain: {}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /readyz:
+    get: *probe
+  /health:
+    get: *probe
+  /metrics:
+    get:
+      summary: Prometheus metrics
+      responses:
+        "200": {description: The text format, content: {text/plain: {}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /version:
+    get:
+      summary: The daemon's version
+      responses:
+        "200":
+          description: The version
+          content:
+            application/json:
+              schema: {required: [schema, version], properties: {version: {type: string}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /:
+    get:
+      summary: The status page
+      parameters:
+        - {name: filter, in: query, description: "Part of a name, plugin or cause", schema: {type: string}}
+        - {name: status, in: query, schema: {type: string}}
+      responses:
+        "200": {description: The page, content: {text/html: {}}}
+        default: {$ref: "#/components/responses/Problem"}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+  parameters:
+    plugin: {name: plugin, in: query, description: Ask this plugin only, schema: {type: string}}
+    require:
+      name: require
+      in: query
+      description: Capabilities that must hold, as NAME or NAME=VALUE
+      schema: {type: array, maxItems: 64, items: {type: string}}
+  responses:
+    Answer:
+      description: The verdict
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Answer", required: [validated_at]}
+    NotYet:
+      description: It is being worked on; ask again
+      headers:
+        Retry-After: {required: true, schema: {type: integer}}
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem", required: [phase, plugin]}
+    Problem:
+      description: An RFC 9457 problem document
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+  schemas:
+    Names: {type: array, items: {type: string}}
+    OptionalText: {type: [string, "null"]}
+    Status: {enum: [supported, failed, undetermined, unsupported]}
+    Capabilities:
+      type: object
+      additionalProperties: {type: [boolean, number, string, array, "null"]}
+    Problem:
+      required: [type, title, status, detail]
+      properties:
+        type: {type: string}
+        title: {type: string}
+        status: {type: integer}
+        detail: {type: string}
+        phase: {type: string}
+        plugin: {$ref: "#/components/schemas/OptionalText"}
+    Diagnosis:
+      type: [object, "null"]
+      required: [cause, severity, culprit, proven, phase, summary, remedy, evidence]
+      properties:
+        cause: {type: string}
+        severity: {enum: [error, warning]}
+        culprit: {$ref: "#/components/schemas/OptionalText"}
+        proven: {type: boolean}
+        phase: {enum: [start, load, describe, exit, null]}
+        summary: {type: string}
+        remedy: {type: string}
+        evidence: {type: object, required: [signal, exit_code, stderr, preload, backtrace]}
+        plugins: {$ref: "#/components/schemas/Names", description: In a list of failures}
+        architectures: {$ref: "#/components/schemas/Names", description: In a list of failures}
+    Cache:
+      required: [hit, algorithm, key]
+      properties:
+        hit: {type: boolean}
+        algorithm: {type: string}
+        key: {type: string}
+        warning: {type: string}
+    Result:
+      required: [plugin, path, version, status, capabilities, cache, diagnosis]
+      properties:
+        plugin: {type: string}
+        path: {type: string}
+        version: {$ref: "#/components/schemas/OptionalText"}
+        status: {$ref: "#/components/schemas/Status"}
+        architecture: {type: string, description: Which of a model's architectures this is about}
+        capabilities: {$ref: "#/components/schemas/Capabilities"}
+        capabilities_if_fixed: {$ref: "#/components/schemas/Capabilities"}
+        implementation: {type: string}
+        resolved_as: {type: string}
+        via: {type: string}
+        cache: {$ref: "#/components/schemas/Cache"}
+        diagnosis: {$ref: "#/components/schemas/Diagnosis"}
+    Model:
+      required: [path, format, architectures, model_type, notes]
+      properties:
+        path: {$ref: "#/components/schemas/OptionalText"}
+        format: {$ref: "#/components/schemas/OptionalText"}
+        architectures: {$ref: "#/components/schemas/Names"}
+        model_type: {$ref: "#/components/schemas/OptionalText"}
+        notes: {$ref: "#/components/schemas/Names"}
+    Answer:
+      required: [schema, architecture, status, suggestions, diagnosis, results, plugins_asked]
+      properties:
+        schema: {const: 1}
+        architecture: {$ref: "#/components/schemas/OptionalText"}
+        status: {$ref: "#/components/schemas/Status"}
+        suggestions: {$ref: "#/components/schemas/Names"}
+        diagnosis: {$ref: "#/components/schemas/Diagnosis"}
+        results: {type: array, items: {$ref: "#/components/schemas/Result"}}
+        plugins_asked: {type: integer}
+        model: {$ref: "#/components/schemas/Model"}
+        validated_at: {type: string, format: date-time}
+    Plugin:
+      required: [id, kind, path, version, status, architecture_count, formats, cache, diagnosis]
+      properties:
+        id: {type: string}
+        kind: {type: string}
+        path: {type: string}
+        version: {$ref: "#/components/schemas/OptionalText"}
+        status: {enum: [supported, failed, unsupported, skipped, pending]}
+        architecture_count: {type: integer}
+        formats: {$ref: "#/components/schemas/Names"}
+        cache: {$ref: "#/components/schemas/Cache"}
+        diagnosis: {$ref: "#/components/schemas/Diagnosis"}
+    Plugins:
+      required: [schema, plugins, failures, validated_at]
+      properties:
+        schema: {const: 1}
+        architectures: {type: array, items: {$ref: "#/components/schemas/Answer"}}
+        plugins: {type: array, items: {$ref: "#/components/schemas/Plugin"}}
+        failures: {type: array, items: {$ref: "#/components/schemas/Diagnosis"}}
+        validated_at: {type: string, format: date-time}

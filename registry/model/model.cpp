@@ -1,0 +1,129 @@
+// From what the user named to the reader for it.
+
+#include "registry/model/model.hpp"
+
+#include <fmt/format.h>
+
+#include "registry/model/hub_cache.hpp"
+#include "registry/model/problem.hpp"
+#include "registry/model/readers.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+
+namespace archreg {
+namespace {
+
+bool is_gguf_name(const std::string& name) { return lower_case(name).ends_with(".gguf"); }
+
+void read_config_file(const ModelFile& file, Model& model) {
+  read_config(file.read_all(largest_config), file.path(), model);
+}
+
+// Empty if there is none. A model saved with its adapter has both configs.
+std::string config_among(const Strings& names) {
+  const bool has_own_weights = std::ranges::any_of(names, [](const std::string& name) {
+    return is_weights_name(name) && starts_with_any(name, {"model", "pytorch_model"});
+  });
+  if (has(names, "adapter_config.json") && !has_own_weights) return "adapter_config.json";
+  for (const char* name :
+       {"model_index.json", "config.json", "params.json", "adapter_config.json"}) {
+    if (has(names, name)) return name;
+  }
+  return {};
+}
+
+// One file for each model: neither its later shards nor its projector, unless that is all there is.
+Strings gguf_models_among(const Strings& names) {
+  Strings models;
+  Strings others;
+  for (const std::string& name : names) {
+    if (!is_gguf_name(name) || name.starts_with('.')) continue;
+    const auto shard = ShardName::parse(name);
+    if (contains_any(lower_case(name), {"mmproj", "imatrix"})) {
+      others.push_back(name);
+    } else {
+      add_once(models, shard ? shard->sibling(1) : name);
+    }
+  }
+  if (models.empty() && !others.empty()) models.push_back(others.front());
+  return models;
+}
+
+void read_folder(const std::string& folder, Model& model) {
+  const auto names = list_folder(folder);
+  if (!names) throw UsageError("cannot read " + folder + ": " + error_text(errno));
+  const bool has_weights = std::ranges::any_of(*names, is_weights_name);
+  const std::string config = config_among(*names);
+  // GGUF repositories often hold a token config.json.
+  if (const Strings ggufs = gguf_models_among(*names);
+      !ggufs.empty() && (config.empty() || !has_weights)) {
+    if (ggufs.size() > 1) {
+      throw UsageError(
+          fmt::format("{} holds several models; give one of {}", folder, join(ggufs, ", ")));
+    }
+    model.path = folder + "/" + ggufs[0];
+    return read_gguf(ModelFile(model.path), model);
+  }
+  if (config.empty() && has_weights) {
+    throw_incomplete(
+        folder + "/config.json", "is missing, and weights do not name an architecture",
+        "Download it, or copy it from the model that these weights were trained from.");
+  }
+  if (config.empty()) {
+    throw_invalid(folder, "holds no config.json, params.json or .gguf file",
+                  "Give the folder that holds one.");
+  }
+  read_config_file(ModelFile(folder + "/" + config), model);
+  if (!check_weights(folder, *names, model.format == "mistral")) {
+    return model.notes.push_back("The folder holds no weights.");
+  }
+  for (const char* name : {"tokenizer.json", "tokenizer.model", "tekken.json"}) {
+    if (!has(*names, name)) continue;
+    const ModelFile file(folder + "/" + name);
+    reject_pointer_or_page(file.read(0, 256), file.path());
+  }
+}
+
+void read_one_file(const std::string& path, Model& model) {
+  const ModelFile file(path);
+  const std::string start = file.read(0, 9);
+  if (starts_with_any(start, {"GGUF", "lmgg", "fmgg", "tjgg"}) || is_gguf_name(path)) {
+    return read_gguf(file, model);
+  }
+  if (!is_weights_name(path)) {
+    read_config_file(file, model);
+    const Strings beside = list_folder(parent_folder(path)).value_or(Strings{});
+    if (std::ranges::any_of(beside, is_weights_name)) {
+      model.notes.emplace_back(
+          "Only this file was read. Give its folder to check the weights too.");
+    }
+    return;
+  }
+  const std::string folder = parent_folder(path);
+  if (!config_among(list_folder(folder).value_or(Strings{})).empty()) {
+    read_folder(folder, model);
+    return check_weights_file(file);
+  }
+  check_weights_file(file);
+  throw_invalid(path, "holds weights, which do not name an architecture",
+                "Put the model's config.json beside it.");
+}
+
+}  // namespace
+
+Model read_model(const std::string& name, const Environment& environment) {
+  if (name.empty()) throw UsageError("the model's name is empty");
+  if (!exists(name) && errno == EACCES) {
+    throw UsageError("cannot read " + name + ": " + error_text(EACCES));
+  }
+  std::string path = exists(name) ? absolute_path(name) : find_in_hub_cache(name, environment);
+  if (file_name(path).starts_with("models--") && is_folder(path + "/snapshots")) {
+    path = snapshot_of(path, "main");
+  }
+  return model_from([&](Model& model) {
+    model.path = path;
+    is_folder(path) ? read_folder(path, model) : read_one_file(path, model);
+  });
+}
+
+}  // namespace archreg

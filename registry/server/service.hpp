@@ -1,0 +1,36 @@
+#pragma once
+
+#include <future>
+#include <list>
+#include <memory>
+
+#include "registry/server/access.hpp"
+#include "registry/server/live_catalog.hpp"
+
+namespace archreg {
+
+// The daemon's state under its present settings. For one thread.
+class Service {
+ public:
+  // Both throw UsageError for settings that cannot work; `adopt` then changes nothing.
+  explicit Service(const std::shared_ptr<Registry>& registry) { adopt(registry); }
+  void adopt(const std::shared_ptr<Registry>& registry);
+
+  const Settings& settings() const { return registry_->settings(); }
+  const Access& access() const { return *access_; }
+  LiveCatalog& catalog() { return *catalog_; }
+  Metrics& metrics() { return metrics_; }
+
+  // What readiness goes by. After new settings, the old verdicts stand until there are new ones.
+  std::shared_ptr<const Catalog> settled();
+
+ private:
+  Metrics metrics_;
+  std::list<std::future<void>> retiring_;
+  std::shared_ptr<Registry> registry_;
+  std::optional<Access> access_;
+  std::unique_ptr<LiveCatalog> catalog_;
+  std::shared_ptr<const Catalog> last_settled_;
+};
+
+}  // namespace archreg

@@ -1,0 +1,3 @@
+archreg_library(snapshot
+  SOURCES difference.cpp snapshot.cpp
+  PUBLIC archreg_support)

@@ -1,0 +1,138 @@
+#include "tests/fuzz/targets.hpp"
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "hashing/hasher.hpp"
+#include "inspector/elf/elf_file.hpp"
+#include "inspector/elf/elf_symbols.hpp"
+#include "registry/cache/entry.hpp"
+#include "registry/catalog/answer_json.hpp"
+#include "registry/model/problem.hpp"
+#include "registry/model/readers.hpp"
+#include "registry/model/verdict.hpp"
+#include "support/files.hpp"
+
+namespace archreg {
+namespace {
+
+struct MemoryFile {
+  explicit MemoryFile(std::string_view bytes) { write_all(descriptor.get(), bytes); }
+  Descriptor descriptor{memfd_create("fuzz", MFD_CLOEXEC)};
+  std::string path = fmt::format("/proc/self/fd/{}", descriptor.get());
+};
+
+std::string bytes_of(std::uint64_t number, unsigned size) {
+  std::string bytes;
+  for (; size > 0; --size, number >>= 8) bytes += static_cast<char>(number);
+  return bytes;
+}
+
+std::string sized(const std::string& text) { return bytes_of(text.size(), 8) + text; }
+
+// Whatever was read must also make a verdict that prints.
+bool is_sound(const Model& model) {
+  json_text(verdict_json(model, judge_model(model, {}, Catalog({}))));
+  return !model.problem;
+}
+
+bool fuzz_gguf(std::string_view bytes) {
+  const MemoryFile file(bytes);
+  return is_sound(model_from([&](Model& model) { read_gguf(ModelFile(file.path), model); }));
+}
+
+Strings gguf_seeds() {
+  const std::string header =
+      "GGUF" + bytes_of(3, 4) + bytes_of(1, 8) + bytes_of(4, 8) + sized("general.architecture") +
+      bytes_of(8, 4) + sized("llama") + sized("general.alignment") + bytes_of(4, 4) +
+      bytes_of(8, 4) + sized("split.count") + bytes_of(2, 4) + bytes_of(1, 2) + sized("tokens") +
+      bytes_of(9, 4) + bytes_of(8, 4) + bytes_of(2, 8) + sized("a") + sized("bc") + sized("t") +
+      bytes_of(1, 4) + bytes_of(32, 8) + bytes_of(2, 4) + bytes_of(0, 8);
+  return {header + std::string(32, '\1')};
+}
+
+bool fuzz_safetensors(std::string_view bytes) {
+  const MemoryFile file(bytes);
+  return !model_from([&](Model&) { check_safetensors(ModelFile(file.path)); }).problem;
+}
+
+Strings safetensors_seeds() {
+  return {sized(R"({"__metadata__":{},"w":{"dtype":"U8","shape":[2],"data_offsets":[0,2]}})") +
+          "ab"};
+}
+
+bool fuzz_config(std::string_view bytes) {
+  return is_sound(read_model_config(std::string(bytes), "config.json"));
+}
+
+Strings config_seeds() {
+  return {R"({"architectures":["A"],"x":[NaN,-Infinity,"\"\u00e9"],"auto_map":{"a":"b"}})",
+          R"({"architectures":["A"],"peft_type":null,"_class_name":["a","b"]})",
+          R"({"model_type":"t","llm_config":{"architectures":["B"]},"base_model_name_or_path":1})",
+          R"({"dim":1,"n_layers":1,"moe":{"num_shared_experts":1},"vision_encoder":{},
+              "multimodal":{"whisper_model_args":{"encoder_args":null}}})"};
+}
+
+bool fuzz_protocol(std::string_view bytes) {
+  unpack_observation(bytes);
+  Observation observation{.records = std::string(bytes)};
+  const Report report = parse_report(observation);
+  return report.is_complete() && !report.tells_of_failure();
+}
+
+Strings protocol_seeds() {
+  return {
+      "phase\tload\nloaded\t/a.so\ndlopen\tb.so\t/a.so\nphase\tdescribe\nformat\tgguf\nversion\t1\n"
+      "architecture\tA\ncapability\tA\tk\tjson\ttrue\ncapability\tA\tl\titem\ta\\tb\n"
+      "served\tA\tm:c\tB\tv\nexception\tC\t{\"type\":\"E\",\"frames\":[\"a\"]}\nremoved\tD\t1\t\n"
+      "file\t/f\nvariable\tV\nphase\texit\n"};
+}
+
+// The checksum is made right, or no change would get past it.
+bool fuzz_cache_entry(std::string_view body) {
+  const auto entry = decode_entry(fmt::format("archreg-cache 1 {:016x}\n{}", checksum(body), body));
+  if (!entry) return false;
+  entry->has_expired();
+  json_text(list_json(Catalog({{{"id"}, entry->inspection}}), ""));
+  return true;
+}
+
+Strings cache_entry_seeds() {
+  const Diagnosis diagnosis{
+      .cause = "crash", .facts = {{"signal", "SIGABRT"}}, .phase = Phase::load, .backtrace = {{}}};
+  const Inspection inspection{
+      .outcome = Inspection::Outcome::described,
+      .architectures = {{"A", {.capabilities = {{"b", true}, {"d", 0.5}, {"l", Strings{"x"}}}}},
+                        {"B", {.failure = diagnosis}}},
+      .diagnosis = diagnosis};
+  const std::string bytes = encode_entry({.inputs = {{"/a"}},
+                                          .failure_terms = FailureTerms{.lifetime = 1},
+                                          .inspection = std::make_shared<Inspection>(inspection)});
+  return {bytes.substr(bytes.find('\n') + 1)};
+}
+
+bool fuzz_elf(std::string_view bytes) {
+  const MemoryFile file(bytes);
+  read_elf_symbols(file.path);
+  return !read_elf_file(file.path).problem;
+}
+
+Strings elf_seeds() {
+  return {read_file(BUILD_FOLDER "/lib/archreg/example/libexample.so").value()};
+}
+
+constexpr std::array all_targets{FuzzTarget{"gguf", fuzz_gguf, gguf_seeds},
+                                 FuzzTarget{"safetensors", fuzz_safetensors, safetensors_seeds},
+                                 FuzzTarget{"config", fuzz_config, config_seeds},
+                                 FuzzTarget{"protocol", fuzz_protocol, protocol_seeds},
+                                 FuzzTarget{"cache_entry", fuzz_cache_entry, cache_entry_seeds},
+                                 FuzzTarget{"elf", fuzz_elf, elf_seeds}};
+
+}  // namespace
+
+std::span<const FuzzTarget> fuzz_targets() { return all_targets; }
+
+}  // namespace archreg
