@@ -93,7 +93,7 @@ class Adapter:
             if not f"{_REGISTRY}.".startswith(f"{error.name}."):
                 raise
             raise self._unrecognised(f"it has no {_REGISTRY}") from None
-        self._registry: Any = getattr(self._module, "ModelRegistry", None)
+        self._registry: Any = vars(self._module).get("ModelRegistry", object())
         self._info: Any = getattr(self._module, "_ModelInfo", None)
         if not isinstance(getattr(self._registry, "models", None), dict):
             raise self._unrecognised("its ModelRegistry has no table of models")

@@ -150,8 +150,8 @@ class Sandbox:
             default_properties = fips=yes
             [providers]
             only = only
-            default = default
-            [default]
+            default = builtin
+            [builtin]
             activate = 1
             [only]
             activate = 1
@@ -176,8 +176,8 @@ class Sandbox:
 
     def model(self, name, code=""):
         """Adds NameForCausalLM to the miniature vLLM; `code` runs as its module is imported."""
-        source = f"{textwrap.dedent(code)}\nfrom .base import Base\nclass {name.title()}ForCausalLM(Base): pass\n"
-        return self.write(self.models / f"{name}.py", source)
+        model = f"from .base import Base\nclass {name.title()}ForCausalLM(Base): pass\n"
+        return self.write(self.models / f"{name}.py", f"{textwrap.dedent(code)}\n{model}")
 
     def distribution(self, name, version, metadata="", plugin="", folder=None):
         info = (folder or self.site) / f"{name}-{version}.dist-info"

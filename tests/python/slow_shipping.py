@@ -39,8 +39,10 @@ def test_the_deb_runs_the_main_job_and_declares_its_libraries(unpacked):
 @pytest.mark.parametrize(
     "script",
     [
-        "cmake -S $E -B built -DCMAKE_PREFIX_PATH=$PWD/usr && cmake --build built && built/example_engine model",
-        "c++ -std=c++17 $E/engine.cpp $(pkg-config --cflags --libs archreg) && LD_LIBRARY_PATH=usr/lib ./a.out model",
+        "cmake -S $E -B built -DCMAKE_PREFIX_PATH=$PWD/usr && cmake --build built"
+        " && built/example_engine model",
+        "c++ -std=c++17 $E/engine.cpp $(pkg-config --cflags --libs archreg)"
+        " && LD_LIBRARY_PATH=usr/lib ./a.out model",
     ],
     ids=["cmake", "pkg-config"],
 )
@@ -66,7 +68,8 @@ def test_systemd_accepts_the_unit(unpacked):
 
 def test_the_man_page_and_completion_know_every_command_and_option(box):
     def complete(*words):
-        script = f'. {DEPLOY}/completion.bash; COMP_WORDS=("$0" "$@"); COMP_CWORD=$#; _archreg; echo "${{COMPREPLY[@]}}"'
+        script = f'. {DEPLOY}/completion.bash; COMP_WORDS=("$0" "$@"); COMP_CWORD=$#; '
+        script += '_archreg; echo "${COMPREPLY[@]}"'
         return box.run("bash", "-c", script, ARCHREG, *words).stdout.split()
 
     assert complete("ch") == ["check"] and complete("cache", "e") == ["explain"]
@@ -98,11 +101,13 @@ def api_server(box):
     box.run(program("openssl"), "genrsa", "-out", "key", "2048")
     box.write("tokens", "token,admin,admin,system:masters\n")
     commands = [
-        f"etcd --listen-client-urls=http://127.0.0.1:{store} --advertise-client-urls=http://127.0.0.1:{store} "
+        f"etcd --listen-client-urls=http://127.0.0.1:{store} "
+        f"--advertise-client-urls=http://127.0.0.1:{store} "
         f"--listen-peer-urls=http://127.0.0.1:{peer} --unsafe-no-fsync",
-        f"kube-apiserver --etcd-servers=http://127.0.0.1:{store} --bind-address=127.0.0.1 --secure-port={port} "
-        "--advertise-address=127.0.0.1 --endpoint-reconciler-type=none --cert-dir=certs --token-auth-file=tokens "
-        "--service-account-key-file=key --service-account-signing-key-file=key --service-account-issuer=test",
+        f"kube-apiserver --etcd-servers=http://127.0.0.1:{store} --bind-address=127.0.0.1 "
+        f"--secure-port={port} --advertise-address=127.0.0.1 --endpoint-reconciler-type=none "
+        "--cert-dir=certs --token-auth-file=tokens --service-account-key-file=key "
+        "--service-account-signing-key-file=key --service-account-issuer=test",
     ]
 
     def request(method, target, document=None):

@@ -30,7 +30,8 @@ CONFIGURE = """
     from vllm.plugins import load_general_plugins
     load_general_plugins()
     from vllm.config import ModelConfig
-    needed = dict(task="auto", tokenizer="model", tokenizer_mode="auto", trust_remote_code=False, seed=0)
+    needed = dict(task="auto", tokenizer="model", tokenizer_mode="auto", trust_remote_code=False,
+                  seed=0)
     takes = inspect.signature(ModelConfig).parameters
     ModelConfig("model", dtype="float32", **{k: v for k, v in needed.items() if k in takes})
     print("configured", flush=True)
@@ -40,7 +41,8 @@ GENERATE = """
     from vllm import LLM, SamplingParams
     if __name__ == "__main__":
         llm = LLM("distilbert/distilgpt2", dtype="float32", enforce_eager=True, max_model_len=64)
-        words = llm.generate("The capital of France is", SamplingParams(temperature=0, max_tokens=8))
+        greedy = SamplingParams(temperature=0, max_tokens=8)
+        words = llm.generate("The capital of France is", greedy)
         print("generated:", words[0].outputs[0].text, flush=True)
     """
 

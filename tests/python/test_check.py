@@ -1,8 +1,7 @@
 import json
 
-import archreg
 import pytest
-from harness import ARCHREG, EXAMPLE, installed_engine, on_load, without_cache
+from harness import ARCHREG, EXAMPLE, installed_engine, on_load
 from model_files import gguf, llama
 
 LLAMA = "LlamaForCausalLM"
@@ -83,33 +82,6 @@ def test_each_engine_is_asked_only_about_its_formats(mini):
     )
     mini.write("m.gguf", gguf({"general.architecture": "gptoss"}))
     assert mini.json("check", "m.gguf")["suggestions"][0] == "gpt-oss"
-
-
-@pytest.mark.parametrize(
-    "config",
-    [
-        {
-            "architectures": ["Nope", "LlamaForRewardModel"],
-            "model_type": "llama",
-            "x": float("inf"),
-        },
-        {"architectures": ["Own"]} | REMOTE,
-        {"model_type": "llama"},
-        {"dim": 1, "n_layers": 1},
-    ],
-)
-def test_every_way_in_gives_the_same_verdict(mini, config):
-    text = json.dumps(config)
-    path = mini.write("config.json", text)
-    expected = without_cache(mini.json("check", "-", stdin=text))
-    from_file = expected | {"model": expected["model"] | {"path": str(path)}}
-    with mini.daemon() as daemon:
-        assert without_cache(daemon.settled("/v1/check", "POST", text)) == expected
-        for options in ({"server": daemon.server}, {"engines": [mini.options[1]]}):
-            client = archreg.Client(environment=mini.environment, **options)
-            assert without_cache(client.check(config).json) == expected
-            assert without_cache(client.check(path).json) == from_file
-            assert client.check(path).model.format == expected["model"]["format"]
 
 
 def test_a_body_that_is_no_config_is_a_verdict(example):

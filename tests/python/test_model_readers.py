@@ -87,7 +87,7 @@ def test_irregular_configs_read_as_clean_ones(example, text):
         ('{"model_type": 3}', '"model_type"'),
         pytest.param("[" * 100000, "limit of 128", id="deep"),
         pytest.param("[" + "0," * 2100000, "limit of 2000000", id="wide"),
-        pytest.param(" " * (17 << 20), "limit of 16777216", id="large"),
+        pytest.param("x" * (17 << 20), "limit of 16777216", id="large"),
         pytest.param(json.dumps({"architectures": ["A"] * 65}), "limit of 64", id="many"),
     ],
 )

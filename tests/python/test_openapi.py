@@ -8,7 +8,7 @@ from harness import CRASH_AT_EXIT, EXAMPLE, SOURCE, eventually, on_load
 
 
 def closed(node):
-    """The file lets clients accept new fields. Here a field that it does not describe is a fault."""
+    """The file lets clients accept new fields. Here one that it does not describe is a fault."""
     for schema in node["components"]["schemas"].values():
         if "properties" in schema:
             schema["additionalProperties"] = False

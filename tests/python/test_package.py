@@ -1,5 +1,6 @@
 """The Python package, and the drop-in in a miniature vLLM."""
 
+import json
 import pickle
 import signal
 import subprocess
@@ -132,3 +133,32 @@ def test_ctrl_c_ends_a_slow_inspection(mini, engine):
     process.send_signal(signal.SIGINT)
     assert process.wait(30) == -signal.SIGINT
     eventually(lambda: not (mini.root / f"/proc/{pid}").exists())
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {
+            "architectures": ["Nope", "LlamaForRewardModel"],
+            "model_type": "llama",
+            "x": float("inf"),
+        },
+        {"architectures": ["Own"], "auto_map": {"AutoModel": "code.Model"}},
+        {"model_type": "llama"},
+        {"dim": 1, "n_layers": 1},
+    ],
+)
+def test_every_way_in_gives_the_same_verdict(mini, config):
+    text = json.dumps(config)
+    path = mini.write("config.json", text)
+    expected = without_cache(mini.json("check", "-", stdin=text))
+    from_file = expected | {"model": expected["model"] | {"path": str(path)}}
+    with mini.daemon() as daemon:
+        assert without_cache(daemon.settled("/v1/check", "POST", text)) == expected
+        for options in ({"server": daemon.server}, {"engines": [mini.options[1]]}):
+            client = archreg.Client(environment=mini.environment, **options)
+            assert without_cache(client.check(config).json) == expected
+            assert without_cache(client.check(path).json) == from_file
+            assert client.check(path).model.format == expected["model"]["format"]
+
+

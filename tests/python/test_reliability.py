@@ -184,6 +184,7 @@ def test_a_soak_leaves_the_daemon_live_and_no_larger(example):
         for part in (samples[: 2 * quarter], samples[-quarter:])
     )
     print(
-        f"{len(samples)} probes; {early:.1f} MiB, then {late:.1f} MiB; up to {max(each[1] for each in samples):.0f} descriptors"
+        f"{len(samples)} probes; {early:.1f} MiB, then {late:.1f} MiB; "
+        f"up to {max(each[1] for each in samples):.0f} descriptors"
     )
     assert not faults and (IS_SANITIZED or late < early + 4)

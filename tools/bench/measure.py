@@ -77,19 +77,9 @@ def make_plugins(count: int) -> list[str]:
     """Copies of the example, each with a name of its own. Returns the options that name them."""
     folder = Path(f"plugins-{count}")
     folder.mkdir()
-    example = [SOURCE / "plugins/example/example.c", f"-I{SOURCE}/plugins/include"]
-    output(
-        [
-            "cc",
-            "-O2",
-            "-shared",
-            "-fPIC",
-            "-o",
-            "example",
-            *example,
-            '-DEXAMPLE_ARCHITECTURE="Model00000"',
-        ]
-    )
+    flags = ["-O2", "-shared", "-fPIC", '-DEXAMPLE_ARCHITECTURE="Model00000"']
+    source = [f"{SOURCE}/plugins/example/example.c", f"-I{SOURCE}/plugins/include"]
+    output(["cc", *flags, "-o", "example", *source])
     template = Path("example").read_bytes()
     for index in range(count):
         (folder / f"{index}.so").write_bytes(template.replace(b"Model00000", b"Model%05d" % index))
@@ -134,3 +124,11 @@ def round_trips(name: str) -> tuple[float, float]:
     runs = [output(["./round_trips", '{"server": "unix:socket"}', name]).split() for _ in range(5)]
     ours, bare = (statistics.median(map(float, times)) for times in zip(*runs))
     return ours, bare
+
+
+def report_daemon(pid: int, name: str) -> None:
+    call = milliseconds(round_trips(name)[0])
+    report(
+        "  daemon: library call, memory, idle CPU",
+        f"{call}, {mebibytes(pid):.0f} MiB, {idle_percent(pid):.2f}%",
+    )

@@ -16,14 +16,13 @@ from measure import (
     background,
     compare,
     daemon,
-    idle_percent,
     make_plugins,
-    mebibytes,
     medians,
     milliseconds,
     output,
     peak_mebibytes,
     report,
+    report_daemon,
     round_trips,
     seconds,
 )
@@ -68,7 +67,8 @@ def daemon_speed() -> None:
             body = "x" * len(reply.read())
         Path("nginx.conf").write_text(
             "daemon off; master_process off; pid nginx.pid; error_log stderr; events {}"
-            f"http {{ access_log off; keepalive_requests 100000000; server {{ listen 127.0.0.1:{port}; return 200 {body}; }} }}"
+            "http { access_log off; keepalive_requests 100000000;"
+            f"server {{ listen 127.0.0.1:{port}; return 200 {body}; }} }}"
         )
         with background(["/usr/sbin/nginx", "-p", Path.cwd(), "-c", "nginx.conf"]):
             rounds = [(_rate(target), _rate(f"http://127.0.0.1:{port}/")) for _ in range(5)]
@@ -91,8 +91,4 @@ def scale() -> None:
             f"{milliseconds(cold)}, {milliseconds(warm)}, {peak_mebibytes(query):.0f} MiB",
         )
         with daemon(options) as (pid, _):
-            call = milliseconds(round_trips(NAME)[0])
-            report(
-                "  daemon: library call, memory, idle CPU",
-                f"{call}, {mebibytes(pid):.0f} MiB, {idle_percent(pid):.2f}%",
-            )
+            report_daemon(pid, NAME)

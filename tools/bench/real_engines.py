@@ -17,14 +17,13 @@ from measure import (
     Command,
     compare,
     daemon,
-    idle_percent,
     mebibytes,
     medians,
     milliseconds,
     output,
     peak_mebibytes,
     report,
-    round_trips,
+    report_daemon,
     seconds,
 )
 
@@ -37,6 +36,13 @@ from vllm.model_executor.models import registry
 start = time.perf_counter()
 {call}
 print("\\n", time.perf_counter() - start)
+"""
+
+_GGUF_READER = """
+import gguf, time
+start = time.perf_counter()
+gguf.GGUFReader("model.gguf")
+print(time.perf_counter() - start)
 """
 
 
@@ -99,10 +105,7 @@ def vllm() -> None:
     with daemon(options) as (pid, _):
         remote = medians([[ARCHREG, "query", LLAMA, "--server", "unix:socket"]], 50)[0]
         compare("Warm query through the daemon", remote, "stock", one)
-        report(
-            "  daemon: library call, memory, idle CPU",
-            f"{milliseconds(round_trips(LLAMA)[0])}, {mebibytes(pid):.0f} MiB, {idle_percent(pid):.2f}%",
-        )
+        report_daemon(pid, LLAMA)
     source = next(
         python.parents[1].glob("lib/*/site-packages/vllm/model_executor/models/registry.py")
     )
@@ -145,13 +148,12 @@ def _write_sparse_gguf(path: Path, gigabytes: int) -> None:
 
 def check() -> None:
     engine = f"llama.cpp={ENGINES}/llama.cpp-9222/lib/libllama.so"
-    reader = "import gguf, time; s = time.perf_counter(); gguf.GGUFReader('model.gguf'); print(time.perf_counter() - s)"
     for gigabytes in (1, 100):
         _write_sparse_gguf(Path("model.gguf"), gigabytes)
         command: Command = [ARCHREG, "check", "model.gguf", "--engine", engine]
         ours = medians([command], 31)[0]
         theirs = statistics.median(
-            float(output([ENGINES / "gguf/bin/python", "-c", reader])) for _ in range(3)
+            float(output([ENGINES / "gguf/bin/python", "-c", _GGUF_READER])) for _ in range(3)
         )
         compare(
             f"check, GGUF of {gigabytes} GB ({peak_mebibytes(command):.0f} MiB)",

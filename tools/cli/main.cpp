@@ -37,6 +37,7 @@ int run(const Invocation& call) {
 // Undoes what a parent may have left that would break archreg's own children and output.
 void normalise_process() {
   std::signal(SIGCHLD, SIG_DFL);
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then a cache that cannot be written.
   for (int number = 0; number <= STDERR_FILENO; ++number) {
     if (fcntl(number, F_GETFD) < 0) open("/dev/null", O_RDWR);
   }

@@ -48,8 +48,9 @@ class Result:
 
     @staticmethod
     def from_json(document: dict[str, Any]) -> Result:
-        diagnosis = Diagnosis.from_json(document["diagnosis"])
-        return Result(**_known(Result, document) | {"diagnosis": diagnosis})
+        known = _known(Result, document)
+        known["diagnosis"] = Diagnosis.from_json(document["diagnosis"])
+        return Result(**known)
 
 
 @dataclass(frozen=True)

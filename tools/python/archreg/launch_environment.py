@@ -1,4 +1,4 @@
-"""The environment as the engine was started in it, which is the one that a shell warms a cache in."""
+"""The environment that the engine was started in: the one that a shell warms a cache in."""
 
 from __future__ import annotations
 

@@ -43,8 +43,8 @@ def _warn_of_trouble(error: Exception) -> None:
 def _import_root(module_name: str) -> str | None:
     """The folder on this program's own path that the module comes from, if it is not installed."""
     spec = importlib.util.find_spec(module_name.partition(".")[0])
-    places = spec and (list(spec.submodule_search_locations or ()) or [spec.origin])
-    root = os.path.dirname(places[0]) if places and places[0] else None
+    place = next(iter(spec.submodule_search_locations or ()), spec.origin) if spec else None
+    root = os.path.dirname(place) if place else None
     return None if root is None or root.endswith("-packages") else root
 
 
@@ -159,7 +159,7 @@ class _DropIn:
         return self._stock_raise(registry, architectures)
 
     def _hidden_failure(self, registry: Any, architectures: list[str]) -> InspectionError | None:
-        """vLLM also gets here when a plugin of its own did not import, and never registered a model."""
+        """vLLM also gets here when a plugin of its own failed before it registered its model."""
         try:
             for name in architectures:
                 if self._is_out_of_action or name in registry.models or not name.isidentifier():

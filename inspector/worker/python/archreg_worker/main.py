@@ -17,7 +17,15 @@ from .engine import Engine, UnrecognisedEngineError
 from .forks import Forks, dump_stacks_before
 from .warm_up import warm_up
 
-_VARIABLES = "PYTHONPATH PYTHONHOME PYTHONNOUSERSITE PYTHONUSERBASE PYTHONOPTIMIZE PYTHONWARNINGS PYENV_VERSION".split()
+_VARIABLES = [
+    "PYTHONPATH",
+    "PYTHONHOME",
+    "PYTHONNOUSERSITE",
+    "PYTHONUSERBASE",
+    "PYTHONOPTIMIZE",
+    "PYTHONWARNINGS",
+    "PYENV_VERSION",
+]
 
 
 def _is_safe_to_fork() -> bool:

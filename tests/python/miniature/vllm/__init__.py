@@ -1,4 +1,4 @@
-"""An engine with the shape of vLLM's registry, which imports in milliseconds and can be broken at will."""
+"""Has the shape of vLLM's registry, but imports in milliseconds and can be broken at will."""
 
 import os
 
