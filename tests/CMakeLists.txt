@@ -12,8 +12,8 @@ target_compile_definitions(archreg_test_harness PUBLIC
   CMAKE_PROGRAM="${CMAKE_COMMAND}" SANITIZERS="${ARCHREG_SANITIZE}")
 add_dependencies(archreg_test_harness archreg_programs)
 
-# Tests compile this themselves; the target is for the linters.
-add_library(archreg_test_provider OBJECT harness/sha256_provider.c)
+# Tests compile these themselves; the target is for the linters.
+add_library(archreg_test_libraries OBJECT harness/sha256_provider.c compatibility/0.1/plugin.c)
 
 function(archreg_tests name)
   cmake_parse_arguments(arg "" "" "SOURCES;LIBRARIES" ${ARGN})

@@ -1,6 +1,5 @@
 import json
 
-import pytest
 from harness import ARCHREG, EXAMPLE, installed_engine, on_load
 from model_files import gguf, llama
 

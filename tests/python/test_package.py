@@ -160,5 +160,3 @@ def test_every_way_in_gives_the_same_verdict(mini, config):
             assert without_cache(client.check(config).json) == expected
             assert without_cache(client.check(path).json) == from_file
             assert client.check(path).model.format == expected["model"]["format"]
-
-

@@ -1,3 +1,4 @@
+import os
 import re
 
 from harness import CRASH_AT_EXIT, EXAMPLE, on_load, program
@@ -10,7 +11,7 @@ def render(box, daemon, target):
     finished = box.run(
         program("chromium"),
         "--headless",
-        "--no-sandbox",
+        *(["--no-sandbox"] if os.geteuid() == 0 else []),
         "--disable-gpu",
         "--disable-background-networking",
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",

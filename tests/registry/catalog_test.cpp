@@ -4,6 +4,7 @@
 
 #include "registry/cache/entry.hpp"
 #include "support/error.hpp"
+#include "support/files.hpp"
 #include "tests/harness/sandbox.hpp"
 
 namespace archreg {
@@ -89,6 +90,22 @@ TEST(CacheEntry, IsNeverBelievedOnceAnyByteIsChangedOrCut) {
     ASSERT_FALSE(decode_entry(changed)) << at;
     ASSERT_FALSE(decode_entry(bytes.substr(0, at))) << at;
   }
+}
+
+TEST(CacheEntry, OfTheFirstVersionOpensWhole) {
+  const auto entry =
+      decode_entry(read_file(SOURCE_FOLDER "/tests/compatibility/0.1/plugin.entry").value());
+  ASSERT_TRUE(entry);
+  EXPECT_EQ(entry->path, "/opt/plugins/libkept.so");
+  EXPECT_EQ(entry->variables, (Conditions{{"KEPT_MOOD", "unset"}}));
+  EXPECT_EQ(entry->inputs.front().path, "/etc/kept.conf");
+  EXPECT_EQ(entry->inspection->architectures.at("Broken").failure->cause, "plugin_error");
+  EXPECT_EQ(entry->inspection->architectures.at("Working").capabilities,
+            (Values{{"flag", true},
+                    {"count", std::int64_t{-5'000'000'000}},
+                    {"ratio", 0.25},
+                    {"text", std::string("words")},
+                    {"items", Strings{"first"}}}));
 }
 
 TEST(CacheEntry, OfAFailureExpiresAlsoWhenTheClockJumpsBack) {

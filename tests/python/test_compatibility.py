@@ -1,0 +1,63 @@
+"""Files kept from version 0.1. Its cache entry is read in tests/registry."""
+
+import shutil
+
+import pytest
+from harness import SOURCE
+
+
+@pytest.fixture
+def kept(box):
+    shutil.copytree(SOURCE / "tests/compatibility/0.1", box.root, dirs_exist_ok=True)
+    box.options = ["--plugin-file", box.library("libkept.so", "", "plugin.c")]
+    return box
+
+
+def test_a_plugin_built_with_the_old_header_is_understood(kept):
+    assert kept.json("query", "Working")["results"][0]["capabilities"] == {
+        "flag": True,
+        "count": -5000000000,
+        "ratio": 0.25,
+        "text": "words",
+        "items": ["first"],
+    }
+    assert "on purpose" in kept.json("query", "Broken")["diagnosis"]["summary"]
+    for mood, cause in (("declining", "declined"), ("failing", "plugin_error")):
+        assert kept.json("query", "Working", KEPT_MOOD=mood)["diagnosis"]["cause"] == cause
+
+
+def test_the_old_snapshot_compares(kept):
+    assert kept.json("diff", "snapshot.json")["changes"] == []
+    assert kept.text("diff", "snapshot.json", KEPT_MOOD="failing").returncode == 1
+
+
+def test_the_old_settings_mean_the_same(kept):
+    kept.options = []
+    root = kept.root
+    expected = {
+        "plugin_dirs": [f"{root}/plugins"],
+        "plugin_files": [f"{root}/extra.so"],
+        "engines": [f"llama.cpp={root}/libllama.so", f"vllm={root}/python"],
+        "plugin": "extra",
+        "cache_dir": f"{root}/cache",
+        "cache_limit": 64,
+        "refresh": True,
+        "hash": "sha256",
+        "timeout": 30,
+        "memory_limit": 4096,
+        "experiment_budget": 5,
+        "jobs": 3,
+        "ptrace": False,
+        "env": ["CUDA_VISIBLE_DEVICES=0"],
+        "server": "http://127.0.0.1:8421",
+        "token_file": f"{root}/token",
+        "trace": f"{root}/trace.json",
+        "json": True,
+        "socket": f"{root}/archreg.sock",
+        "socket_mode": "0660",
+        "listen": "127.0.0.1:8421",
+        "allowed_hosts": ["archreg.example"],
+        "require_architectures": ["ExampleForCausalLM@extra+supports_lora"],
+    }
+    settings = kept.json("config", "--config", "settings.yaml")["settings"]
+    assert {key: settings[key] for key in expected} == expected
