@@ -154,17 +154,27 @@ class Reader {
   std::string base_folder_;
 };
 
+// What editors and web pages leave in a file, and the eye cannot see.
+std::string_view unseen_characters(const std::string& text) {
+  if (contains(text, "\xc2\xa0"))
+    return "; the file has a no-break space, which is no space to YAML";
+  return contains(text, "\n\t") ? "; a line is indented with a tab, where YAML needs spaces" : "";
+}
+
 }  // namespace
 
-Layer parse_yaml_settings(const std::string& text, const std::string& name,
+Layer parse_yaml_settings(std::string text, const std::string& name,
                           const std::string& base_folder) {
+  // YAML lets a lone CR end a line, but yaml-cpp reads on, so one comment would hide the whole
+  // file.
+  if (!contains(text, "\n")) std::ranges::replace(text, '\r', '\n');
   try {
     return Reader(name, base_folder).read(text);
   } catch (const YAML::DeepRecursion& error) {
     throw UsageError(fmt::format("{}: nested deeper than the limit of {}", name, error.depth()));
   } catch (const YAML::Exception& error) {
-    throw UsageError(fmt::format("{}:{}:{}: not valid YAML: {}", name, error.mark.line + 1,
-                                 error.mark.column + 1, error.msg));
+    throw UsageError(fmt::format("{}:{}:{}: not valid YAML: {}{}", name, error.mark.line + 1,
+                                 error.mark.column + 1, error.msg, unseen_characters(text)));
   }
 }
 

@@ -8,7 +8,7 @@ namespace archreg {
 
 // Reads settings from YAML, of which JSON is a subset. `name` stands for the text in messages.
 // Throws UsageError.
-Layer parse_yaml_settings(const std::string& text, const std::string& name,
+Layer parse_yaml_settings(std::string text, const std::string& name,
                           const std::string& base_folder);
 
 }  // namespace archreg

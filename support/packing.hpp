@@ -97,7 +97,7 @@ class Unpacker {
   T take_scalar() {
     T value{};
     const std::string_view bytes = take_bytes(sizeof value);
-    if (is_sound_) std::memcpy(&value, bytes.data(), sizeof value);
+    if (is_sound_) std::memcpy(&value, bytes.data(), bytes.size());
     return value;
   }
 

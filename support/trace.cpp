@@ -86,6 +86,7 @@ TraceSpan::TraceSpan(const char* category, std::string_view name, std::string_vi
   Recorder::instance().open(*this);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): it writes only strings, with bad bytes replaced.
 TraceSpan::~TraceSpan() { Recorder::instance().close(*this); }
 
 }  // namespace archreg

@@ -13,7 +13,7 @@ target_compile_definitions(archreg_test_harness PUBLIC
 add_dependencies(archreg_test_harness archreg_programs)
 
 # Tests compile these themselves; the target is for the linters.
-add_library(archreg_test_libraries OBJECT harness/sha256_provider.c compatibility/0.1/plugin.c)
+add_library(archreg_test_libraries OBJECT harness/no_md5_provider.c compatibility/0.1/plugin.c)
 
 function(archreg_tests name)
   cmake_parse_arguments(arg "" "" "SOURCES;LIBRARIES" ${ARGN})

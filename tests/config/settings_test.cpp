@@ -70,6 +70,15 @@ TEST_F(SettingsFile, ReadsFilesAsWindowsSavesThem) {
   EXPECT_EQ(load(utf16).timeout, 9);
 }
 
+TEST_F(SettingsFile, ReadsLinesThatEndInALoneCarriageReturn) {
+  EXPECT_EQ(load("# comment\rtimeout: 7\rjobs: 1\r").timeout, 7);
+}
+
+TEST_F(SettingsFile, NamesCharactersThatCannotBeSeen) {
+  EXPECT_THAT(refusal("jobs: 1\ntimeout:\xc2\xa0 7\nhash: md5\n"), HasSubstr("no-break space"));
+  EXPECT_THAT(refusal("jobs: 1\nenv:\n\tA: b\n"), HasSubstr("with a tab"));
+}
+
 TEST_F(SettingsFile, ResolvesPathsFromTheFileAndFromHome) {
   const Settings settings =
       load("cache_dir: ~/c\nplugin_dirs: [./p/]\nengines: [llama.cpp=~/l.so]\nserver: unix:s");

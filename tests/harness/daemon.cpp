@@ -57,8 +57,10 @@ Daemon::Daemon(Sandbox& sandbox, const Words& options) : socket_(sandbox.path("d
 Daemon::~Daemon() {
   if (process_->pid() == 0) return;
   process_->signal(SIGCONT);
-  const Finished finished = stop();
-  EXPECT_EQ(finished.code, 0) << finished;
+  EXPECT_NO_THROW({
+    const Finished finished = stop();
+    EXPECT_EQ(finished.code, 0) << finished;
+  });
 }
 
 Finished Daemon::stop() {

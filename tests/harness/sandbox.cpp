@@ -164,7 +164,7 @@ void Sandbox::become_ordinary_user() {
 
 std::string Sandbox::policy_without_md5() {
   const std::string provider = library(
-      "policy/sha256_only.so", "", {SOURCE_FOLDER "/tests/harness/sha256_provider.c", "-lcrypto"});
+      "policy/no_md5.so", "", {SOURCE_FOLDER "/tests/harness/no_md5_provider.c", "-lcrypto"});
   return write("policy/no_md5.cnf",
                "openssl_conf = init\n[init]\nproviders = providers\nalg_section = algorithms\n"
                "[algorithms]\ndefault_properties = fips=yes\n"

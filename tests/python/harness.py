@@ -137,7 +137,7 @@ class Sandbox:
 
     def policy_without_md5(self):
         provider = self.library(
-            "sha256_only.so", "", SOURCE / "tests/harness/sha256_provider.c", "-lcrypto"
+            "no_md5.so", "", SOURCE / "tests/harness/no_md5_provider.c", "-lcrypto"
         )
         return self.write(
             "no_md5.cnf",
