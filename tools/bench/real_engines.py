@@ -114,7 +114,7 @@ def vllm() -> None:
             "Cold scan beside vLLM's bulk fill",
             scan,
             "stock",
-            stock("registry.fill_model_info_cache()"),
+            stock("registry.ModelRegistry.fill_model_info_cache()"),
         )
 
 
