@@ -6,6 +6,9 @@ add_compile_definitions(_GNU_SOURCE ARCHREG_VERSION="${PROJECT_VERSION}")
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC 12 raises these inside std::string and std::optional at -O2 (GCC bugs 105329 and 80635).
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+else()
+  # Clang raises this inside libstdc++ 12's stable_sort.
+  add_compile_options(-Wno-deprecated-declarations)
 endif()
 
 # Only archreg's own C++ is sanitized: a sanitizer in a worker would change how plugins fail.

@@ -3,6 +3,8 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+sanitizer_packages=(clang-22 libclang-rt-22-dev)
+
 # Installs whichever of these Debian packages are missing.
 install_packages() {
   local package missing=() as_root=()

@@ -9,13 +9,22 @@ enum { most_algorithms = 256 };
 
 static OSSL_ALGORITHM approved[OSSL_OP_KEM + 1][most_algorithms];
 
+static OSSL_LIB_CTX* library;
+static OSSL_PROVIDER* source;
+
+static void tear_down(void* context) {
+  (void)context;
+  OSSL_PROVIDER_unload(source);
+  OSSL_LIB_CTX_free(library);
+}
+
 static const OSSL_ALGORITHM* query(void* context, int operation, int* no_cache) {
   (void)context;
   *no_cache = 0;
   return operation <= OSSL_OP_KEM ? approved[operation] : NULL;
 }
 
-static void approve(const OSSL_PROVIDER* source, int operation) {
+static void approve(int operation) {
   int no_cache = 0;
   int count = 0;
   const OSSL_ALGORITHM* each = OSSL_PROVIDER_query_operation(source, operation, &no_cache);
@@ -29,15 +38,15 @@ static void approve(const OSSL_PROVIDER* source, int operation) {
 int OSSL_provider_init(const OSSL_CORE_HANDLE* core, const OSSL_DISPATCH* offered,
                        const OSSL_DISPATCH** functions, void** context) {
   static const OSSL_DISPATCH own[] = {{OSSL_FUNC_PROVIDER_QUERY_OPERATION, (void (*)(void))query},
+                                      {OSSL_FUNC_PROVIDER_TEARDOWN, (void (*)(void))tear_down},
                                       {0, NULL}};
-  static OSSL_LIB_CTX* library;
   (void)core;
   (void)offered;
   library = OSSL_LIB_CTX_new();
-  const OSSL_PROVIDER* source = OSSL_PROVIDER_load(library, "default");
+  source = OSSL_PROVIDER_load(library, "default");
   if (!source) return 0;
   for (int operation = OSSL_OP_DIGEST; operation <= OSSL_OP_KEM; ++operation) {
-    approve(source, operation);
+    approve(operation);
   }
   *functions = own;
   *context = OSSL_PROVIDER_get0_provider_ctx(source);

@@ -12,8 +12,9 @@ from test_package import ENGINE, LLAMA
 def test_the_wheel_carries_the_programs_the_package_and_the_drop_in(mini):
     if "ARCHREG_TESTS_MUST_RUN" not in os.environ:
         pytest.skip("needs PyPI and a second build; set ARCHREG_TESTS_MUST_RUN=1")
+    unoptimised = os.environ | {"SKBUILD_CMAKE_BUILD_TYPE": "None"}  # It compiles much sooner.
     for arguments in (["ensurepip"], ["pip", "install", "--quiet", f"git+file://{SOURCE}"]):
-        subprocess.run([mini.python, "-m", *arguments], cwd=mini.root, check=True)
+        subprocess.run([mini.python, "-m", *arguments], cwd=mini.root, env=unoptimised, check=True)
 
     tracer = mini.library("libtracer.so", CRASH_AT_EXIT)
     query = mini.run("env/bin/archreg", "query", LLAMA, "--json", *mini.options, LD_PRELOAD=tracer)
