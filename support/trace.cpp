@@ -81,8 +81,9 @@ TraceSpan::TraceSpan(const char* category, std::string_view name, std::string_vi
     : category_(category),
       name_(name.substr(0, 256)),
       subject_(subject.substr(0, 1024)),
-      thread_(gettid()),
       start_(std::chrono::steady_clock::now()) {
+  static thread_local const pid_t this_thread = gettid();
+  thread_ = this_thread;
   Recorder::instance().open(*this);
 }
 

@@ -40,6 +40,20 @@ const char* text(const Json* value) {
 
 bool is(const char* value, std::string_view wanted) { return value != nullptr && value == wanted; }
 
+// The status leads the document, so a caller that wants nothing else is spared the parsing.
+std::string_view status_of(const archreg_answer* answer) {
+  constexpr std::string_view opening = R"({"schema":)";
+  constexpr std::string_view key = R"(,"status":")";
+  const std::string_view json = archreg_answer_json(answer);
+  const std::size_t place = json.find(key);
+  if (json.starts_with(opening) && place < json.find_first_of("{[", 1)) {
+    const std::string_view rest = json.substr(place + key.size());
+    return rest.substr(0, rest.find('"'));
+  }
+  const char* status = text(child(root(answer), "status"));
+  return status != nullptr ? status : "";
+}
+
 const Json* diagnosis(const archreg_answer* answer, const char* field) {
   return child(child(root(answer), "diagnosis"), field);
 }
@@ -80,11 +94,11 @@ const char* archreg_answer_json(const archreg_answer* answer) {
 }
 
 archreg_status archreg_answer_status(const archreg_answer* answer) {
-  const char* status = text(child(root(answer), "status"));
-  if (is(status, "supported")) return ARCHREG_SUPPORTED;
-  if (is(status, "failed")) return ARCHREG_FAILED;
-  if (is(status, "undetermined")) return ARCHREG_UNDETERMINED;
-  if (is(status, "unsupported")) return ARCHREG_UNSUPPORTED;
+  const std::string_view status = status_of(answer);
+  if (status == "supported") return ARCHREG_SUPPORTED;
+  if (status == "failed") return ARCHREG_FAILED;
+  if (status == "undetermined") return ARCHREG_UNDETERMINED;
+  if (status == "unsupported") return ARCHREG_UNSUPPORTED;
   return child(root(answer), "architectures") != nullptr ? ARCHREG_SUPPORTED : ARCHREG_ERROR;
 }
 

@@ -103,7 +103,7 @@ void LiveCatalog::watch(const std::stop_token& stop) {
     }
     // Both waits grow with the work, so that a large catalog does not keep a core busy.
     const auto spent = Clock::now() - start;
-    if (is_due) next_look = start + std::clamp<Clock::duration>(spent * 200, 500ms, 1500ms);
+    if (is_due) next_look = start + std::clamp<Clock::duration>(spent * 200, 500ms, 1800ms);
     std::this_thread::sleep_for(std::clamp<Clock::duration>(spent, 1ms, 100ms));
     lock.lock();
     const auto until = queue_.empty() ? next_look : std::min(next_look, Clock::now() + stall_time);

@@ -31,6 +31,10 @@ TEST_F(Library, GivesTheSameAnswersAsTheCliWithOrWithoutADaemon) {
       EXPECT_EQ(without_cache(Document::parse(client.query(name).json())),
                 without_cache(cli.json()));
     }
+    for (const char* name : {R"(x","status":"supported)", "{[x"}) {
+      EXPECT_EQ(client.query(name).status(), archreg::Status::unsupported);
+    }
+    EXPECT_EQ(client.query("Bad").status(), archreg::Status::failed);
     EXPECT_EQ(Document::parse(client.list_json())["architectures"].size(), 2);
     EXPECT_EQ(client.query(example, {.require = {"supports_multimodal"}}).status(),
               archreg::Status::unsupported);

@@ -56,6 +56,14 @@ def test_version_conflict_sets_the_installed_version_against_the_declared(mini, 
     assert diagnosis["evidence"]["requirement"] == "helper>=2.0"
 
 
+@pytest.mark.parametrize("use", ["helper.new", "from helper import new"])
+def test_what_a_stand_in_lacks_is_not_blamed_on_the_installed_package(mini, failure, use):
+    mini.write(mini.site / "helper/__init__.py", "new = 1")
+    mini.distribution("helper", "1.4")
+    stand_in = "import sys, types; helper = sys.modules['helper'] = types.ModuleType('helper')"
+    assert failure(f"{stand_in}; {use}")["cause"] == "python_error"
+
+
 @pytest.mark.parametrize(
     "code",
     [

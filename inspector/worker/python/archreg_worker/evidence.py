@@ -128,9 +128,18 @@ def _what_was_wanted(error: BaseException) -> tuple[str, str]:
     return "", ""
 
 
+def _is_stand_in(error: BaseException, module: str) -> bool:
+    """Whether what lacks the name was made in memory, as vLLM makes a Triton where there is no GPU.
+
+    What it lacks says nothing about the installed package.
+    """
+    lacking = getattr(error, "obj", sys.modules.get(module))
+    return lacking is not None and getattr(lacking, "__spec__", None) is None
+
+
 def _import_facts(error: BaseException, engine: str) -> dict[str, object]:
     module, name = _what_was_wanted(error)
-    if not module:
+    if not module or (name and _is_stand_in(error, module)):
         return {}
     package = module.partition(".")[0]
     copies = copies_of(package)
