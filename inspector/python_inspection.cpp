@@ -61,6 +61,9 @@ class PythonInspection {
     if (run && !is_direct && !run->report.listed.empty() && run->report.phase == Phase::load) {
       run = runs("cold-fork", names).first();
     }
+    if (run && run->report.trouble) {
+      throw Error(fmt::format("cannot fork workers in {}: {}", plugin_.path, *run->report.trouble));
+    }
     if (!run) {
       result_.diagnosis = lost_supervisor(plugin_);
     } else if (run->observation.exec_error != 0) {

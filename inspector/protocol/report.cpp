@@ -181,6 +181,8 @@ class Parser {
       add_fork();
     } else if (kind == "unsafe_fork") {
       report.forks_are_unsafe = true;
+    } else if (kind == "trouble") {
+      report.trouble = message(1);
     } else {
       return false;
     }

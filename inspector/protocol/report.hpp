@@ -93,6 +93,7 @@ struct Report {
   std::vector<ModuleShadow> shadows;
   std::vector<Fork> forks;
   bool forks_are_unsafe = false;
+  std::optional<std::string> trouble;  // The worker's own, which says nothing about the engine.
 
   // Makes this architecture's exception, if it has one, the whole report's.
   void focus_on(const std::string& architecture);

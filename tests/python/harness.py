@@ -163,8 +163,8 @@ class Sandbox:
         self.python = python
         self.options = ["--engine", f"{kind}={python}"]
 
-    def install_miniature_vllm(self):
-        base = os.environ.get("ARCHREG_TEST_PYTHON", sys.executable)
+    def install_miniature_vllm(self, python=None):
+        base = python or os.environ.get("ARCHREG_TEST_PYTHON", sys.executable)
         assert self.run(base, "-m", "venv", "--without-pip", "env").returncode == 0
         self.site = next(self.root.glob("env/lib/*/site-packages"))
         shutil.copytree(Path(__file__).with_name("miniature"), self.site, dirs_exist_ok=True)

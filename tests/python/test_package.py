@@ -7,7 +7,7 @@ import subprocess
 
 import archreg
 import pytest
-from harness import CRASH_AT_EXIT, eventually, without_cache
+from harness import CRASH_AT_EXIT, eventually, installed_engine, without_cache
 
 LLAMA = "LlamaForCausalLM"
 ENGINE = """
@@ -73,6 +73,16 @@ def test_a_failure_ends_with_cause_and_remedy(mini, engine, name):
     last = engine(name).stderr.splitlines()[-1]
     assert last.startswith("Cause: The package absent is needed")
     assert last.endswith("-m pip install absent")
+
+
+def test_the_drop_in_and_the_worker_run_on_the_oldest_python(box):
+    box.install_miniature_vllm(installed_engine("python-3.9") / "bin/python")
+    box.add_drop_in()
+    box.model("other", "import absent")
+    answers = box.json("list")["architectures"]
+    assert [answer["status"] for answer in answers] == ["supported", "failed"]
+    finished = box.run(box.python, "-c", ENGINE.format(name="OtherForCausalLM", before=""))
+    assert finished.stderr.endswith("-m pip install absent\n")
 
 
 def test_an_unknown_name_keeps_vllms_own_error_unless_a_plugin_broke(mini, engine):

@@ -175,3 +175,11 @@ def test_unknown_names_start_no_worker_in_the_daemon(mini):
             "unsupported"
         }
         assert imports(mini) == before
+
+
+def test_a_worker_that_cannot_fork_is_no_verdict_on_the_models(mini):
+    refusal = "import os\ndef fork(): raise BlockingIOError(11, 'no slots')\nos.fork = fork"
+    mini.write(mini.site / "sitecustomize.py", refusal)
+    finished = mini.text("list", PYTHONPATH=mini.site)
+    assert finished.returncode == 4 and "no slots" in finished.stderr
+    assert not list(mini.root.glob("cache/*.entry"))

@@ -53,7 +53,7 @@ def c_strings(texts: Iterable[str]) -> ctypes.Array[c_char_p]:
 @functools.cache
 def load() -> ctypes.CDLL:
     """The library of the prefix that this package is installed in, or else the system's."""
-    in_prefix = (folder / "lib" / _NAME for folder in Path(__file__).resolve().parents[:5])
+    in_prefix = (folder / "lib" / _NAME for folder in list(Path(__file__).resolve().parents)[:5])
     try:
         library = ctypes.CDLL(str(next(filter(os.path.exists, in_prefix), _NAME)))
         for name, (result, parameters) in _FUNCTIONS.items():

@@ -34,6 +34,17 @@ class _Fork:
     is_overdue: bool = False
 
 
+def _memory_file() -> int:
+    """conda's and uv's Pythons may be built without os.memfd_create, and /tmp may be read-only."""
+    import ctypes  # Only now, so that the engine is imported as it would be without the worker.
+
+    close_on_exec = 1
+    file: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"archreg", close_on_exec)
+    if file < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return file
+
+
 def _excerpt(file: int) -> bytes:
     size = os.fstat(file).st_size
     if size <= _HEAD + _TAIL:
@@ -70,7 +81,7 @@ class Forks:
                 self._channel.send("progress", f"describe, {done} of {total} modules")
 
     def _start(self, names: list[str]) -> _Fork:
-        records, errors = os.memfd_create("records"), os.memfd_create("stderr")
+        records, errors = _memory_file(), _memory_file()
         alive, held_by_fork = os.pipe()
         sys.stdout.flush()
         sys.stderr.flush()

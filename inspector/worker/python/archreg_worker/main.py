@@ -129,4 +129,7 @@ class Worker:
             self._timeout,
             lambda names, channel: describe_all(engine, names, channel, self._dependencies),
         )
-        forks.run(groups.values(), self._jobs)
+        try:
+            forks.run(groups.values(), self._jobs)
+        except Exception as error:  # Models are imported in the forks, so this is not theirs.
+            self._channel.send("trouble", f"{type(error).__name__}: {error}")
