@@ -32,8 +32,8 @@ archreg_tests(unit SOURCES ${unit_sources}
 file(GLOB end_to_end_sources CONFIGURE_DEPENDS end_to_end/*.cpp)
 archreg_tests(end_to_end SOURCES ${end_to_end_sources} LIBRARIES archreg::archreg)
 
-# Debian's own interpreter comes first: it is the one that python3-pytest is installed for.
-find_program(ARCHREG_PYTHON python3 HINTS /usr/bin REQUIRED)
+# Not searched for: tools/setup configures on hosts that have no Python yet.
+set(ARCHREG_PYTHON /usr/bin/python3 CACHE FILEPATH "The interpreter that has pytest")
 file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py python/slow_*.py)
 foreach(file IN LISTS python_tests)
   cmake_path(GET file STEM name)
