@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-sanitizer_packages=(clang-22 libclang-rt-22-dev)
+sanitizer_packages=(clang-22 libclang-rt-22-dev llvm-22)
 
 # Installs whichever of these Debian packages are missing.
 install_packages() {
