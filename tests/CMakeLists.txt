@@ -13,7 +13,9 @@ target_compile_definitions(archreg_test_harness PUBLIC
 add_dependencies(archreg_test_harness archreg_programs)
 
 # Tests compile these themselves; the target is for the linters.
-add_library(archreg_test_libraries OBJECT harness/no_md5_provider.c compatibility/0.1/plugin.c)
+add_library(archreg_test_libraries OBJECT harness/no_md5_provider.c compatibility/0.1/plugin.c
+            compatibility/0.1/client.c)
+set_target_properties(archreg_test_libraries PROPERTIES UNITY_BUILD OFF)
 
 function(archreg_tests name)
   cmake_parse_arguments(arg "" "" "SOURCES;LIBRARIES" ${ARGN})

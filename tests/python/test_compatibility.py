@@ -1,14 +1,18 @@
 """Files kept from version 0.1. Its cache entry is read in tests/registry."""
 
+import json
 import shutil
 
 import pytest
+import released_outputs
 from harness import SOURCE
+
+KEPT = SOURCE / "tests/compatibility/0.1"
 
 
 @pytest.fixture
 def kept(box):
-    shutil.copytree(SOURCE / "tests/compatibility/0.1", box.root, dirs_exist_ok=True)
+    shutil.copytree(KEPT, box.root, dirs_exist_ok=True)
     box.options = ["--plugin-file", box.library("libkept.so", "", "plugin.c")]
     return box
 
@@ -61,3 +65,25 @@ def test_the_old_settings_mean_the_same(kept):
     }
     settings = kept.json("config", "--config", "settings.yaml")["settings"]
     assert {key: settings[key] for key in expected} == expected
+
+
+def as_far_as_released(now, then):
+    """`now` without the fields that were added since `then`."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {key: as_far_as_released(now[key], then[key]) for key in now if key in then}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(as_far_as_released, now, then))
+    return now
+
+
+@pytest.mark.parametrize(
+    ("part", "observe"),
+    [
+        ("commands", released_outputs.command_outputs),
+        ("routes", released_outputs.route_outputs),
+    ],
+)
+def test_every_released_output_is_still_given(box, part, observe):
+    released_outputs.prepare(box, KEPT)
+    then = json.loads((KEPT / "outputs.json").read_text())[part]
+    assert as_far_as_released(observe(box), then) == then

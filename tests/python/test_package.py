@@ -7,7 +7,8 @@ import subprocess
 
 import archreg
 import pytest
-from harness import CRASH_AT_EXIT, eventually, installed_engine, without_cache
+import released_outputs
+from harness import CRASH_AT_EXIT, SOURCE, eventually, installed_engine, without_cache
 
 LLAMA = "LlamaForCausalLM"
 ENGINE = """
@@ -170,3 +171,10 @@ def test_every_way_in_gives_the_same_verdict(mini, config):
             assert without_cache(client.check(config).json) == expected
             assert without_cache(client.check(path).json) == from_file
             assert client.check(path).model.format == expected["model"]["format"]
+
+
+def test_a_client_built_with_the_released_header_prints_what_it_did(box):
+    kept = SOURCE / "tests/compatibility/0.1"
+    released_outputs.prepare(box, kept)
+    then = json.loads((kept / "outputs.json").read_text())["client"]
+    assert released_outputs.client_output(box) == then

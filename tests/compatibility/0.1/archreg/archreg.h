@@ -1,0 +1,106 @@
+/* libarchreg: asks the archreg daemon, or starts the archreg program, and never loads a plugin
+ * into the calling process. It installs no signal handler, never forks, and works with SIGCHLD
+ * ignored. Every function is thread-safe, except that nothing may be freed while in use.
+ *
+ * Trouble is an answer too, with the status ARCHREG_ERROR. A function returns null only when
+ * memory or descriptors have run out, and the functions that take such a null accept it. */
+#ifndef ARCHREG_ARCHREG_H
+#define ARCHREG_ARCHREG_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+typedef struct archreg_client archreg_client;
+typedef struct archreg_answer archreg_answer;
+typedef struct archreg_cancel_token archreg_cancel_token;
+
+typedef enum archreg_status {
+  ARCHREG_SUPPORTED = 0,
+  ARCHREG_FAILED = 1,
+  ARCHREG_UNDETERMINED = 2,
+  ARCHREG_UNSUPPORTED = 3,
+  ARCHREG_ERROR = 4 /* Wrong settings, archreg's own trouble, or a cancelled call. */
+} archreg_status;
+
+/* Zero it, then set `size` to sizeof(archreg_request). Fields are only ever appended. */
+typedef struct archreg_request {
+  size_t size;
+  const char* const* require; /* Capabilities; the list ends with a null. */
+  const char* plugin;         /* Ask only the plugin with this id. */
+  archreg_cancel_token* cancel;
+} archreg_request;
+
+const char* archreg_version(void);
+
+/* `options_json` is null, or an object with the settings file's keys, which wins over the
+ * variables and the file. The environment is copied now. Wrong settings show in the answers. */
+archreg_client* archreg_open(const char* options_json);
+/* The same for another environment: NAME=VALUE strings that end with a null, or null for this one.
+ */
+archreg_client* archreg_open_with_environment(const char* options_json,
+                                              const char* const* environment);
+void archreg_close(archreg_client* client);
+
+/* These wait for as long as the inspection makes progress. `request` may be null. */
+archreg_answer* archreg_query(archreg_client* client, const char* architecture);
+archreg_answer* archreg_query_with(archreg_client* client, const char* architecture,
+                                   const archreg_request* request);
+/* The answer for a model: a folder, a file, or a name in the local hub cache. */
+archreg_answer* archreg_check(archreg_client* client, const char* model,
+                              const archreg_request* request);
+/* The same for the `size` bytes of a config.json. */
+archreg_answer* archreg_check_config(archreg_client* client, const char* config, size_t size,
+                                     const archreg_request* request);
+/* Every architecture, in the JSON. Its status is ARCHREG_SUPPORTED unless it is an error. */
+archreg_answer* archreg_list(archreg_client* client, const archreg_request* request);
+
+/* An answer outlives its client, and owns every string that it returns. */
+void archreg_answer_free(archreg_answer* answer);
+const char* archreg_answer_json(const archreg_answer* answer);
+archreg_status archreg_answer_status(const archreg_answer* answer);
+const char* archreg_answer_error(const archreg_answer* answer); /* Null unless ARCHREG_ERROR. */
+
+/* The name that the answer is about; null for a model that states none. */
+const char* archreg_answer_architecture(const archreg_answer* answer);
+
+/* The diagnosis that matters most; null or false where there is none. */
+const char* archreg_answer_cause(const archreg_answer* answer);
+const char* archreg_answer_culprit(const archreg_answer* answer);
+const char* archreg_answer_summary(const archreg_answer* answer);
+const char* archreg_answer_remedy(const archreg_answer* answer);
+bool archreg_answer_is_proven(const archreg_answer* answer);
+bool archreg_answer_is_warning(const archreg_answer* answer);
+
+/* Null past the last one. */
+const char* archreg_answer_suggestion(const archreg_answer* answer, size_t index);
+
+/* The plugin whose result decided the answer, and its capabilities. The getters return false, or
+ * null, if the plugin does not tell the capability or it has another type. */
+const char* archreg_answer_plugin(const archreg_answer* answer);
+bool archreg_answer_get_bool(const archreg_answer* answer, const char* capability, bool* value);
+bool archreg_answer_get_integer(const archreg_answer* answer, const char* capability,
+                                int64_t* value);
+bool archreg_answer_get_number(const archreg_answer* answer, const char* capability, double* value);
+const char* archreg_answer_get_string(const archreg_answer* answer, const char* capability);
+const char* archreg_answer_get_item(const archreg_answer* answer, const char* capability,
+                                    size_t index);
+
+/* Cancelling ends the calls that hold the token, now or later. It is async-signal-safe. */
+archreg_cancel_token* archreg_cancel_token_new(void);
+void archreg_cancel(archreg_cancel_token* token);
+void archreg_cancel_token_free(archreg_cancel_token* token);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
