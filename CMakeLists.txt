@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(archreg VERSION 0.1.0 LANGUAGES C CXX
+project(archreg VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Model-architecture registry and inspection daemon")
 
 option(ARCHREG_TESTS "Build the tests" ON)
@@ -7,6 +7,12 @@ option(ARCHREG_WERROR "Treat compiler warnings as errors" OFF)
 # Most of a file's compile time goes to the JSON, fmt and Boost headers, which a unity build shares.
 option(CMAKE_UNITY_BUILD "Compile each target's files together" ON)
 set(ARCHREG_SANITIZE "" CACHE STRING "Sanitizers for archreg's own programs, as in -fsanitize=")
+
+find_program(ARCHREG_CCACHE ccache DOC "The compiler cache to use; empty for none")
+if(ARCHREG_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_C_COMPILER_LAUNCHER ${ARCHREG_CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${ARCHREG_CCACHE})
+endif()
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -42,6 +48,9 @@ install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR}
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR}
         COMPONENT development)
 
+# The manual links to each engine's page.
+install(DIRECTORY plugins DESTINATION ${CMAKE_INSTALL_DOCDIR}
+        COMPONENT development FILES_MATCHING PATTERN README.md PATTERN include EXCLUDE PATTERN example EXCLUDE)
 install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DOCDIR}
         COMPONENT development)
 include(cmake/package.cmake)

@@ -33,17 +33,6 @@ std::string find_config_file(const std::string& from_flag, const Environment& en
   return {};
 }
 
-Layer from_file(const std::string& path) {
-  if (path.empty()) return {};
-  const auto text = read_file(path, 1 << 20);
-  if (!text) {
-    const std::string reason =
-        errno == EFBIG ? "larger than the limit of 1 MiB" : error_text(errno);
-    throw UsageError(fmt::format("cannot read the settings file {}: {}", path, reason));
-  }
-  return parse_yaml_settings(*text, path, parent_folder(path));
-}
-
 Layer from_variables(const Environment& environment) {
   Layer layer;
   for (const Option& option : options()) {
@@ -82,7 +71,7 @@ Settings load_settings(const Layer& flags, const std::string& config_file,
   settings.config_file = find_config_file(config_file, environment);
   Layer chosen = flags;
   chosen.merge(from_variables(environment));
-  chosen.merge(from_file(settings.config_file));
+  if (!settings.config_file.empty()) chosen.merge(read_settings_file(settings.config_file));
 
   const std::string home = home_folder(environment);
   for (auto& [key, setting] : chosen) {

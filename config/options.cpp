@@ -65,9 +65,11 @@ std::pair<std::string, std::string> assignment(const RawValue& value, std::strin
 }
 
 void add_engine(Settings& settings, const RawValue& value) {
-  const auto [kind, path] = assignment(value, "KIND=PATH, such as vllm=/opt/venv/bin/python");
-  settings.engines.push_back({one_of(with_text(value, kind), {"vllm", "transformers", "llama.cpp"}),
-                              resolve_path(with_text(value, std::string(trim(path)))), value.id});
+  const auto [kind, path] =
+      assignment(value, "KIND=PATH, an engine's kind and where it is installed");
+  settings.engines.push_back({lower_case(trim(kind)),
+                              resolve_path(with_text(value, std::string(trim(path)))), value.id,
+                              value.origin});
 }
 
 void set_variable(Settings& settings, const RawValue& value) {
@@ -99,7 +101,8 @@ void add_requirement(Settings& settings, const RawValue& value) {
   const Strings words = split(name(value), "+", EmptyPieces::keep);
   const Strings target = split(words[0], "@", EmptyPieces::keep);
   if (has(words, "") || has(target, "") || target.size() > 2) {
-    refuse(value, "NAME[@PLUGIN][+CAPABILITY]..., such as LlamaForCausalLM@vllm+supports_lora");
+    refuse(value,
+           "NAME[@PLUGIN][+CAPABILITY]..., such as ExampleForCausalLM@libexample+supports_lora");
   }
   settings.require_architectures.push_back(
       {target[0], target.size() == 2 ? target[1] : "", Strings(words.begin() + 1, words.end())});
@@ -117,7 +120,10 @@ constexpr std::array table{
     Option{"plugin_files", "--plugin-file", "FILE", list, inspection, "One .so plugin",
            [](S s, V v) { s.plugin_files.push_back({"", resolve_path(v), v.id}); }},
     Option{"engines", "--engine", "KIND=PATH", list, inspection,
-           "vllm=PYTHON, transformers=PYTHON or llama.cpp=libllama.so", add_engine},
+           "An engine, and its folder, program, interpreter or library", add_engine},
+    Option{"adapter_dirs", "--adapter-dir", "DIR", list, inspection,
+           "A folder of adapters, each DIR/KIND/engine.yaml",
+           [](S s, V v) { add_once(s.adapter_dirs, resolve_path(v)); }},
     Option{"plugin", "--plugin", "ID", single, client, "Ask this plugin only",
            [](S s, V v) { s.plugin = name(v); }},
     Option{"cache_dir", "--cache-dir", "DIR", single, inspection, "Where answers are cached",

@@ -15,7 +15,8 @@ namespace archreg {
 struct NamedSource {
   std::string kind;  // The engine's kind; empty for a plugin file.
   std::string path;
-  std::string id;  // Empty for the default.
+  std::string id;      // Empty for the default.
+  std::string origin;  // The flag, variable or line that named it.
 };
 
 // What a daemon must be able to load to be ready.
@@ -30,6 +31,7 @@ struct Settings {
   Strings plugin_dirs;
   std::vector<NamedSource> plugin_files;
   std::vector<NamedSource> engines;
+  Strings adapter_dirs;
   std::string plugin;  // Ask only the plugin with this id.
 
   std::string cache_dir;  // Empty if there is nowhere to put a cache.
@@ -60,9 +62,9 @@ struct Settings {
 
   unsigned usable_jobs() const { return jobs != 0 ? jobs : usable_cores(); }
 
-  // A proof takes at least four runs, and each run of a Python engine many seconds.
-  double experiment_seconds(bool is_python = false) const {
-    return experiment_budget.value_or(std::clamp(4 * timeout, 5.0, is_python ? 180.0 : 60.0));
+  // `most` is the runtime's bound on the default.
+  double experiment_seconds(double most) const {
+    return experiment_budget.value_or(std::clamp(4 * timeout, 5.0, most));
   }
 
   bool names_any_plugin() const {

@@ -10,5 +10,6 @@ namespace archreg {
 // Throws UsageError.
 Layer parse_yaml_settings(std::string text, const std::string& name,
                           const std::string& base_folder);
+Layer read_settings_file(const std::string& path);
 
 }  // namespace archreg

@@ -1,11 +1,64 @@
 #include "inspector/inspection.hpp"
 
+#include <array>
+
 namespace archreg {
+namespace {
+
+constexpr std::array all_tables{&Inspection::architectures, &Inspection::types_without_class,
+                                &Inspection::types_with_unknown_class};
+
+// Where the reply to a request is kept.
+struct Slot {
+  Architectures Inspection::* table;
+  NameSet Unlisted::* candidates;
+  const std::string& key;
+};
+
+Slot slot_of(const Request& request) {
+  const auto* type = std::get_if<ResolveType>(&request);
+  if (type == nullptr) {
+    return {&Inspection::architectures, &Unlisted::names, std::get<Describe>(request).name};
+  }
+  if (type->has_unknown_class) {
+    return {&Inspection::types_with_unknown_class, &Unlisted::types_with_unknown_class,
+            type->model_type};
+  }
+  return {&Inspection::types_without_class, &Unlisted::types_without_class, type->model_type};
+}
+
+}  // namespace
+
+const Architecture* Inspection::find(const Request& request) const {
+  const Slot slot = slot_of(request);
+  const auto found = (this->*slot.table).find(slot.key);
+  return found != (this->*slot.table).end() ? &found->second : nullptr;
+}
+
+Architecture& Inspection::operator[](const Request& request) {
+  const Slot slot = slot_of(request);
+  return (this->*slot.table)[slot.key];
+}
+
+bool Inspection::has_failure(bool (*fits)(const Diagnosis&)) const {
+  if ((diagnosis && fits(*diagnosis)) || (doubt && fits(*doubt))) return true;
+  return std::ranges::any_of(all_tables, [&](auto table) {
+    return std::ranges::any_of(this->*table, [&](const auto& entry) {
+      return entry.second.has_failed() && fits(*entry.second.failure);
+    });
+  });
+}
 
 bool Inspection::is_flawless() const {
-  const auto has_failed = [](const auto& entry) { return entry.second.has_failed(); };
-  return outcome == Outcome::not_a_plugin ||
-         (!diagnosis && !doubt && std::ranges::none_of(architectures, has_failed));
+  return outcome == Outcome::not_a_plugin || !has_failure([](const Diagnosis&) { return true; });
+}
+
+void Inspection::forget_failed_architectures() {
+  for (const auto table : all_tables) {
+    for (auto& [name, each] : this->*table) {
+      if (each.has_failed()) each = {.is_listed = each.is_listed, .is_inspected = false};
+    }
+  }
 }
 
 std::size_t Inspection::listed_count() const {
@@ -13,30 +66,35 @@ std::size_t Inspection::listed_count() const {
                                [](const auto& entry) { return entry.second.is_listed; });
 }
 
-bool Inspection::leaves_open(const std::string& name) const {
-  const auto found = architectures.find(name);
-  if (found != architectures.end()) return !found->second.is_inspected;
-  return !indirect_names.empty() && !contains(name, " ") &&
-         contains(indirect_names, " " + name + " ");
+bool Inspection::might_serve_unlisted(const Request& request) const {
+  const Slot slot = slot_of(request);
+  return (unlisted.*slot.candidates).contains(slot.key);
 }
 
-Strings Inspection::open_among(const Strings& names) const {
-  Strings open;
-  for (const std::string& name : names) {
-    if (leaves_open(name)) add_once(open, name);
+bool Inspection::needs_asking(const Request& request) const {
+  const Architecture* known = find(request);
+  return known != nullptr ? !known->is_inspected : might_serve_unlisted(request);
+}
+
+Requests Inspection::unanswered(const Requests& requests) const {
+  Requests open;
+  for (const Request& request : requests) {
+    if (needs_asking(request) && !has(open, request)) open.push_back(request);
   }
   // Where the whole engine is broken, a list needs no more than that.
-  if (!names.empty() || outcome != Outcome::described) return open;
+  if (!requests.empty() || outcome != Outcome::described) return open;
   for (const auto& [name, architecture] : architectures) {
-    if (architecture.is_listed && !architecture.is_inspected) open.push_back(name);
+    if (architecture.is_listed && !architecture.is_inspected) open.emplace_back(Describe{name});
   }
   return open;
 }
 
 void Inspection::add_earlier(const Inspection& earlier) {
-  for (const auto& [name, architecture] : earlier.architectures) {
-    const auto [place, is_new] = architectures.emplace(name, architecture);
-    if (!is_new && !place->second.is_inspected) place->second = architecture;
+  for (const auto table : all_tables) {
+    for (const auto& [name, architecture] : earlier.*table) {
+      const auto [place, is_new] = (this->*table).emplace(name, architecture);
+      if (!is_new && !place->second.is_inspected) place->second = architecture;
+    }
   }
   if (!diagnosis) diagnosis = earlier.diagnosis;
   peak_memory = std::max(peak_memory, earlier.peak_memory);

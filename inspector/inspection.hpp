@@ -5,76 +5,78 @@
 #include <string>
 
 #include "inspector/diagnosis/diagnosis.hpp"
+#include "inspector/plugin.hpp"
 
 namespace archreg {
 
-struct Plugin {
-  std::string id;
-  std::string kind;     // "native", or an engine's kind.
-  std::string path;     // The plugin's file, or the engine's library or interpreter.
-  std::string adapter;  // For an engine: the shipped plugin that asks it.
-
-  bool is_engine() const { return !adapter.empty(); }
-  bool is_python() const { return adapter.ends_with(".py"); }
-  bool operator==(const Plugin&) const = default;
-};
-
+// What is known of one architecture of one plugin.
 struct Architecture {
-  Values capabilities;
-  std::optional<Diagnosis> failure;  // Its own, while the rest of the plugin works.
+  Described description;
+  std::optional<Diagnosis> failure;  // This one fails, while the rest of the plugin works.
   std::optional<Values> capabilities_if_fixed;
 
-  // The rest is for Python engines, which are inspected a name at a time.
-  Serving serving;
-  bool is_listed = true;     // False for one of the indirect names.
-  bool is_inspected = true;  // False if only its name is known so far.
-  bool is_provided = true;   // False for an indirect name that the engine turned down.
+  // These three matter for an engine that describes each architecture on request.
+  bool is_listed = true;
+  bool is_inspected = true;  // This is false while only its name is known.
+  bool is_provided = true;   // This is false for an unlisted name that the engine turned down.
 
   bool has_failed() const { return failure && is_provided; }
 };
+using Architectures = std::map<std::string, Architecture>;
 
 // What an inspection's result depends on.
 struct Dependencies {
-  Strings paths;       // Present or not. A folder stands for the names in it.
-  Strings must_exist;  // Those that were loaded: if one is gone, it went meanwhile.
+  Strings paths;       // They may be present or not. A folder stands for the names in it.
+  Strings must_exist;  // These were loaded, so one that is gone went during the inspection.
   Strings variables;
 };
 
+// All that one plugin has answered so far.
 struct Inspection {
   enum class Outcome { described, declined, not_a_plugin, broken };
   Outcome outcome = Outcome::broken;
 
-  // For a plugin that was not described: the names that it is known to provide.
-  std::map<std::string, Architecture> architectures;
+  // A plugin that was not described has here the names that it is known to provide.
+  Architectures architectures;
   bool has_every_name = false;
-  // Names that the engine does not list but might serve, each between spaces: there are thousands.
-  std::string indirect_names;
+  Unlisted unlisted;
+  // These hold the replies to ResolveType, by model type.
+  Architectures types_without_class;
+  Architectures types_with_unknown_class;
+
   Strings formats;
   std::string version;
 
-  // Why it was not described, or a warning if it was.
+  // This says why the plugin was not described, or is a warning if it was.
   std::optional<Diagnosis> diagnosis;
-  // Why a plugin that was described may have more names than it told.
+  // This says why a plugin that was described may have more names than it listed.
   std::optional<Diagnosis> doubt;
 
   Dependencies dependencies;
   std::uint64_t peak_memory = 0;
   double longest_wait = 0;
 
-  // One that names no format, or broke before it could, may read any.
+  // A plugin that names no format, or broke before it could, may read any.
   bool may_read(const std::string& format) const {
     return format.empty() || formats.empty() || has(formats, format);
   }
 
+  // `request` is a Describe or a ResolveType. `find` gives null if nothing is known of it.
+  const Architecture* find(const Request& request) const;
+  Architecture& operator[](const Request& request);
+
   bool is_flawless() const;
+  bool has_failure(bool (*fits)(const Diagnosis&)) const;
+  void forget_failed_architectures();
   std::size_t listed_count() const;
 
-  // Whether only a further inspection can tell what becomes of this name.
-  bool leaves_open(const std::string& name) const;
-  // Those of `names` that it leaves open; with no names, those of the listed ones.
-  Strings open_among(const Strings& names) const;
+  bool might_serve_unlisted(const Request& request) const;
+  // Whether only a further inspection can answer this request.
+  bool needs_asking(const Request& request) const;
+  // Those of `requests` that need asking or, if there are none, the listed names that do.
+  Requests unanswered(const Requests& requests) const;
 
-  // Adds what an earlier inspection of the same, unchanged engine found for other names.
+  // Adds what an earlier inspection of the same, unchanged engine found for other requests.
   void add_earlier(const Inspection& earlier);
 };
 

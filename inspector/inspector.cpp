@@ -1,7 +1,7 @@
 #include "inspector/inspector.hpp"
 
-#include "inspector/native_inspection.hpp"
-#include "inspector/python_inspection.hpp"
+#include "inspector/inspection_builder.hpp"
+#include "support/trace.hpp"
 
 namespace archreg {
 
@@ -14,7 +14,7 @@ Inspector::Inspector(Settings settings, Installation installation, Environment e
   secrets_.learn(environment_);
 }
 
-Inspection Inspector::inspect(const Plugin& plugin, const Strings& names,
+Inspection Inspector::inspect(const Plugin& plugin, const Requests& requests,
                               const ProgressHandler& on_progress, const std::stop_token& stop) {
   std::unique_ptr<SupervisorLink> supervisor;
   if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
@@ -25,10 +25,9 @@ Inspection Inspector::inspect(const Plugin& plugin, const Strings& names,
     supervisor = std::make_unique<SupervisorLink>(installation_.program("supervisor"));
 
   const TraceSpan span("inspection", "inspect", plugin.id);
-  const Workbench bench{plugin.id, settings_,   installation_, environment_,
-                        secrets_,  *supervisor, on_progress,   stop};
-  Inspection inspection =
-      plugin.is_python() ? inspect_python(plugin, names, bench) : inspect_native(plugin, bench);
+  Inspection inspection = build_inspection(
+      plugin, requests,
+      {settings_, installation_, environment_, secrets_, *supervisor, on_progress, stop});
 
   const std::scoped_lock lock(mutex_);
   idle_.push_back(std::move(supervisor));
@@ -44,7 +43,7 @@ std::string Inspector::why_untraced() const {
   return observation ? observation->why_untraced : "the supervisor did not answer";
 }
 
-void Inspector::rest() {
+void Inspector::end_idle_supervisors() {
   const std::scoped_lock lock(mutex_);
   idle_.clear();
 }

@@ -4,12 +4,13 @@
 #include <mutex>
 #include <vector>
 
+#include "inspector/context.hpp"
 #include "inspector/inspection.hpp"
-#include "inspector/workbench.hpp"
 
 namespace archreg {
 
-// Plugin in, Inspection out. Thread-safe: each concurrent call has a supervisor of its own.
+// The Inspector turns a plugin into an inspection. It is thread-safe: each concurrent call has a
+// supervisor of its own.
 class Inspector {
  public:
   using ProgressHandler = SupervisorLink::ProgressHandler;
@@ -17,16 +18,16 @@ class Inspector {
   // `environment` is the user's; the settings' own variables are added to it.
   Inspector(Settings settings, Installation installation, Environment environment);
 
-  // Of a Python engine it inspects `names`, or all that are listed if there are none; of any other
-  // plugin, everything. Throws Error for archreg's own trouble only, and when `stop` is requested.
-  Inspection inspect(const Plugin& plugin, const Strings& names,
+  // Answers at least `requests` or, if there are none, describes every listed architecture. It
+  // throws Error only for archreg's own trouble, and when `stop` is requested.
+  Inspection inspect(const Plugin& plugin, const Requests& requests,
                      const ProgressHandler& on_progress = {}, const std::stop_token& stop = {});
 
   // Starts a worker with no plugin to find out whether stacks can be taken. Empty if they can.
   std::string why_untraced() const;
 
   // Ends the supervisors that are being kept for further inspections.
-  void rest();
+  void end_idle_supervisors();
 
   const Environment& worker_environment() const { return environment_; }
   const Secrets& secrets() const { return secrets_; }

@@ -12,6 +12,17 @@ install(DIRECTORY include/ TYPE INCLUDE
 install(DIRECTORY DESTINATION ${ARCHREG_PRIVATE_DIR}/plugins)
 
 add_subdirectory(example)
-add_subdirectory(llama_cpp)
-archreg_place_files(${ARCHREG_PRIVATE_DIR}/adapters
-  transformers/transformers_adapter.py vllm/vllm_adapter.py)
+
+# Every folder with an engine.yaml is an adapter. One that has code to compile brings a
+# CMakeLists.txt.
+add_custom_target(archreg_adapters)
+file(GLOB manifests CONFIGURE_DEPENDS */engine.yaml)
+foreach(manifest IN LISTS manifests)
+  cmake_path(GET manifest PARENT_PATH folder)
+  cmake_path(GET folder FILENAME kind)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/*.py ${folder}/README.md)
+  archreg_place_files(${ARCHREG_PRIVATE_DIR}/adapters/${kind} ${manifest} ${files})
+  if(EXISTS ${folder}/CMakeLists.txt)
+    add_subdirectory(${kind})
+  endif()
+endforeach()

@@ -7,6 +7,6 @@ add_subdirectory(snapshot)
 archreg_library(registry
   SOURCES discovery.cpp registry.cpp
   PUBLIC archreg_cache archreg_catalog)
-add_dependencies(archreg_registry archreg_llama_cpp)
+add_dependencies(archreg_registry archreg_adapters)
 
 add_subdirectory(server)

@@ -4,83 +4,50 @@
 
 #include <set>
 
-#include "inspector/elf/link_graph.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 
 namespace archreg {
 namespace {
 
-// The libllama that one of llama.cpp's programs would load.
-std::optional<std::string> libllama_of(const std::string& program, const Environment& environment) {
-  const LinkGraph graph(program, environment);
-  for (const LinkGraph::Lookup& lookup : graph.lookups()) {
-    if (lookup.found != nullptr && lookup.name.starts_with("libllama.so")) {
-      const std::string& path = lookup.found->file.path;
-      return real_path(parent_folder(path)) + "/" + file_name(path);
-    }
-  }
-  return std::nullopt;
+Plugin engine_at(const std::string& path, const std::shared_ptr<const Manifest>& manifest,
+                 const Environment& environment) {
+  return {.id = manifest->kind,
+          .kind = manifest->kind,
+          .path = manifest->runtime->locate(*manifest, path, environment),
+          .manifest = manifest};
 }
 
-// People name the library, its prefix or build folder, or one of the programs.
-std::string find_libllama(const std::string& path, const Environment& environment) {
-  if (is_folder(path)) {
-    for (const char* folder : {"", "/lib", "/lib64", "/bin", "/build/bin"}) {
-      for (const char* name : {"/libllama.so", "/libllama.so.0"}) {
-        if (exists(path + folder + name)) return path + folder + name;
-      }
-    }
+std::shared_ptr<const Manifest> adapter_for(const NamedSource& engine, const Manifests& adapters) {
+  Strings kinds;
+  for (const auto& manifest : adapters) {
+    if (lower_case(manifest->kind) == engine.kind) return manifest;
+    kinds.push_back(manifest->kind);
   }
-  if (file_name(path).starts_with("llama")) return libllama_of(path, environment).value_or(path);
-  return path;
+  throw UsageError(fmt::format("{}: expected one of {}, not '{}'; --adapter-dir adds other kinds",
+                               engine.origin, join(kinds, ", "), engine.kind));
 }
 
-// People name the interpreter, its environment's folder, or one of the engine's scripts.
-std::string find_interpreter(const std::string& path, const Environment& environment) {
-  const bool is_script =
-      starts_with_any(file_name(path), {"vllm", "transformers"}) && !is_folder(path);
-  if (is_script) {
-    const Strings words = split(read_file(path, 1 << 16).value_or(""), " \t\r\n");
-    if (!words.empty() && words[0].starts_with("#!/") &&
-        file_name(words[0]).starts_with("python")) {
-      return words[0].substr(2);
+std::vector<Plugin> engines_on_path(const Manifests& adapters, const Environment& environment) {
+  std::vector<Plugin> found;
+  for (const auto& manifest : adapters) {
+    for (const std::string& name : manifest->programs) {
+      const auto program = environment.find_program(name);
+      if (!program) continue;
+      found.push_back(engine_at(absolute_path(*program), manifest, environment));
+      break;
     }
   }
-  if (!is_script && !is_folder(path)) return path;
-  const std::string folder = is_script ? parent_folder(real_path(path)) : path;
-  for (const char* name : {"/bin/python", "/bin/python3", "/python", "/python3"}) {
-    if (exists(folder + name)) return folder + name;
-  }
-  return is_script ? environment.find_program("python3").value_or(path) : path;
-}
-
-Plugin engine(const NamedSource& source, const Installation& installation,
-              const Environment& environment) {
-  const bool is_native = source.kind == "llama.cpp";
-  return {.id = source.id.empty() ? source.kind : source.id,
-          .kind = source.kind,
-          .path = (is_native ? find_libllama : find_interpreter)(source.path, environment),
-          .adapter = installation.private_file(
-              is_native ? "adapters/libllama_cpp.so" : "adapters/" + source.kind + "_adapter.py")};
-}
-
-std::vector<NamedSource> engines_on_path(const Environment& environment) {
-  std::vector<NamedSource> found;
-  const auto look_for = [&](const char* kind, const Strings& programs) {
-    for (const std::string& name : programs) {
-      if (const auto program = environment.find_program(name))
-        return found.push_back({kind, absolute_path(*program)});
-    }
+  // Nobody who installed one engine means to ask about another that only came along with it.
+  const auto came_along = [all = found](const Plugin& engine) {
+    return std::ranges::any_of(all, [&](const Plugin& other) {
+      return has(engine.manifest->installed_with, other.kind) &&
+             parent_folder(other.path) == parent_folder(engine.path);
+    });
   };
-  look_for("vllm", {"vllm"});
-  look_for("transformers", {"transformers", "transformers-cli"});
-  // vLLM installs transformers, and nobody who asks about vLLM means that.
-  if (found.size() == 2 && parent_folder(find_interpreter(found[0].path, environment)) ==
-                               parent_folder(find_interpreter(found[1].path, environment))) {
-    found.pop_back();
-  }
-  look_for("llama.cpp", {"llama-server", "llama-cli"});
+  std::erase_if(found, came_along);
+  // This is the order that earlier releases gave their engines, and so their results.
+  std::ranges::stable_sort(found, std::greater(), &Plugin::kind);
   return found;
 }
 
@@ -117,6 +84,19 @@ std::vector<Plugin> with_unique_ids(std::vector<Plugin> plugins) {
 
 }  // namespace
 
+Manifests find_adapters(const Settings& settings, const Installation& installation) {
+  Strings folders = settings.adapter_dirs;
+  folders.push_back(installation.private_file("adapters"));
+  if (!is_folder(folders.back())) throw Error("this installation lacks " + folders.back());
+  return read_manifests(folders);
+}
+
+void check_engine_kinds(const Settings& settings, const Installation& installation) {
+  if (settings.engines.empty()) return;
+  const Manifests adapters = find_adapters(settings, installation);
+  for (const NamedSource& source : settings.engines) adapter_for(source, adapters);
+}
+
 Plugin native_plugin(const std::string& path) {
   const std::string name = file_name(path);
   const std::size_t end = name.ends_with(".so") ? name.size() - 3 : name.find(".so.");
@@ -125,11 +105,16 @@ Plugin native_plugin(const std::string& path) {
 
 std::vector<Plugin> discover(const Settings& settings, const Installation& installation,
                              const Environment& environment) {
-  std::vector<Plugin> plugins;
   const bool uses_defaults = !settings.names_any_plugin();
-  for (const NamedSource& source :
-       uses_defaults ? engines_on_path(environment) : settings.engines) {
-    plugins.push_back(engine(source, installation, environment));
+  const bool needs_adapters =
+      uses_defaults || !settings.engines.empty() || !settings.adapter_dirs.empty();
+  const Manifests adapters = needs_adapters ? find_adapters(settings, installation) : Manifests{};
+  std::vector<Plugin> plugins;
+  if (uses_defaults) plugins = engines_on_path(adapters, environment);
+  for (const NamedSource& source : settings.engines) {
+    Plugin& engine =
+        plugins.emplace_back(engine_at(source.path, adapter_for(source, adapters), environment));
+    if (!source.id.empty()) engine.id = source.id;
   }
   for (const NamedSource& source : settings.plugin_files) {
     Plugin& plugin = plugins.emplace_back(native_plugin(source.path));
@@ -152,6 +137,14 @@ void check_named_paths(const Settings& settings) {
     if (is_regular_file(folder)) {
       refuse("plugin_dirs", folder, "is not a folder; name one file with --plugin-file");
     }
+  }
+  for (const std::string& folder : settings.adapter_dirs) {
+    if (is_absent(folder)) refuse("adapter_dirs", folder, "does not exist");
+    if (exists(folder + "/engine.yaml")) {
+      refuse("adapter_dirs", folder, "is an adapter itself; name the folder that holds it");
+    }
+    if (read_manifests({folder}).empty())
+      refuse("adapter_dirs", folder, "holds no KIND/engine.yaml");
   }
   for (const NamedSource& source : settings.plugin_files) {
     if (is_absent(source.path)) refuse("plugin_files", source.path, "does not exist");

@@ -17,6 +17,12 @@ inline constexpr std::string_view unreadable_folder_kind = "folder";
 std::vector<Plugin> discover(const Settings& settings, const Installation& installation,
                              const Environment& environment);
 
+// The adapters in the settings' folders, and then those that are installed.
+Manifests find_adapters(const Settings& settings, const Installation& installation);
+
+// Throws UsageError if the settings name an engine that no adapter is for.
+void check_engine_kinds(const Settings& settings, const Installation& installation);
+
 Plugin native_plugin(const std::string& path);
 
 // Throws UsageError if a path in the settings does not exist: at start that is most likely a slip.

@@ -12,7 +12,7 @@ namespace {
 Inspection unreadable_folder(const std::string& path) {
   const std::string reason = list_folder(path) ? "it changed meanwhile" : error_text(errno);
   return {.diagnosis =
-              Diagnosis{.cause = "unreadable_folder",
+              Diagnosis{.cause = Cause::unreadable_folder,
                         .culprit = path,
                         .summary = "The plugin folder " + path + " cannot be read: " + reason + ".",
                         .remedy = "Restore it, or give this user permission to list it."},
@@ -43,52 +43,56 @@ std::vector<Plugin> Registry::checked_plugins() const {
   return plugins();
 }
 
-Registry::Knowledge Registry::as_hit(Entry entry) const {
+Registry::CachedInspection Registry::as_hit(Entry entry) const {
   CacheUse use{.hit = true, .algorithm = cache_.hasher().algorithm(), .key = entry.key};
   return {std::move(entry), std::move(use)};
 }
 
-Registry::Knowledge Registry::inspect(const Plugin& plugin, Order order, InputReader& reader,
-                                      const Inspector::ProgressHandler& on_phase,
-                                      const std::stop_token& stop) {
+Registry::CachedInspection Registry::inspect(const Plugin& plugin, InspectOptions options,
+                                             InputReader& reader,
+                                             const Inspector::ProgressHandler& on_phase,
+                                             const std::stop_token& stop) {
   const std::string name = cache_.name_for(plugin);
   // Long enough for the holder's inspection and experiments; any longer, and it has stalled.
-  const double patience = settings_.timeout + settings_.experiment_seconds(plugin.is_python()) + 10;
+  const double patience = settings_.timeout +
+                          settings_.experiment_seconds(plugin.runtime().most_experiment_seconds) +
+                          10;
   const Descriptor lock = [&] {
     const TraceSpan span("cache", "lock", plugin.id);
     return cache_.store().lock(name, patience, stop);
   }();
   std::optional<Entry> earlier;
-  if (!order.refresh) {
+  if (!options.refresh) {
     InputReader fresh_look(cache_.hasher());
     const bool holds =
-        order.held && cache_.salvage(plugin, *order.held, fresh_look) != Cache::Standing::outdated;
-    earlier = holds ? std::move(order.held) : cache_.find(plugin, fresh_look);
+        options.held &&
+        cache_.drop_expired_failures(plugin, *options.held, fresh_look) != Cache::Freshness::stale;
+    earlier = holds ? std::move(options.held) : cache_.find(plugin, fresh_look);
   }
   if (earlier) {
-    order.names = earlier->inspection->open_among(order.names);
-    if (order.names.empty()) return as_hit(std::move(*earlier));
+    options.requests = earlier->inspection->unanswered(options.requests);
+    if (options.requests.empty()) return as_hit(std::move(*earlier));
   }
 
   const std::int64_t start = first_file_time_after(reader.began());
   Inspection inspection = plugin.kind == unreadable_folder_kind
                               ? unreadable_folder(plugin.path)
-                              : inspector_.inspect(plugin, order.names, on_phase, stop);
-  Knowledge knowledge{cache_.make_entry(plugin, std::move(inspection),
-                                        earlier ? &*earlier : nullptr, start, reader)};
-  knowledge.use = {.algorithm = cache_.hasher().algorithm(), .key = knowledge.entry.key};
+                              : inspector_.inspect(plugin, options.requests, on_phase, stop);
+  CachedInspection cached{cache_.make_entry(plugin, std::move(inspection),
+                                            earlier ? &*earlier : nullptr, start, reader)};
+  cached.use = {.algorithm = cache_.hasher().algorithm(), .key = cached.entry.key};
   try {
     const TraceSpan span("cache", "store", plugin.id);
-    if (knowledge.entry.is_storable) cache_.store().save(name, knowledge.entry);
+    if (cached.entry.is_storable) cache_.save(plugin, cached.entry);
     has_stored_ = true;
   } catch (const Error& error) {
-    knowledge.use.warning = std::string("the answer was not cached: ") + error.what();
+    cached.use.warning = std::string("the answer was not cached: ") + error.what();
   }
-  return knowledge;
+  return cached;
 }
 
 void Registry::tidy_up() {
-  inspector_.rest();
+  inspector_.end_idle_supervisors();
   try {
     if (has_stored_.exchange(false)) cache_.keep_size_bound();
   } catch (const Error&) {
@@ -96,14 +100,21 @@ void Registry::tidy_up() {
   }
 }
 
-Catalog Registry::scan(const std::vector<Plugin>& plugins, const Strings& names,
-                       const ProgressHandler& on_progress) {
+Catalog Registry::scan(const std::vector<Plugin>& plugins, const Requests& requests,
+                       const std::string& format, const ProgressHandler& on_progress) {
   InputReader reader(cache_.hasher());
   std::vector<PluginState> states(plugins.size());
   std::vector<std::size_t> misses;
   for (std::size_t index = 0; index < plugins.size(); ++index) {
+    if (Inspection unasked{.formats = plugins[index].declared_formats()};
+        !unasked.may_read(format)) {
+      states[index] = {plugins[index],
+                       std::make_shared<const Inspection>(std::move(unasked)),
+                       {.algorithm = cache_.hasher().algorithm()}};
+      continue;
+    }
     auto entry = settings_.refresh ? std::nullopt : cache_.find(plugins[index], reader);
-    if (entry && entry->inspection->open_among(names).empty()) {
+    if (entry && entry->inspection->unanswered(requests).empty()) {
       states[index] = as_hit(std::move(*entry)).state(plugins[index]);
     } else {
       misses.push_back(index);
@@ -123,7 +134,7 @@ Catalog Registry::scan(const std::vector<Plugin>& plugins, const Strings& names,
     on_phase("start");
     try {
       states[misses[turn]] =
-          inspect(plugin, {names, settings_.refresh}, reader, on_phase, trouble.get_token())
+          inspect(plugin, {requests, settings_.refresh}, reader, on_phase, trouble.get_token())
               .state(plugin);
     } catch (const std::exception&) {
       if (trouble.request_stop()) throw;  // Later ones only say that they were cancelled.

@@ -10,8 +10,8 @@
 
 namespace archreg {
 
-// Plugins in, catalog out, through the cache. The CLI and the daemon are fronts on this.
-// Thread-safe. Its functions throw Error for archreg's own trouble only.
+// The Registry turns plugins into a catalog, through the cache. The CLI and the daemon are fronts
+// on it. It is thread-safe, and its functions throw Error for archreg's own trouble only.
 class Registry {
  public:
   Registry(Settings settings, Installation installation, const Environment& environment);
@@ -33,28 +33,28 @@ class Registry {
   };
   using ProgressHandler = std::function<void(const Progress&)>;  // One call at a time.
 
-  // Inspects in parallel whatever is not cached. The catalog can answer for `names`, or for every
-  // listed name if there are none.
-  Catalog scan(const std::vector<Plugin>& plugins, const Strings& names,
-               const ProgressHandler& on_progress = {});
+  // Inspects in parallel whatever is not cached. The catalog can answer `requests`, or for every
+  // listed name if there are none. An engine that does not read `format` is not asked at all.
+  Catalog scan(const std::vector<Plugin>& plugins, const Requests& requests,
+               const std::string& format = {}, const ProgressHandler& on_progress = {});
 
-  // The steps of a scan, for a daemon to schedule.
-  struct Knowledge {
+  // The rest are the steps of a scan, for a daemon to schedule.
+  struct CachedInspection {
     Entry entry;
     CacheUse use;
     PluginState state(const Plugin& plugin) const { return {plugin, entry.inspection, use}; }
   };
-  struct Order {
-    Strings names;  // As for `scan`.
+  struct InspectOptions {
+    Requests requests;  // These mean what they do for `scan`.
     bool refresh = false;
-    std::optional<Entry> held;  // What the caller already knows, which the cache may not.
+    std::optional<Entry> held;  // The caller already knows this, although the cache may not.
   };
-  Knowledge inspect(const Plugin& plugin, Order order, InputReader& reader,
-                    const Inspector::ProgressHandler& on_phase, const std::stop_token& stop);
+  CachedInspection inspect(const Plugin& plugin, InspectOptions options, InputReader& reader,
+                           const Inspector::ProgressHandler& on_phase, const std::stop_token& stop);
   void tidy_up();  // After a round of inspections.
 
  private:
-  Knowledge as_hit(Entry entry) const;
+  CachedInspection as_hit(Entry entry) const;
 
   Settings settings_;
   Installation installation_;

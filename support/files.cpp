@@ -25,6 +25,12 @@ std::optional<std::string> read_file(const std::string& path, std::size_t limit)
   const Descriptor file = open_for_reading(path);
   if (!file) return std::nullopt;
   std::string content;
+  // One read takes all of a regular file, such as an engine's cache entry of a megabyte or two.
+  if (struct stat status{}; fstat(file.get(), &status) == 0 && status.st_size > (64 << 10) &&
+                            static_cast<std::size_t>(status.st_size) <= limit) {
+    content.resize(status.st_size);
+    content.resize(std::max<ssize_t>(read(file.get(), content.data(), content.size()), 0));
+  }
   while (read_some(file.get(), content)) {
     if (content.size() > limit) {
       errno = EFBIG;

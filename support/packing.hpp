@@ -1,9 +1,9 @@
 #pragma once
 
-// Structs to and from bytes, for the cache and for the supervisor's socket. Unlike JSON it keeps
-// paths and output byte for byte, and it is read with no document tree in between, which an
-// engine's thousands of inputs would make the larger part of a warm query. docs/cache.md has the
-// format.
+// This packs structs into bytes and back, for the cache and for the supervisor's socket. Unlike
+// JSON it keeps paths and output byte for byte, and it is read with no document tree in between,
+// which an engine's thousands of inputs would make the larger part of a warm query. docs/cache.md
+// has the format.
 
 #include <cstdint>
 #include <cstring>
@@ -14,17 +14,27 @@
 #include <variant>
 #include <vector>
 
-// Names the fields of `Type`, as members of `it`, in the order in which they are stored.
+// Lists the stored members of `Type`, each as `Field{TAG, it.member}`, by rising tag. A tag is
+// never reused. A reader skips a tag that it does not know, and leaves an absent member at its
+// default.
 #define ARCHREG_PACKED(Type, ...)                                                        \
   template <typename Archive>                                                            \
   void each_field(Archive& archive, Type& it) { /* NOLINT(bugprone-macro-parentheses) */ \
-    archive(__VA_ARGS__);                                                                \
+    archive.fields(__VA_ARGS__);                                                         \
   }
 
 namespace archreg {
 
 template <typename T>
 concept Scalar = std::is_arithmetic_v<T> || std::is_enum_v<T>;
+
+template <typename T>
+struct Field {
+  std::uint8_t tag;
+  T& member;
+};
+template <typename T>
+Field(int, T&) -> Field<T>;
 
 class Packer {
  public:
@@ -33,14 +43,34 @@ class Packer {
     (put(fields), ...);
   }
 
+  template <typename... Members>
+  void fields(const Field<Members>&... each) {
+    (put_field(each.tag, each.member), ...);
+  }
+
   std::string bytes;
 
  private:
+  template <typename T>
+  void put_field(std::uint8_t tag, const T& member) {
+    put(tag);
+    const std::size_t start = bytes.size();
+    put(member);
+    bytes.insert(start, count_bytes(bytes.size() - start));
+  }
+
+  // Each byte holds seven bits, lowest first, and its top bit says that another follows.
+  static std::string count_bytes(std::size_t count) {
+    std::string encoded;
+    for (; count >= 0x80; count >>= 7) encoded += static_cast<char>(count | 0x80);
+    return encoded += static_cast<char>(count);
+  }
+
   template <Scalar T>
   void put(const T& value) {
     bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
   }
-  void put_count(std::size_t count) { put(static_cast<std::uint32_t>(count)); }
+  void put_count(std::size_t count) { bytes += count_bytes(count); }
   void put(const std::monostate&) {}
   void put(const std::string& text) {
     put_count(text.size());
@@ -69,6 +99,7 @@ class Packer {
   template <typename Struct>
   void put(const Struct& value) {
     each_field(*this, const_cast<Struct&>(value));
+    bytes += '\0';
   }
 };
 
@@ -82,6 +113,13 @@ class Unpacker {
     (take(fields), ...);
   }
 
+  template <typename... Members>
+  void fields(const Field<Members>&... each) {
+    (take_field(each.tag, each.member), ...);
+    skip_fields_below(256);
+    expect(take_scalar<std::uint8_t>() == 0);
+  }
+
   void expect(bool holds) { is_sound_ = is_sound_ && holds; }
   bool is_whole() const { return is_sound_ && rest_.empty(); }
 
@@ -93,6 +131,36 @@ class Unpacker {
     rest_.remove_prefix(size);
     return taken;
   }
+  std::size_t take_count() {
+    std::size_t count = 0;
+    for (int shift = 0; shift < 35; shift += 7) {
+      const auto byte = take_scalar<std::uint8_t>();
+      count |= static_cast<std::size_t>(byte & 0x7f) << shift;
+      if (byte < 0x80) return count;
+    }
+    expect(false);
+    return 0;
+  }
+
+  // A zero ends a struct.
+  unsigned next_tag() const { return is_sound_ && !rest_.empty() ? rest_[0] & 0xff : 0; }
+  void skip_fields_below(unsigned tag) {
+    while (next_tag() != 0 && next_tag() < tag) {
+      rest_.remove_prefix(1);
+      take_bytes(take_count());
+    }
+  }
+  template <typename T>
+  void take_field(unsigned tag, T& member) {
+    skip_fields_below(tag);
+    if (next_tag() != tag) return;
+    rest_.remove_prefix(1);
+    const std::size_t size = take_count();
+    const std::size_t before = rest_.size();
+    take(member);
+    expect(before - rest_.size() == size);
+  }
+
   template <Scalar T>
   T take_scalar() {
     T value{};
@@ -107,20 +175,20 @@ class Unpacker {
   }
   void take(bool& value) { value = take_scalar<std::uint8_t>() != 0; }
   void take(std::monostate&) {}
-  void take(std::string& text) { text = take_bytes(take_scalar<std::uint32_t>()); }
+  void take(std::string& text) { text = take_bytes(take_count()); }
   template <typename T>
   void take(std::optional<T>& value) {
     if (take_scalar<std::uint8_t>() != 0) take(value.emplace());
   }
   template <typename T>
   void take(std::vector<T>& items) {
-    auto count = take_scalar<std::uint32_t>();
+    auto count = take_count();
     items.reserve(std::min<std::size_t>(count, 2 * rest_.size() / sizeof(T)));
     for (; count > 0 && is_sound_; --count) take(items.emplace_back());
   }
   template <typename T>
   void take(std::map<std::string, T>& items) {
-    for (auto count = take_scalar<std::uint32_t>(); count > 0 && is_sound_; --count) {
+    for (auto count = take_count(); count > 0 && is_sound_; --count) {
       std::string key;
       take(key);
       take(items.try_emplace(items.end(), std::move(key))->second);

@@ -28,7 +28,7 @@ add_subdirectory(fuzz)
 file(GLOB unit_sources CONFIGURE_DEPENDS config/*.cpp fuzz/*_test.cpp hashing/*.cpp inspector/*.cpp
      registry/*.cpp support/*.cpp)
 archreg_tests(unit SOURCES ${unit_sources}
-              LIBRARIES archreg_fuzz_targets archreg_registry archreg_tracing)
+              LIBRARIES archreg_commands archreg_fuzz_targets archreg_tracing)
 
 # These use only what is installed: the programs and the public library.
 file(GLOB end_to_end_sources CONFIGURE_DEPENDS end_to_end/*.cpp)
@@ -44,7 +44,9 @@ foreach(file IN LISTS python_tests)
   if(ARCHREG_SANITIZE AND name MATCHES "^slow_|test_package")
     continue()
   endif()
-  add_test(NAME python.${name} COMMAND ${ARCHREG_PYTHON} -B -m pytest -q ${file})
+  # A sanitizer needs descriptors and processes of its own, so it cannot be run short of them.
+  add_test(NAME python.${name} COMMAND ${ARCHREG_PYTHON} -B -m pytest -q ${file}
+           "-k=$<$<BOOL:${ARCHREG_SANITIZE}>:not exhausted_resources>")
   set_tests_properties(python.${name} PROPERTIES LABELS python TIMEOUT 1500
     ENVIRONMENT ARCHREG_BUILD_DIR=${PROJECT_BINARY_DIR}
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")

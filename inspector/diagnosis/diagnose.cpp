@@ -10,37 +10,9 @@
 namespace archreg {
 namespace {
 
-// What is proven comes before its symptom, and the specific before the general.
-constexpr std::array rule_order{
-    rules::invalid_subject,
-    rules::proven_preload,
-    rules::proven_library_path,
-    rules::proven_python_path,
-    rules::proven_variable,
-    rules::out_of_memory,
-    rules::invalid_dependency,
-    rules::refused_mapping,
-    rules::missing_library,
-    rules::symbol_version,
-    rules::missing_symbol,
-    rules::unexplained_load_error,
-    rules::abi_mismatch,
-    rules::not_a_plugin,
-    rules::fips_blocked,
-    rules::python_fips_blocked,
-    rules::shadowed_module,
-    rules::missing_module,
-    rules::version_conflict,
-    rules::python_error,
-    rules::plugin_error,
-    rules::declined,
-    rules::preload_on_stack,
-    rules::timeout,
-    rules::killed,
-    rules::illegal_instruction,
-    rules::crash,
-    rules::exited,
-};
+#define ARCHREG_RULE_ADDRESS(name) rules::name,
+constexpr std::array rule_order{ARCHREG_RULES(ARCHREG_RULE_ADDRESS)};
+#undef ARCHREG_RULE_ADDRESS
 
 std::string code_name(const Fault& fault) {
   if (fault.code == SI_USER) return "SI_USER";
@@ -60,7 +32,7 @@ void add_ending(const Evidence& evidence, Values& facts) {
   const Ending& ending = evidence.ending;
   // The SIGKILL that enforced a limit is archreg's doing, and no evidence.
   const bool was_stopped = ending.limit == Limit::deadline || ending.limit == Limit::memory ||
-                           (evidence.report.malformed && ending.signal == SIGKILL);
+                           (evidence.failure<Malformed>() != nullptr && ending.signal == SIGKILL);
   if (ending.signal && !was_stopped) facts["signal"] = signal_name(*ending.signal);
   if (ending.exit_code && !evidence.has_verdict()) facts["exit_code"] = *ending.exit_code;
   if (ending.fault) {
@@ -83,16 +55,14 @@ void add_ending(const Evidence& evidence, Values& facts) {
 void add_output(const Evidence& evidence, Values& facts) {
   facts["stderr"] = evidence.standard_error;
   if (!evidence.standard_output.empty()) facts["stdout"] = evidence.standard_output;
-  if (evidence.report.load_error) facts["loader_error"] = *evidence.report.load_error;
+  if (const auto* error = evidence.failure<LoadError>()) facts["loader_error"] = error->message;
   if (!evidence.python_stack.empty()) facts["python_stack"] = evidence.python_stack;
-  if (const auto& exception = evidence.report.exception) {
-    Strings frames = value_of<Strings>(*exception, "frames");
-    std::ranges::reverse(frames);
-    facts["python_stack"] = frames;
-    facts["exception"] = text_of(*exception, "message");
-    facts["exception_chain"] = value_of<Strings>(*exception, "chain");
-  } else if (evidence.report.error) {
-    facts.emplace("message", *evidence.report.error);
+  if (const auto* exception = evidence.failure<PythonException>()) {
+    facts["python_stack"] = Strings(exception->frames.rbegin(), exception->frames.rend());
+    facts["exception"] = exception->message;
+    facts["exception_chain"] = exception->chain;
+  } else if (const auto* error = evidence.failure<PluginError>()) {
+    facts.emplace("message", error->message);
   }
 }
 
@@ -121,7 +91,7 @@ Diagnosis first_finding(const Evidence& evidence) {
   for (const auto rule : rule_order) {
     if (auto finding = rule(evidence)) return std::move(*finding);
   }
-  return {.cause = "unknown",
+  return {.cause = Cause::unknown,
           .summary = "It failed, and the evidence does not show why.",
           .remedy = "Read the evidence; 'archreg doctor' gathers it for a bug report."};
 }

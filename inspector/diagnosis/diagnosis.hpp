@@ -3,8 +3,9 @@
 #include <string>
 #include <vector>
 
+#include "inspector/diagnosis/cause.hpp"
 #include "inspector/process/observation.hpp"
-#include "inspector/protocol/report.hpp"
+#include "inspector/protocol/transcript.hpp"
 #include "inspector/protocol/value.hpp"
 #include "support/json.hpp"
 
@@ -12,17 +13,19 @@ namespace archreg {
 
 // Cause, culprit and remedy, with the evidence that they were drawn from.
 struct Diagnosis {
-  std::string cause;    // One of those in docs/causes.md.
+  Cause cause = Cause::unknown;
   std::string culprit;  // The thing to act on; empty if the evidence names none.
   std::string summary;
   std::string remedy;
   Values facts;
 
-  bool proven = false;  // By experiment.
+  bool proven = false;  // An experiment bore it out.
   bool is_warning = false;
   std::optional<Phase> phase;
   Stack backtrace;
   std::vector<ThreadStack> other_threads;
+
+  Status status() const { return row_of(cause).status; }
 };
 
 // The public form; null for no diagnosis.

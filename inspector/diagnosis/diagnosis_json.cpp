@@ -32,7 +32,7 @@ Json diagnosis_json(const Diagnosis* diagnosis) {
     evidence["threads"].push_back(
         {{"name", thread.name}, {"backtrace", stack_json(thread.frames)}});
   }
-  return {{"cause", diagnosis->cause},
+  return {{"cause", name_of(diagnosis->cause)},
           {"severity", diagnosis->is_warning ? "warning" : "error"},
           {"culprit", text_or_null(diagnosis->culprit)},
           {"proven", diagnosis->proven},

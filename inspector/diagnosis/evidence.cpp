@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <array>
 #include <csignal>
 
 #include "support/files.hpp"
@@ -24,17 +23,19 @@ bool is_runtime(const std::string& object) {
 }
 
 bool Evidence::has_verdict() const {
-  return report.malformed || (report.is_complete() && (report.tells_of_failure() ||
-                                                       report.declined || report.has_no_entry));
+  if (failure<Malformed>() != nullptr) return true;
+  return phases.is_finished() &&
+         (std::holds_alternative<Failed>(reply) || std::holds_alternative<Declined>(reply) ||
+          std::holds_alternative<NotProvided>(reply));
 }
 
 Phase Evidence::phase() const {
   if (bad_subject) return Phase::load;
-  return has_verdict() || ending.limit == Limit::memory ? report.result_phase : report.phase;
+  return has_verdict() || ending.limit == Limit::memory ? phases.last_working : phases.last;
 }
 
 std::string Evidence::last_words() const {
-  if (has_verdict()) return report.load_error.value_or(report.error.value_or(""));
+  if (has_verdict()) return message_in(reply);
   const bool gave_up = ending.signal == SIGABRT || ending.exit_code.value_or(0) != 0;
   if (!gave_up) return {};
   const std::string_view line = last_line(standard_error);
@@ -65,18 +66,16 @@ const Frame* Evidence::blamed_frame() const {
 
 std::string Evidence::when() const {
   if (is_command) return fmt::format("in process {} ({})", ending.pid, file_name(subject));
-  constexpr std::array times{"as the process starts", "while the plugin loads",
-                             "while the plugin describes itself", "at exit"};
-  if (is_python && phase() == Phase::load) return "while " + engine + " is imported";
-  if (is_python && phase() == Phase::describe) return "while the model is imported";
-  return times.at(static_cast<std::size_t>(phase()));
+  if (phase() == Phase::load) return activities.loading;
+  if (phase() == Phase::describe) return activities.describing;
+  return phase() == Phase::start ? "as the process starts" : "at exit";
 }
 
 std::string Evidence::symptom() const {
   if (ending.limit == Limit::deadline) return "a hang";
   if (ending.limit != Limit::none) return "a lack of memory";
-  if (has_verdict() && report.exception) return "an exception, " + exception_text("type") + ",";
-  if (has_verdict()) return report.load_error ? "a loader error" : "an error";
+  if (has_verdict() && !exception().type.empty()) return "an exception, " + exception().type + ",";
+  if (has_verdict()) return failure<LoadError>() != nullptr ? "a loader error" : "an error";
   if (ending.signal) {
     return (is_crash_signal(*ending.signal) ? "a crash with " : "death by ") +
            signal_name(*ending.signal);
@@ -96,8 +95,10 @@ Strings libraries_named(const std::string& message) {
   return names;
 }
 
-std::string Evidence::exception_text(const std::string& fact) const {
-  return report.exception ? text_of(*report.exception, fact) : "";
+const PythonException& Evidence::exception() const {
+  static const PythonException none;
+  const auto* raised = failure<PythonException>();
+  return raised != nullptr ? *raised : none;
 }
 
 void take_python_stack(Evidence& evidence) {
@@ -134,8 +135,8 @@ void take_python_stack(Evidence& evidence) {
 }
 
 void add_surroundings(Evidence& evidence, const LinkGraph& graph, const Environment& environment) {
-  const Strings& seen =
-      evidence.report.started_with.empty() ? evidence.ending.mapped : evidence.report.started_with;
+  const Strings& seen = evidence.footprint.started_with.empty() ? evidence.ending.mapped
+                                                                : evidence.footprint.started_with;
   evidence.preloads = graph.preloads();
   for (LinkGraph::Preload& preload : evidence.preloads) {
     const auto is_it = [&](const std::string& path) { return same_file(path, preload.path); };

@@ -15,17 +15,25 @@ struct Shadowing {
   std::string hidden;
 };
 
+// What a worker is doing in its two working phases, as a summary says it.
+struct ActivityWords {
+  std::string loading = "while the plugin loads";
+  std::string describing = "while the plugin describes itself";
+};
+
 // All that is known about one failure. Rules read this and nothing else.
 struct Evidence {
   std::string subject;      // The plugin, the engine's library, or the program that was run.
   bool is_command = false;  // From `archreg run`: there is no worker, and there are no phases.
 
-  bool is_python = false;  // The subject is an interpreter.
-  std::string engine;
+  std::string engine;  // The engine's kind, if the subject is an engine.
+  ActivityWords activities;
 
   std::optional<BadBinary> bad_subject;  // If set, nothing was run.
   Ending ending;
-  Report report;
+  Reply reply;
+  Phases phases;
+  Footprint footprint;
   std::string standard_error;
   std::string standard_output;
   Strings python_stack;  // At a crash or a hang; innermost first.
@@ -45,8 +53,14 @@ struct Evidence {
   std::optional<Shadowing> shadowing;
   std::string debugger_hook;  // The one in a guilty PYTHONPATH entry.
 
-  // A fact about the Python exception; empty if there is none.
-  std::string exception_text(const std::string& fact) const;
+  // Null unless the reply is a failure of this kind.
+  template <typename How>
+  const How* failure() const {
+    return failure_in<How>(reply);
+  }
+
+  // Every fact of it is empty if the failure is no Python exception.
+  const PythonException& exception() const;
 
   // The phase in which things went wrong.
   Phase phase() const;
@@ -73,7 +87,7 @@ struct Evidence {
 };
 
 // The part that is the same for a worker and for a command: preloads, hooks, the host, and the
-// loader's problems. `ending`, `report` and the output must be set.
+// loader's problems. `ending`, `reply`, `footprint` and the output must be set.
 void add_surroundings(Evidence& evidence, const LinkGraph& graph, const Environment& environment);
 
 // Moves what Python's faulthandler wrote from stderr to `python_stack`.

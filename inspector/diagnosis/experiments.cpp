@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <bit>
 #include <chrono>
+#include <set>
 
 #include "support/files.hpp"
 
@@ -19,9 +21,10 @@ constexpr Seconds time_for_extra_checks{2};
 
 struct OutOfTime : std::exception {};
 
-class Laboratory {
+class Experimenter {
  public:
-  Laboratory(const Run& failure, const Environment& environment, const Rerun& rerun, double budget)
+  Experimenter(const Exchange& failure, const Environment& environment, const Rerun& rerun,
+               double budget)
       : failure_(failure), environment_(environment), rerun_(rerun), budget_(budget) {}
 
   Experiments run(const std::vector<Suspects>& groups) {
@@ -36,19 +39,35 @@ class Laboratory {
       result_.ran_out_of_time = true;
       result_.log.emplace_back("the time for experiments ran out");
     }
-    if (result_.guilty.empty()) result_.passing_run.reset();
+    if (result_.guilty.empty()) result_.passing.reset();
     return std::move(result_);
   }
 
  private:
-  enum class Outcome { passes, fails_alike, fails_otherwise };
+  enum class Outcome { passes, fails_alike, fails_otherwise, vanishes };
+
+  // Taking a folder away also takes away the faulty code in it. That mends nothing: what failed has
+  // to be there, and work.
+  bool gives_what_failed(const Exchange& other) const {
+    if (!std::holds_alternative<List>(failure_.request)) {
+      return std::holds_alternative<Described>(other.reply);
+    }
+    const Transcript& before = failure_.run->transcript;
+    if (before.phases.last_working < Phase::describe) return true;
+    const auto* listed = std::get_if<Listed>(&other.reply);
+    if (listed == nullptr) return false;
+    const std::set<std::string> names(listed->names.begin(), listed->names.end());
+    return std::ranges::all_of(before.listed.names,
+                               [&](const std::string& name) { return names.contains(name); });
+  }
 
   Outcome attempt(const Suspects& removed) {
     const double left = budget_ - Seconds(Clock::now() - start_).count();
     auto run = left > 0 ? rerun_(without(environment_, removed), left) : std::nullopt;
     if (!run) throw OutOfTime();
     if (run->health() < failure_.health()) {
-      result_.passing_run = std::move(run);
+      if (!gives_what_failed(*run)) return Outcome::vanishes;
+      result_.passing = std::move(run);
       return Outcome::passes;
     }
     if (!run->fails_like(failure_)) return Outcome::fails_otherwise;
@@ -57,9 +76,10 @@ class Laboratory {
 
   Outcome logged_attempt(const Suspects& removed) {
     const Outcome outcome = attempt(removed);
-    const char* failing = outcome == Outcome::fails_alike ? "fails alike" : "fails in another way";
+    constexpr std::array words{"loads", "fails alike", "fails in another way",
+                               "is no longer provided"};
     result_.log.push_back(fmt::format("{}: {}", describe_removal(removed),
-                                      outcome == Outcome::passes ? "loads" : failing));
+                                      words.at(static_cast<std::size_t>(outcome))));
     return outcome;
   }
 
@@ -68,7 +88,7 @@ class Laboratory {
   }
 
   bool is_on_stack(const Suspect& suspect) const {
-    return std::ranges::any_of(failure_.observation.worker.backtrace, [&](const Frame& frame) {
+    return std::ranges::any_of(failure_.run->observation.worker.backtrace, [&](const Frame& frame) {
       return same_file(frame.object, suspect.entry);
     });
   }
@@ -83,7 +103,7 @@ class Laboratory {
     if (group.size() == 1) return {};
     // One of the group may be needed, as a folder that holds a dependency is. That can look like
     // the same failure, so single removals are still tried unless each costs a whole deadline.
-    const bool is_hang = failure_.observation.worker.limit == Limit::deadline;
+    const bool is_hang = failure_.run->observation.worker.limit == Limit::deadline;
     if (outcome == Outcome::fails_alike && is_hang) return {};
     for (auto suspect = group.rbegin(); suspect != group.rend(); ++suspect) {
       if (logged_attempt({*suspect}) == Outcome::passes) return {*suspect};
@@ -130,7 +150,7 @@ class Laboratory {
     return true;
   }
 
-  const Run& failure_;
+  const Exchange& failure_;
   const Environment& environment_;
   const Rerun& rerun_;
   double budget_;
@@ -140,28 +160,9 @@ class Laboratory {
 
 }  // namespace
 
-Run::Health Run::health() const {
-  const Ending& ending = observation.worker;
-  // Memory is checked at intervals, so a worker over the limit may still have finished.
-  if (!report.is_complete() || report.tells_of_failure() || ending.limit == Limit::memory) {
-    return Health::broken;
-  }
-  return ending.is_clean() ? Health::sound : Health::bad_exit;
-}
-
-bool Run::fails_like(const Run& other) const {
-  const Ending& mine = observation.worker;
-  const Ending& theirs = other.observation.worker;
-  return report.phase == other.report.phase && report.load_error == other.report.load_error &&
-         report.error.has_value() == other.report.error.has_value() &&
-         (!report.exception || report.error == other.report.error) &&
-         mine.signal == theirs.signal && mine.exit_code == theirs.exit_code &&
-         mine.limit == theirs.limit;
-}
-
-Experiments experiment(const Run& failure, const Environment& environment,
+Experiments experiment(const Exchange& failure, const Environment& environment,
                        const std::vector<Suspects>& groups, const Rerun& rerun, double budget) {
-  return Laboratory(failure, environment, rerun, budget).run(groups);
+  return Experimenter(failure, environment, rerun, budget).run(groups);
 }
 
 }  // namespace archreg

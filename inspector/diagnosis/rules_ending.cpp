@@ -73,7 +73,7 @@ std::string report_remedy(const std::string& culprit) {
 
 Finding out_of_memory(const Evidence& evidence) {
   const Ending& ending = evidence.ending;
-  Diagnosis diagnosis{.cause = "out_of_memory",
+  Diagnosis diagnosis{.cause = Cause::out_of_memory,
                       .culprit = evidence.subject,
                       .facts = {{"peak_memory_mib", mebibytes(ending.peak_memory)}}};
   if (ending.limit == Limit::memory) {
@@ -88,7 +88,7 @@ Finding out_of_memory(const Evidence& evidence) {
     diagnosis.remedy = "Raise the memory limit of the container or cgroup, or free memory.";
     const auto limit = evidence.cgroup_memory_limit;
     diagnosis.facts["memory_limit_mib"] = limit ? Value(mebibytes(*limit)) : Value();
-  } else if (evidence.exception_text("type") == "MemoryError" ||
+  } else if (evidence.exception().type == "MemoryError" ||
              (is_uncaught_exception(evidence) &&
               contains(evidence.last_words(), "std::bad_alloc"))) {
     diagnosis.summary = fmt::format("An allocation failed{} {}.", place(evidence), evidence.when());
@@ -102,7 +102,7 @@ Finding out_of_memory(const Evidence& evidence) {
 Finding timeout(const Evidence& evidence) {
   if (evidence.ending.limit != Limit::deadline) return std::nullopt;
   return Diagnosis{
-      .cause = "timeout",
+      .cause = Cause::timeout,
       .culprit = blamed_object(evidence),
       .summary = fmt::format("It was still running{} after {} s, {}.", place(evidence),
                              evidence.timeout, evidence.when()),
@@ -117,7 +117,7 @@ Finding killed(const Evidence& evidence) {
   const bool from_outside = sender != 0 && sender != ending.pid;
   if (is_crash_signal(*ending.signal) && !from_outside) return std::nullopt;
   Diagnosis diagnosis{
-      .cause = "killed",
+      .cause = Cause::killed,
       .summary =
           fmt::format("It was killed by {} {}", signal_name(*ending.signal), evidence.when()),
       .remedy = "Look for what sends it: a watchdog, an orchestrator or an out-of-memory daemon."};
@@ -156,7 +156,7 @@ Finding illegal_instruction(const Evidence& evidence) {
   Strings digits;
   for (const unsigned char byte : bytes) digits.push_back(fmt::format("{:02x}", byte));
   return Diagnosis{
-      .cause = "illegal_instruction",
+      .cause = Cause::illegal_instruction,
       .culprit = culprit,
       .summary = fmt::format("An illegal instruction{}{} {}; this CPU is {}.", kind,
                              place(evidence), evidence.when(), evidence.cpu_level),
@@ -169,7 +169,7 @@ Finding crash(const Evidence& evidence) {
   if (!signal) return std::nullopt;
   const std::string culprit = blamed_object(evidence);
   return Diagnosis{
-      .cause = "crash",
+      .cause = Cause::crash,
       .culprit = culprit,
       .summary = fmt::format("A crash with {}{}{} {}.", signal_name(*signal),
                              kind_of_crash(evidence), place(evidence), evidence.when()),
@@ -180,8 +180,8 @@ Finding exited(const Evidence& evidence) {
   const auto code = evidence.ending.exit_code;
   if (!code) return std::nullopt;
   const std::string culprit = blamed_object(evidence);
-  const bool was_early = !evidence.is_command && !evidence.report.is_complete();
-  return Diagnosis{.cause = "exited",
+  const bool was_early = !evidence.is_command && !evidence.phases.is_finished();
+  return Diagnosis{.cause = Cause::exited,
                    .culprit = culprit,
                    .summary = fmt::format("An exit with code {}{} {}{}.", *code, place(evidence),
                                           evidence.when(), was_early ? ", before any result" : ""),

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <csignal>
+#include <regex>
 
 #include "inspector/diagnosis/rules.hpp"
 #include "support/demangle.hpp"
@@ -30,8 +31,11 @@ bool failure_can_follow_from_refusal(const Evidence& evidence) {
   }
   const std::string words = lower_case(evidence.last_words());
   if (words.empty()) return trim(evidence.standard_error).empty() || evidence.has_verdict();
-  return contains_any(words, {"md5", "sha", "digest", "hash", "checksum", "evp", "ssl", "fips",
-                              "crypto", "assertion", "gave no message"});
+  // Whole words are compared, since "shape" and "needlessly" hold the names of digests and of SSL.
+  static const std::regex about_digests(
+      R"((^|[^a-z])(sha|evp|(open|lib)?ssl|fips)([^a-z]|$)|md5|digest|hash|checksum|crypto|)"
+      "assertion|gave no message");
+  return std::regex_search(words, about_digests);
 }
 
 }  // namespace
@@ -49,7 +53,7 @@ Finding proven_preload(const Evidence& evidence) {
   }
   const std::string names = join(libraries, " and ");
   return Diagnosis{
-      .cause = "preload",
+      .cause = Cause::preload,
       .culprit = libraries[0],
       .summary = fmt::format(libraries.size() == 1
                                  ? fmt::runtime("The preloaded library {} causes {} {}.")
@@ -68,7 +72,7 @@ Finding proven_library_path(const Evidence& evidence) {
     entries.push_back(suspect.entry.empty() ? "the empty entry" : suspect.entry);
   }
   const std::string names = join(entries, " and ");
-  Diagnosis diagnosis{.cause = "environment",
+  Diagnosis diagnosis{.cause = Cause::environment,
                       .culprit = "LD_LIBRARY_PATH",
                       .summary = fmt::format("Having {} on LD_LIBRARY_PATH causes {} {}.", names,
                                              evidence.symptom(), evidence.when())};
@@ -95,7 +99,7 @@ Finding proven_variable(const Evidence& evidence) {
   if (first.entry.empty()) state = fmt::format("Having no value in {}", first.variable);
   if (first.variable == "USER" && first.replacement) state += ", as a uid with no passwd entry,";
   return Diagnosis{
-      .cause = "environment",
+      .cause = Cause::environment,
       .culprit = first.variable,
       .summary = fmt::format("{} causes {} {}.", state, evidence.symptom(), evidence.when()),
       .remedy = join(remedies, " "),
@@ -121,7 +125,7 @@ Finding preload_on_stack(const Evidence& evidence) {
       [&](const Frame& each) { return evidence.preload_at(each.object) == nullptr; });
   const bool runs_unasked = caller == ending.backtrace.end() || is_c_runtime(caller->object);
   if (!faulted_in_it && !runs_unasked) return std::nullopt;
-  return Diagnosis{.cause = "preload",
+  return Diagnosis{.cause = Cause::preload,
                    .culprit = preload->path,
                    .summary = fmt::format("The stack shows {} inside the preloaded library {}, {}.",
                                           evidence.symptom(), preload->path, evidence.when()),
@@ -130,7 +134,7 @@ Finding preload_on_stack(const Evidence& evidence) {
 
 // The policy is never lifted to prove this: the call is seen to be refused instead.
 Finding fips_blocked(const Evidence& evidence) {
-  const std::vector<DigestCall>& calls = evidence.report.digest_calls;
+  const std::vector<DigestCall>& calls = evidence.footprint.digest_calls;
   if (calls.empty() || calls.back().allowed) return std::nullopt;
   // After a refused fetch, a careless caller's next call names no algorithm.
   const auto call = std::find_if(calls.rbegin(), calls.rend(), [](const DigestCall& each) {
@@ -144,7 +148,7 @@ Finding fips_blocked(const Evidence& evidence) {
   const std::string site =
       call->function.empty() ? call->object : demangle(call->function) + " in " + call->object;
   Diagnosis diagnosis{
-      .cause = "fips_blocked",
+      .cause = Cause::fips_blocked,
       .culprit = call->object,
       .summary = fmt::format("{} asks OpenSSL for {}, which this host's crypto policy blocks; {} "
                              "follows.",

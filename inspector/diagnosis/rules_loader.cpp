@@ -39,7 +39,7 @@ Diagnosis invalid_binary(const BadBinary& binary, const std::string& needed_by) 
   if (binary.defect == Defect::dangling_link) remedy = "Restore the link's target, or remove it.";
   if (binary.defect == Defect::missing) remedy = "Install it, or correct the path in the settings.";
   if (binary.defect == Defect::not_shared) remedy = "Name a shared library, built with -shared.";
-  Diagnosis diagnosis{.cause = "invalid_binary",
+  Diagnosis diagnosis{.cause = Cause::invalid_binary,
                       .culprit = binary.path,
                       .summary = fmt::format("{} {}.", binary.path, binary.detail),
                       .remedy = remedy,
@@ -108,7 +108,7 @@ std::string missing_symbol_remedy(const MissingSymbol& missing) {
 
 Diagnosis shadowed_library(const Shadowing& copies, const std::string& fault) {
   return {
-      .cause = "shadowed_library",
+      .cause = Cause::shadowed_library,
       .culprit = copies.used,
       .summary =
           fmt::format("{} is found first and {}; it hides {}.", copies.used, fault, copies.hidden),
@@ -147,7 +147,7 @@ Finding refused_mapping(const Evidence& evidence) {
   if (const auto path = named(links.executable_stacks);
       path != links.executable_stacks.end() && contains(words, "executable stack")) {
     return Diagnosis{
-        .cause = "invalid_binary",
+        .cause = Cause::invalid_binary,
         .culprit = *path,
         .summary = *path + " asks for an executable stack, which this host refuses.",
         .remedy = "Link it with -z noexecstack, or run 'patchelf --clear-execstack' on it.",
@@ -155,7 +155,7 @@ Finding refused_mapping(const Evidence& evidence) {
   }
   if (const auto path = named(links.on_noexec_mounts);
       path != links.on_noexec_mounts.end() && contains(words, "failed to map segment")) {
-    return Diagnosis{.cause = "invalid_binary",
+    return Diagnosis{.cause = Cause::invalid_binary,
                      .culprit = *path,
                      .summary = *path + " is on a file system mounted noexec.",
                      .remedy = "Move it to a file system that allows execution.",
@@ -183,7 +183,7 @@ Finding missing_library(const Evidence& evidence) {
   for (const MissingLibrary& other : evidence.links.libraries) {
     if (other.name != missing->name) add_once(also_missing, other.name);
   }
-  Diagnosis diagnosis{.cause = "missing_library",
+  Diagnosis diagnosis{.cause = Cause::missing_library,
                       .culprit = missing->name,
                       .summary = fmt::format("{} needs {}, which the loader cannot find.",
                                              needed_by, missing->name),
@@ -215,7 +215,7 @@ Finding symbol_version(const Evidence& evidence) {
   }
   const std::string offer = newest.empty() ? "does not offer it" : "offers only up to " + newest;
   Diagnosis diagnosis{
-      .cause = "symbol_version",
+      .cause = Cause::symbol_version,
       .culprit = missing->used,
       .summary = fmt::format("{} needs symbol version {}, but {} {}.", missing->needed_by,
                              missing->wanted, missing->used, offer),
@@ -242,7 +242,7 @@ Finding missing_symbol(const Evidence& evidence) {
   if (missing == nullptr) return std::nullopt;
   const std::string name = demangle(missing->symbol);
   Diagnosis diagnosis{
-      .cause = "missing_symbol",
+      .cause = Cause::missing_symbol,
       .culprit = name,
       .summary = fmt::format("{} needs the symbol {}{}, which none of its libraries defines.",
                              missing->needed_by, name,

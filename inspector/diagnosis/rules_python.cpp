@@ -6,10 +6,6 @@
 namespace archreg::rules {
 namespace {
 
-bool holds(const Evidence& evidence, const std::string& fact) {
-  return evidence.report.exception && value_of<bool>(*evidence.report.exception, fact);
-}
-
 // One word for a shell, so that the remedy can be pasted.
 std::string shell_word(const std::string& text) {
   const bool is_plain = std::ranges::all_of(text, [](unsigned char c) {
@@ -19,10 +15,10 @@ std::string shell_word(const std::string& text) {
 }
 
 std::string install_command(const Evidence& evidence) {
-  const std::string requirement = evidence.exception_text("requirement");
+  const std::string& requirement = evidence.exception().requirement;
   return fmt::format(
       "{} -m pip install {}", shell_word(evidence.subject),
-      shell_word(requirement.empty() ? evidence.exception_text("distribution") : requirement));
+      shell_word(requirement.empty() ? evidence.exception().distribution : requirement));
 }
 
 // A package is moved as its folder, not as its __init__.py.
@@ -31,7 +27,7 @@ std::string place_of(const std::string& module_file) {
 }
 
 Diagnosis shadowing(const ModuleShadow& shadow) {
-  return {.cause = "shadowed_module",
+  return {.cause = Cause::shadowed_module,
           .culprit = place_of(shadow.used),
           .summary = fmt::format("{} is imported as {}, and hides {}.", place_of(shadow.used),
                                  shadow.name, place_of(shadow.hidden)),
@@ -43,10 +39,10 @@ Diagnosis shadowing(const ModuleShadow& shadow) {
 // Of the modules in a guilty folder that hide others, the one that the failure involves.
 const ModuleShadow* shadow_in(const Evidence& evidence, const std::string& folder) {
   const ModuleShadow* found = nullptr;
-  for (const ModuleShadow& shadow : evidence.report.shadows) {
+  for (const ModuleShadow& shadow : evidence.footprint.shadows) {
     if (!same_file(parent_folder(place_of(shadow.used)), folder)) continue;
-    if (shadow.name == evidence.exception_text("package")) return &shadow;
-    if (found == nullptr && has(evidence.report.files, shadow.used)) found = &shadow;
+    if (shadow.name == evidence.exception().package) return &shadow;
+    if (found == nullptr && has(evidence.footprint.files, shadow.used)) found = &shadow;
     for (const std::string& frame : evidence.python_stack) {
       if (frame.starts_with(place_of(shadow.used))) return &shadow;
     }
@@ -66,14 +62,14 @@ Finding proven_python_path(const Evidence& evidence) {
     if (shadow == nullptr) shadow = shadow_in(evidence, suspect.entry);
   }
   const std::string names = join(entries, " and ");
-  Diagnosis diagnosis{.cause = "environment",
+  Diagnosis diagnosis{.cause = Cause::environment,
                       .culprit = "PYTHONPATH",
                       .summary = fmt::format("Having {} on PYTHONPATH causes {} {}.", names,
                                              evidence.symptom(), evidence.when()),
                       .remedy = fmt::format("Remove {} from PYTHONPATH.", names)};
   if (!evidence.debugger_hook.empty()) {
     diagnosis = {
-        .cause = "debugger",
+        .cause = Cause::debugger,
         .culprit = evidence.debugger_hook,
         .summary = fmt::format("The debugger's hook {} causes {} {}.", evidence.debugger_hook,
                                evidence.symptom(), evidence.when()),
@@ -90,26 +86,26 @@ Finding proven_python_path(const Evidence& evidence) {
 
 // The worker has checked that the policy really refuses this digest.
 Finding python_fips_blocked(const Evidence& evidence) {
-  const std::string digest = evidence.exception_text("refused_digest");
+  const std::string& digest = evidence.exception().refused_digest;
   if (digest.empty()) return std::nullopt;
-  const std::string site = evidence.exception_text("site");
-  return Diagnosis{.cause = "fips_blocked",
+  const std::string& site = evidence.exception().site;
+  return Diagnosis{.cause = Cause::fips_blocked,
                    .culprit = site,
                    .summary = fmt::format("{} uses {}, which this host's crypto policy blocks.",
                                           site, upper_case(digest)),
                    .remedy = fmt::format(
                        "Have that call pass usedforsecurity=False or use SHA-256, or update {} "
                        "to a version that does.",
-                       evidence.exception_text("site_package")),
+                       evidence.exception().site_package),
                    .facts = {{"algorithm", upper_case(digest)}, {"call_site", site}}};
 }
 
 // The module that lacks something hides another, and no experiment showed that it is beside the
 // point.
 Finding shadowed_module(const Evidence& evidence) {
-  const std::string package = evidence.exception_text("package");
-  const auto shadow = std::ranges::find(evidence.report.shadows, package, &ModuleShadow::name);
-  if (shadow == evidence.report.shadows.end()) return std::nullopt;
+  const std::string& package = evidence.exception().package;
+  const auto shadow = std::ranges::find(evidence.footprint.shadows, package, &ModuleShadow::name);
+  if (shadow == evidence.footprint.shadows.end()) return std::nullopt;
   const bool is_cleared =
       std::ranges::any_of(evidence.experiments.cleared, [&](const Suspect& suspect) {
         return suspect.kind == Suspect::Kind::python_path &&
@@ -120,42 +116,42 @@ Finding shadowed_module(const Evidence& evidence) {
 }
 
 Finding missing_module(const Evidence& evidence) {
-  const std::string package = evidence.exception_text("package");
-  if (package.empty() || holds(evidence, "is_installed") ||
-      evidence.exception_text("type") != "ModuleNotFoundError") {
+  const std::string& package = evidence.exception().package;
+  if (package.empty() || evidence.exception().is_installed ||
+      evidence.exception().type != "ModuleNotFoundError") {
     return std::nullopt;
   }
   return Diagnosis{
-      .cause = "missing_module",
+      .cause = Cause::missing_module,
       .culprit = package,
       .summary = fmt::format("The package {} is needed, and is not installed for {}.", package,
                              evidence.subject),
-      .remedy = holds(evidence, "is_standard")
+      .remedy = evidence.exception().is_standard
                     ? fmt::format("Use a Python that was built with {}.", package)
                     : "Install it with: " + install_command(evidence),
-      .facts = {{"interpreter", evidence.subject}, {"needed_by", evidence.exception_text("site")}}};
+      .facts = {{"interpreter", evidence.subject}, {"needed_by", evidence.exception().site}}};
 }
 
 Finding version_conflict(const Evidence& evidence) {
-  const std::string package = evidence.exception_text("package");
+  const std::string& package = evidence.exception().package;
   // Within one package, a missing name is a bug or a damaged copy, and no matter of versions.
-  if (!holds(evidence, "is_installed") || holds(evidence, "is_standard") ||
-      holds(evidence, "is_circular") || package == evidence.exception_text("site_package") ||
-      evidence.exception_text("site").empty()) {
+  if (!evidence.exception().is_installed || evidence.exception().is_standard ||
+      evidence.exception().is_circular || package == evidence.exception().site_package ||
+      evidence.exception().site.empty()) {
     return std::nullopt;
   }
-  const std::string version = evidence.exception_text("installed_version");
-  const std::string requirement = evidence.exception_text("requirement");
-  const std::string importer = evidence.exception_text("site_package");
+  const std::string& version = evidence.exception().installed_version;
+  const std::string& requirement = evidence.exception().requirement;
+  const std::string& importer = evidence.exception().site_package;
   Diagnosis diagnosis{
-      .cause = "version_conflict",
+      .cause = Cause::version_conflict,
       .culprit = package,
       .summary = fmt::format("{} uses {}, which the installed {} lacks.", importer,
-                             evidence.exception_text("wanted"), trim(package + " " + version)),
+                             evidence.exception().wanted, trim(package + " " + version)),
       .remedy =
           fmt::format("Install a version of {} that has it, or a version of {} that fits this one.",
                       package, importer),
-      .facts = {{"installed_version", version}, {"needed_by", evidence.exception_text("site")}}};
+      .facts = {{"installed_version", version}, {"needed_by", evidence.exception().site}}};
   if (!requirement.empty()) {
     diagnosis.summary += fmt::format(" {} declares {}.", evidence.engine, requirement);
     diagnosis.remedy = fmt::format("Run: {}. If that changes nothing, this {} is too new for {}.",
@@ -166,14 +162,15 @@ Finding version_conflict(const Evidence& evidence) {
 }
 
 Finding python_error(const Evidence& evidence) {
-  if (!evidence.report.exception || !evidence.has_verdict()) return std::nullopt;
-  const std::string site = evidence.exception_text("site");
-  const std::string package = evidence.exception_text("site_package");
+  if (evidence.failure<PythonException>() == nullptr || !evidence.has_verdict())
+    return std::nullopt;
+  const std::string& site = evidence.exception().site;
+  const std::string& package = evidence.exception().site_package;
   return Diagnosis{
-      .cause = "python_error",
+      .cause = Cause::python_error,
       .culprit = site,
       .summary = fmt::format("{} raises {}", site.empty() ? evidence.engine : site,
-                             evidence.exception_text("message")),
+                             evidence.exception().message),
       .remedy = fmt::format("Act on that message, or update {}, or send its authors this evidence.",
                             package.empty() ? evidence.engine : package)};
 }

@@ -106,11 +106,11 @@ std::string describe_removal(const Suspects& suspects) {
 }
 
 std::vector<Suspects> suspects_in(const Environment& environment, std::string_view output,
-                                  bool is_python) {
+                                  bool reads_python_path) {
   std::vector<Suspects> groups{
       entry_suspects(preload, "LD_PRELOAD", preload_entries(environment)),
       entry_suspects(python_path, "PYTHONPATH",
-                     is_python ? python_path_entries(environment) : Strings{}),
+                     reads_python_path ? python_path_entries(environment) : Strings{}),
       entry_suspects(library_path, "LD_LIBRARY_PATH", library_path_entries(environment)),
       variable_suspects(environment, output)};
   std::erase(groups, Suspects{});

@@ -29,7 +29,7 @@ std::string describe_removal(const Suspects& suspects);
 // The suspects of each kind, in the order in which to try them. `output` is what the failed worker
 // wrote: a variable is suspected only if it is named there or is a known offender.
 std::vector<Suspects> suspects_in(const Environment& environment, std::string_view output,
-                                  bool is_python = false);
+                                  bool reads_python_path = false);
 
 bool is_debuggers_folder(const std::string& path);
 

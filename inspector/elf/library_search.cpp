@@ -4,6 +4,10 @@
 #include <gnu/libc-version.h>
 #include <sys/auxv.h>
 
+#if defined(__x86_64__)
+#include <sys/platform/x86.h>
+#endif
+
 #include <cstring>
 
 #include "support/files.hpp"
@@ -29,7 +33,38 @@ const Strings& system_folders() {
   return folders;
 }
 
-// Subfolders for this CPU, which the loader tries before a folder itself.
+// This is what $PLATFORM means. On Intel's CPUs the loader puts a name of its own in the place of
+// the kernel's; see glibc's sysdeps/x86/cpu-features.c.
+std::string platform_name() {
+#if defined(__x86_64__)
+  if (__builtin_cpu_is("intel")) {
+    const auto has_all = [](std::initializer_list<unsigned> features) {
+      return std::ranges::all_of(features, x86_cpu_active);
+    };
+    if (has_all({x86_cpu_AVX512CD, x86_cpu_AVX512ER, x86_cpu_AVX512PF})) return "xeon_phi";
+    if (has_all({x86_cpu_AVX2, x86_cpu_FMA, x86_cpu_BMI1, x86_cpu_BMI2, x86_cpu_LZCNT,
+                 x86_cpu_MOVBE, x86_cpu_POPCNT})) {
+      return "haswell";
+    }
+  }
+#endif
+  const auto* platform = reinterpret_cast<const char*>(getauxval(AT_PLATFORM));
+  return platform != nullptr ? platform : "";
+}
+
+// Before glibc 2.37 the loader tries every combination of these, each nested in this order.
+Strings legacy_subfolder_names() {
+  if (strverscmp(gnu_get_libc_version(), "2.37") >= 0) return {};
+  Strings names{"tls", platform_name()};
+#if defined(__x86_64__)
+  constexpr unsigned long avx512_1 = 1 << 2;
+  if ((getauxval(AT_HWCAP) & avx512_1) != 0) names.emplace_back("avx512_1");
+  names.emplace_back("x86_64");
+#endif
+  return names;
+}
+
+// The loader tries these subfolders for this CPU before a folder itself.
 const Strings& cpu_subfolders() {
   static const Strings subfolders = [] {
     Strings found;
@@ -39,9 +74,13 @@ const Strings& cpu_subfolders() {
         found.push_back(std::string("glibc-hwcaps/") + each);
       }
     }
-    if (strverscmp(gnu_get_libc_version(), "2.37") < 0) {
-      found.emplace_back("tls");
-      if (level.starts_with("x86-64")) found.emplace_back("x86_64");
+    const Strings names = legacy_subfolder_names();
+    for (std::size_t set = (1U << names.size()) - 1; set > 0; --set) {
+      Strings chosen;
+      for (std::size_t index = 0; index < names.size(); ++index) {
+        if (((set >> (names.size() - 1 - index)) & 1) != 0) chosen.push_back(names[index]);
+      }
+      add_once(found, join(chosen, "/"));
     }
     return found;
   }();
@@ -70,20 +109,6 @@ Strings paths_in_cache(std::string_view cache, const std::string& name) {
     if (text(word(entry + 4)) == name) paths.emplace_back(text(word(entry + 8)));
   }
   return paths;
-}
-
-LibrarySearch::Place in_folder(const std::string& folder, const std::string& name) {
-  LibrarySearch::Place place{folder};
-  for (const std::string& subfolder : cpu_subfolders()) {
-    const std::string top = folder + "/" + subfolder.substr(0, subfolder.find('/'));
-    if (exists(top)) {
-      place.candidates.push_back(join({folder, subfolder, name}, "/"));
-    } else {
-      add_once(place.absent_folders, top);
-    }
-  }
-  place.candidates.push_back(folder + "/" + name);
-  return place;
 }
 
 }  // namespace
@@ -115,12 +140,30 @@ std::string LibrarySearch::expand(std::string entry, const ElfFile* owner) const
   };
   if (owner != nullptr) substitute("ORIGIN", parent_folder(owner->path));
   if (!system_folders().empty()) substitute("LIB", system_folders()[0].substr(1));
-  if (const auto* platform = reinterpret_cast<const char*>(getauxval(AT_PLATFORM))) {
-    substitute("PLATFORM", platform);
-  }
+  if (contains(entry, "PLATFORM")) substitute("PLATFORM", platform_name());
   while (entry.size() > 1 && entry.ends_with('/')) entry.pop_back();
   if (entry.empty()) entry = ".";
   return working_folder_.empty() ? entry : absolute_path(entry, working_folder_);
+}
+
+LibrarySearch::Place LibrarySearch::in_folder(const std::string& folder,
+                                              const std::string& name) const {
+  // As the loader does, this looks only once at which subfolders a folder has.
+  const auto [known, is_new] = folders_.try_emplace(folder, Place{folder});
+  if (Place& place = known->second; is_new) {
+    for (const std::string& subfolder : cpu_subfolders()) {
+      const std::string top = folder + "/" + subfolder.substr(0, subfolder.find('/'));
+      if (has(place.absent_folders, top) || !exists(top)) {
+        add_once(place.absent_folders, top);
+      } else {
+        place.candidates.push_back(folder + "/" + subfolder);
+      }
+    }
+    place.candidates.push_back(folder);
+  }
+  Place place = known->second;
+  for (std::string& candidate : place.candidates) candidate += "/" + name;
+  return place;
 }
 
 std::vector<LibrarySearch::Place> LibrarySearch::places(
@@ -146,8 +189,7 @@ std::vector<LibrarySearch::Place> LibrarySearch::places(
   const std::string cache_file(loader_cache_file);
   if (!loader_cache_) loader_cache_ = read_file(cache_file).value_or("");
   found.push_back({cache_file, paths_in_cache(*loader_cache_, name)});
-  for (const std::string& folder : system_folders())
-    found.push_back({folder, {folder + "/" + name}});
+  for (const std::string& folder : system_folders()) found.push_back(in_folder(folder, name));
   return found;
 }
 

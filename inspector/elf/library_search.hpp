@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -30,10 +31,12 @@ class LibrarySearch {
 
  private:
   std::string expand(std::string entry, const ElfFile* owner) const;
+  Place in_folder(const std::string& folder, const std::string& name) const;
 
   Strings library_path_;
   std::string working_folder_;
   mutable std::optional<std::string> loader_cache_;
+  mutable std::map<std::string, Place> folders_;  // Their candidates lack the library's name.
 };
 
 // The entries of LD_LIBRARY_PATH and LD_PRELOAD, split as the loader splits them.

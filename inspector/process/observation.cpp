@@ -9,14 +9,20 @@
 
 namespace archreg {
 
-ARCHREG_PACKED(Fault, it.signal, it.code, it.address, it.sender, it.sender_name, it.instruction,
-               it.stack_overflow)
-ARCHREG_PACKED(Ending, it.pid, it.exit_code, it.signal, it.limit, it.peak_memory, it.fault,
-               it.backtrace, it.other_threads, it.mapped, it.program, it.working_folder, it.command,
-               it.environment)
-ARCHREG_PACKED(Job, it.command, it.environment, it.timeout, it.memory_limit, it.use_ptrace)
-ARCHREG_PACKED(Observation, it.worker, it.descendants, it.standard_output, it.standard_error,
-               it.records, it.too_many_records, it.why_untraced, it.longest_wait, it.exec_error)
+ARCHREG_PACKED(Fault, Field{1, it.signal}, Field{2, it.code}, Field{3, it.address},
+               Field{4, it.sender}, Field{5, it.sender_name}, Field{6, it.instruction},
+               Field{7, it.stack_overflow})
+ARCHREG_PACKED(Ending, Field{1, it.pid}, Field{2, it.exit_code}, Field{3, it.signal},
+               Field{4, it.limit}, Field{5, it.peak_memory}, Field{6, it.fault},
+               Field{7, it.backtrace}, Field{8, it.other_threads}, Field{9, it.mapped},
+               Field{10, it.program}, Field{11, it.working_folder}, Field{12, it.command},
+               Field{13, it.environment})
+ARCHREG_PACKED(Job, Field{1, it.command}, Field{2, it.environment}, Field{3, it.timeout},
+               Field{4, it.memory_limit}, Field{5, it.use_ptrace})
+ARCHREG_PACKED(Observation, Field{1, it.worker}, Field{2, it.descendants},
+               Field{3, it.standard_output}, Field{4, it.standard_error}, Field{5, it.records},
+               Field{6, it.too_many_records}, Field{7, it.why_untraced}, Field{8, it.longest_wait},
+               Field{9, it.exec_error})
 
 namespace {
 constexpr std::size_t header_size = 1 + sizeof(std::uint32_t);

@@ -5,7 +5,8 @@
 
 namespace archreg {
 
-ARCHREG_PACKED(Frame, it.object, it.offset, it.function, it.function_offset)
-ARCHREG_PACKED(ThreadStack, it.name, it.frames)
+ARCHREG_PACKED(Frame, Field{1, it.object}, Field{2, it.offset}, Field{3, it.function},
+               Field{4, it.function_offset})
+ARCHREG_PACKED(ThreadStack, Field{1, it.name}, Field{2, it.frames})
 
 }  // namespace archreg

@@ -1,20 +1,60 @@
 #include "inspector/process/supervisor_link.hpp"
 
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/write.hpp>
 #include <boost/process/v2/process.hpp>
+#include <boost/process/v2/stdio.hpp>
+#include <csignal>
 #include <utility>
 
 #include "support/descriptor.hpp"
 #include "support/error.hpp"
-#include "support/spawn.hpp"
 
 namespace archreg {
 namespace asio = boost::asio;
+namespace process = boost::process::v2;
 using Seconds = std::chrono::duration<double>;
+
+namespace {
+
+// This tells Boost.Process to start a child in a session of its own, where the terminal's signals
+// do not reach it, with default signal handling and no variables.
+struct InOwnSession {
+  using Launcher = process::posix::default_launcher;
+  using Path = process::filesystem::path;
+
+  // Boost 1.81's own process_environment does not link in the header-only form.
+  static process::error_code on_setup(Launcher& launcher, const Path&, const char* const*) {
+    static constexpr std::array<const char*, 1> no_variables{};
+    launcher.env = no_variables.data();
+    return {};
+  }
+
+  static process::error_code on_exec_setup(Launcher&, const Path&, const char* const*) {
+    setsid();
+    for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    return {};
+  }
+
+  // After a failed exec, Boost 1.81 would run this program's exit handlers and leave a zombie.
+  static void on_exec_error(Launcher&, const Path&, const char* const*,
+                            const process::error_code&) {
+    _exit(127);
+  }
+  static void on_error(Launcher& launcher, const Path&, const char* const*,
+                       const process::error_code&) {
+    if (launcher.pid > 0) waitpid(launcher.pid, nullptr, 0);
+  }
+};
+
+}  // namespace
 
 class SupervisorLink::Process {
  public:
@@ -25,9 +65,8 @@ class SupervisorLink::Process {
     }
     const Descriptor far_end(ends[1]);
     socket_.assign(asio::local::stream_protocol(), ends[0]);
-    // Boost.Process's own launchers fork, and leak descriptors into the child.
-    const pid_t pid = spawn({.command = {program}, .input = far_end.get()});
-    process_.emplace(context_.get_executor(), pid);
+    process_.emplace(context_.get_executor(), program, Strings{},
+                     process::process_stdio{far_end.get(), nullptr, nullptr}, InOwnSession{});
   }
 
   ~Process() {
@@ -76,7 +115,7 @@ class SupervisorLink::Process {
 
   asio::io_context context_{1};
   asio::local::stream_protocol::socket socket_{context_};
-  std::optional<boost::process::v2::process> process_;
+  std::optional<process::process> process_;
   std::array<char, 65536> buffer_{};
   std::string received_;
   bool is_responsive_ = true;
@@ -94,7 +133,7 @@ std::optional<Observation> SupervisorLink::run(const Job& job, const ProgressHan
     if (observation) process_ = std::move(process);
     return observation;
   } catch (const boost::system::system_error& error) {
-    throw Error("cannot start a supervisor: " + error.code().message());
+    throw Error("cannot start " + program_ + ": " + error.code().message());
   }
 }
 

@@ -1,3 +1,3 @@
 archreg_library(protocol
-  SOURCES report.cpp
+  SOURCES exchange.cpp record.cpp request.cpp transcript.cpp
   PUBLIC archreg_observation)

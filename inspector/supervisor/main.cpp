@@ -22,6 +22,8 @@ std::optional<Job> next_job() {
 }
 
 void serve() {
+  // Boost.Process 1.81 lets the descriptors of the parent through.
+  closefrom(STDERR_FILENO + 1);
   // Descendants that lose their parent become this process's children, so none can slip away.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   const Descriptor signals = watch_signals({SIGTERM, SIGPIPE});

@@ -16,6 +16,9 @@ namespace archreg {
 // Starts a process and watches it and all its descendants with ptrace, or the process alone by its
 // wait status where ptrace is refused. Signals pass through untouched. It reaps every child of
 // this process, which must have a single thread.
+//
+// Boost.Process cannot start these processes: a tracer has to attach between fork and exec, while
+// Boost's launcher is blocked waiting for the exec, and has to reap every descendant itself.
 class Tracer {
  public:
   struct Launch {

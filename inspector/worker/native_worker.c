@@ -126,7 +126,7 @@ static void inspect(const char* plugin_path, const char* engine_path) {
   if (!library) return;
   const archreg_plugin* (*entry)(void) = find_own_symbol(library, "archreg_plugin_entry");
   if (!entry) {
-    channel_send("no_entry");
+    channel_send("not_provided");
     return;
   }
   report_objects("loaded");

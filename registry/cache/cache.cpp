@@ -23,14 +23,9 @@ bool steers_loading(std::string_view variable) {
 // The shell changes these by itself.
 bool is_noise(std::string_view variable) { return variable == "_" || variable == "OLDPWD"; }
 
-bool is_accident(const Inspection& inspection) {
-  const auto came_from_outside = [](const std::optional<Diagnosis>& diagnosis) {
-    return diagnosis && (diagnosis->cause == "killed" || !diagnosis->phase);
-  };
-  return came_from_outside(inspection.diagnosis) ||
-         std::ranges::any_of(inspection.architectures, [&](const auto& entry) {
-           return entry.second.is_provided && came_from_outside(entry.second.failure);
-         });
+// A diagnosis has no phase if no worker was seen to run.
+bool is_accident(const Diagnosis& diagnosis) {
+  return row_of(diagnosis.cause).caching == Caching::accident || !diagnosis.phase;
 }
 
 std::string as_text(const Conditions& conditions) {
@@ -58,25 +53,19 @@ std::string describe_change(const Input& then, const Input& now) {
   return then.path + (now.stamp.kind == Stamp::Kind::absent ? " has gone" : " has changed");
 }
 
-// An environment's python, python3 and python3.12 are one interpreter.
-std::string identity_of(const Plugin& plugin) {
-  if (!plugin.is_python()) return plugin.path;
-  return real_path(parent_folder(plugin.path)) + "\n" + real_path(plugin.path);
-}
-
 std::string plugin_part(const Plugin& plugin) {
-  return fmt::format("{:016x}-", checksum(plugin.kind + "\n" + identity_of(plugin)));
+  return fmt::format("{:016x}-",
+                     checksum(plugin.kind + "\n" + plugin.runtime().identity(plugin.path)));
 }
 
-// An engine's other answers stand when its failures lapse. False if the failure is the whole
-// engine's.
+// An engine's other answers stand when its failures expire. This gives false if the failure is the
+// whole plugin's.
 bool forget_failures(const Plugin& plugin, Entry& entry) {
-  if (!plugin.is_python() || entry.inspection->diagnosis || entry.inspection->doubt) return false;
+  if (!plugin.runtime().describes_on_request || entry.inspection->diagnosis ||
+      entry.inspection->doubt)
+    return false;
   Inspection inspection = *entry.inspection;
-  for (auto& [name, architecture] : inspection.architectures) {
-    if (architecture.has_failed())
-      architecture = {.is_listed = architecture.is_listed, .is_inspected = false};
-  }
+  inspection.forget_failed_architectures();
   entry.inspection = std::make_shared<const Inspection>(std::move(inspection));
   entry.failure_terms.reset();
   return true;
@@ -110,6 +99,7 @@ Cache::Cache(const Settings& settings, Environment environment)
   const CryptoPolicy& policy = crypto_policy();
   conditions_ = {
       {"archreg's version", ARCHREG_VERSION},
+      {"the cache's format", std::to_string(cache_format)},
       {"the hash algorithm", hasher_.algorithm()},
       {"the CPU", cpu_features()},
       {"the crypto policy", fmt::format("{} {} {} {}", policy.allows_md5, policy.allows_sha256,
@@ -129,7 +119,7 @@ std::string Cache::name_for(const Plugin& plugin) const {
   std::string conditions = conditions_text_;
   // Programs with different Python paths keep an entry each, and a relative one follows the folder.
   if (const std::string path = environment_.get("PYTHONPATH");
-      plugin.is_python() && !path.empty()) {
+      plugin.runtime().reads_python_path && !path.empty()) {
     for (const std::string& entry : split(path, ":", EmptyPieces::keep)) {
       conditions += absolute_path(entry.empty() ? "." : entry) + "\n";
     }
@@ -182,43 +172,61 @@ Strings Cache::other_changes(const Entry& entry) const {
   return changes;
 }
 
-Cache::Standing Cache::check(Entry& entry, InputReader& reader) const {
-  if (!entry.is_storable || !other_changes(entry).empty()) return Standing::outdated;
+Cache::Freshness Cache::check(Entry& entry, InputReader& reader) const {
+  if (!entry.is_storable || !other_changes(entry).empty()) return Freshness::stale;
   bool is_renewed = false;
   for (Input* input : reader.in_need_of_reading(entry.inputs)) {
-    if (!reader.is_unchanged(*input)) return Standing::outdated;
+    if (!reader.is_unchanged(*input)) return Freshness::stale;
     is_renewed = is_renewed || input->is_settled;
   }
-  if (!changes_to_failure(entry).empty()) return Standing::lapsed;
-  return is_renewed ? Standing::renewed : Standing::current;
+  if (!changes_to_failure(entry).empty()) return Freshness::failure_expired;
+  return is_renewed ? Freshness::fresh_with_new_stamps : Freshness::fresh;
 }
 
-Cache::Standing Cache::salvage(const Plugin& plugin, Entry& entry, InputReader& reader) const {
-  const Standing standing = check(entry, reader);
-  if (standing != Standing::lapsed) return standing;
-  return forget_failures(plugin, entry) && other_changes(entry).empty() ? Standing::current
-                                                                        : Standing::outdated;
+Cache::Freshness Cache::drop_expired_failures(const Plugin& plugin, Entry& entry,
+                                              InputReader& reader) const {
+  const Freshness freshness = check(entry, reader);
+  if (freshness != Freshness::failure_expired) return freshness;
+  return forget_failures(plugin, entry) && other_changes(entry).empty() ? Freshness::fresh
+                                                                        : Freshness::stale;
+}
+
+// Which variables a plugin reads is known only from its first entry. Where their values differ from
+// that entry's, they choose another file, so that two shells do not evict each other's answers.
+std::pair<std::string, std::optional<Entry>> Cache::load(const Plugin& plugin) const {
+  std::string name = name_for(plugin);
+  auto entry = store_.load(name);
+  if (!entry) return {name, std::nullopt};
+  if (const Conditions now = variables_now(entry->variables); now != entry->variables) {
+    name = fmt::format("{}{:016x}", plugin_part(plugin), checksum(name + as_text(now)));
+    entry = store_.load(name);
+  }
+  return {name, std::move(entry)};
+}
+
+void Cache::save(const Plugin& plugin, const Entry& entry) const {
+  store_.save(load(plugin).first, entry);
 }
 
 std::optional<Entry> Cache::find(const Plugin& plugin, InputReader& reader) const {
   const TraceSpan span("cache", "find", plugin.id);
-  const std::string name = name_for(plugin);
-  auto entry = store_.load(name);
+  auto [name, entry] = load(plugin);
   if (!entry || entry->kind != plugin.kind || !same_file(entry->path, plugin.path))
     return std::nullopt;
-  const Standing standing = salvage(plugin, *entry, reader);
-  if (standing == Standing::outdated) {
+  const Freshness freshness = drop_expired_failures(plugin, *entry, reader);
+  if (freshness == Freshness::stale) {
     reader.reuse_digests(entry->inputs);
     return std::nullopt;
   }
-  if (standing == Standing::renewed) {
+  if (freshness == Freshness::fresh_with_new_stamps) {
     try {
       store_.save(name, *entry);
     } catch (const Error&) {
-      return entry;  // A read-only cache still hits; it only has to read the files again.
+      return std::move(
+          entry);  // A read-only cache still hits; it only has to read the files again.
     }
   }
-  return entry;
+  return std::move(entry);
 }
 
 Entry Cache::make_entry(const Plugin& plugin, Inspection inspection, const Entry* earlier,
@@ -230,13 +238,16 @@ Entry Cache::make_entry(const Plugin& plugin, Inspection inspection, const Entry
   if (earlier != nullptr) reader.reuse_digests(earlier->inputs);
   entry.inputs = reader.read_all(dependencies.paths);
   std::ranges::sort(entry.inputs, {}, &Input::path);
+  ChangeDetector detector(start);
   entry.is_storable = std::ranges::none_of(
-      entry.inputs, [&](const Input& input) { return changed_since(input, start); });
+      entry.inputs, [&](const Input& input) { return detector.has_changed(input); });
   for (const std::string& path : dependencies.must_exist) {
     const bool is_on_disk = contains(path, "/") && !path.starts_with("/proc/");
     if (is_on_disk && !exists(path)) entry.is_storable = false;
   }
   for (const std::string& name : dependencies.variables) entry.variables[name];
+  if (earlier != nullptr)
+    entry.variables.insert(earlier->variables.begin(), earlier->variables.end());
   entry.variables = variables_now(entry.variables);
   entry.key = hasher_.digest(reader.read(plugin.path).digest + "\n" + conditions_text_ +
                              as_text(entry.variables));
@@ -248,16 +259,16 @@ Entry Cache::make_entry(const Plugin& plugin, Inspection inspection, const Entry
     if (earlier->failure_terms) created = earlier->failure_terms->created;
   }
   if (!inspection.is_flawless()) {
-    entry.failure_terms = {whole_environment(), limits_, created,
-                           is_accident(inspection) ? accident_lifetime : failure_lifetime};
+    entry.failure_terms = {
+        whole_environment(), limits_, created,
+        inspection.has_failure(is_accident) ? accident_lifetime : failure_lifetime};
   }
   entry.inspection = std::make_shared<const Inspection>(std::move(inspection));
   return entry;
 }
 
 Strings Cache::explain(const Plugin& plugin, InputReader& reader) const {
-  const std::string name = name_for(plugin);
-  std::optional<Entry> entry = store_.load(name);
+  auto [name, entry] = load(plugin);
   if (!entry) {
     // The newest entry made under other conditions shows which of them differ.
     for (const Store::File& file : store_.files()) {
@@ -279,7 +290,7 @@ Strings Cache::explain(const Plugin& plugin, InputReader& reader) const {
   for (const Strings& more : {other_changes(*entry), changes_to_failure(*entry)}) {
     for (const std::string& change : more) add_once(changes, change);
   }
-  if (const Strings open = entry->inspection->open_among({}); changes.empty() && !open.empty()) {
+  if (const Requests open = entry->inspection->unanswered({}); changes.empty() && !open.empty()) {
     changes.push_back(fmt::format("{} of its {} architectures have not been inspected yet",
                                   open.size(), entry->inspection->listed_count()));
   }

@@ -18,18 +18,24 @@ class Cache {
   const Hasher& hasher() const { return hasher_; }
   const Store& store() const { return store_; }
 
-  // The entry's name in the store.
+  // This is the name in the store of the plugin's first entry. Entries that were made under other
+  // values of the variables that it reads have names derived from it.
   std::string name_for(const Plugin& plugin) const;
 
   // A current entry, or nothing.
   std::optional<Entry> find(const Plugin& plugin, InputReader& reader) const;
 
-  // Whether `entry` can still be used. Stamps that were confirmed by content are renewed. An entry
-  // has lapsed if it holds a failure, and only that failure's terms no longer hold.
-  enum class Standing { current, renewed, lapsed, outdated };
-  Standing check(Entry& entry, InputReader& reader) const;
-  // The same, but an entry that has lapsed is outdated, or else loses its failed architectures.
-  Standing salvage(const Plugin& plugin, Entry& entry, InputReader& reader) const;
+  enum class Freshness {
+    fresh,
+    fresh_with_new_stamps,  // Files were touched, but their content is the same.
+    failure_expired,        // Its inputs are the same, but a failure in it has to be tried again.
+    stale
+  };
+  Freshness check(Entry& entry, InputReader& reader) const;
+  // This does the same, but takes expired failures out of the entry, or else calls it stale.
+  Freshness drop_expired_failures(const Plugin& plugin, Entry& entry, InputReader& reader) const;
+
+  void save(const Plugin& plugin, const Entry& entry) const;  // Throws Error.
 
   // `earlier` is null, or a current entry to add to. `start` divides changes before the inspection
   // from those during it.
@@ -44,6 +50,7 @@ class Cache {
   std::size_t keep_size_bound() const { return store_.shrink_to(size_bound_); }
 
  private:
+  std::pair<std::string, std::optional<Entry>> load(const Plugin& plugin) const;
   Conditions variables_now(Conditions variables) const;
   Conditions whole_environment() const;
   Strings changes_to_failure(const Entry& entry) const;

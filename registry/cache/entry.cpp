@@ -6,28 +6,45 @@
 
 namespace archreg {
 
-ARCHREG_PACKED(Diagnosis, it.cause, it.culprit, it.summary, it.remedy, it.facts, it.proven,
-               it.is_warning, it.phase, it.backtrace, it.other_threads)
-ARCHREG_PACKED(Serving, it.implementation, it.resolved_as, it.via)
-ARCHREG_PACKED(Architecture, it.capabilities, it.failure, it.capabilities_if_fixed, it.serving,
-               it.is_listed, it.is_inspected, it.is_provided)
-ARCHREG_PACKED(Inspection, it.outcome, it.architectures, it.has_every_name, it.indirect_names,
-               it.formats, it.version, it.diagnosis, it.doubt, it.peak_memory, it.longest_wait)
-ARCHREG_PACKED(Stamp, it.kind, it.device, it.inode, it.size, it.modified, it.changed)
-ARCHREG_PACKED(Input, it.path, it.stamp, it.digest, it.is_settled)
-ARCHREG_PACKED(FailureTerms, it.environment, it.limits, it.created, it.lifetime)
-ARCHREG_PACKED(Entry, it.kind, it.path, it.key, it.conditions, it.variables, it.inputs, it.user,
-               it.failure_terms)
+// A cause is stored by its name, so that the table of causes can be reordered.
+template <typename Archive>
+void each_field(Archive& archive, Diagnosis& it) {
+  std::string cause(name_of(it.cause));
+  archive.fields(Field{1, cause}, Field{2, it.culprit}, Field{3, it.summary}, Field{4, it.remedy},
+                 Field{5, it.facts}, Field{6, it.proven}, Field{7, it.is_warning},
+                 Field{8, it.phase}, Field{9, it.backtrace}, Field{10, it.other_threads});
+  if constexpr (std::is_same_v<Archive, Unpacker>) {
+    it.cause = cause_named(cause).value_or(Cause::unknown);
+    archive.expect(name_of(it.cause) == cause);
+    archive.expect(!it.phase || (*it.phase >= Phase::start && *it.phase <= Phase::exit));
+  }
+}
+ARCHREG_PACKED(Serving, Field{1, it.implementation}, Field{2, it.resolved_as}, Field{3, it.via})
+ARCHREG_PACKED(Described, Field{1, it.capabilities}, Field{2, it.unconverted}, Field{3, it.serving})
+ARCHREG_PACKED(Architecture, Field{1, it.description}, Field{2, it.failure},
+               Field{3, it.capabilities_if_fixed}, Field{4, it.is_listed},
+               Field{5, it.is_inspected}, Field{6, it.is_provided})
+ARCHREG_PACKED(Unlisted, Field{1, it.names.text}, Field{2, it.types_without_class.text},
+               Field{3, it.types_with_unknown_class.text})
+ARCHREG_PACKED(Inspection, Field{1, it.outcome}, Field{2, it.architectures},
+               Field{3, it.has_every_name}, Field{4, it.unlisted}, Field{5, it.types_without_class},
+               Field{6, it.types_with_unknown_class}, Field{7, it.formats}, Field{8, it.version},
+               Field{9, it.diagnosis}, Field{10, it.doubt}, Field{11, it.peak_memory},
+               Field{12, it.longest_wait})
+ARCHREG_PACKED(Stamp, Field{1, it.kind}, Field{2, it.device}, Field{3, it.inode}, Field{4, it.size},
+               Field{5, it.modified}, Field{6, it.changed})
+ARCHREG_PACKED(Input, Field{1, it.path}, Field{2, it.stamp}, Field{3, it.digest},
+               Field{4, it.is_settled})
+ARCHREG_PACKED(FailureTerms, Field{1, it.environment}, Field{2, it.limits}, Field{3, it.created},
+               Field{4, it.lifetime})
+ARCHREG_PACKED(Entry, Field{1, it.kind}, Field{2, it.path}, Field{3, it.key},
+               Field{4, it.conditions}, Field{5, it.variables}, Field{6, it.inputs},
+               Field{7, it.user}, Field{8, it.failure_terms})
 
 namespace {
 
 std::string header_for(std::string_view body) {
-  return fmt::format("archreg-cache 1 {:016x}\n", checksum(body));
-}
-
-bool has_known_phase(const std::optional<Diagnosis>& diagnosis) {
-  return !diagnosis || !diagnosis->phase ||
-         (*diagnosis->phase >= Phase::start && *diagnosis->phase <= Phase::exit);
+  return fmt::format("archreg-cache {} {:016x}\n", cache_format, checksum(body));
 }
 
 }  // namespace
@@ -51,10 +68,9 @@ std::optional<Entry> decode_entry(std::string_view bytes) {
   Inspection inspection;
   Unpacker unpacker(body);
   unpacker(entry, inspection);
-  unpacker.expect(has_known_phase(inspection.diagnosis) && has_known_phase(inspection.doubt));
   unpacker.expect(!entry.failure_terms || entry.failure_terms->lifetime > 0);
   for (const auto& [name, architecture] : inspection.architectures) {
-    unpacker.expect(is_valid_name(name) && has_known_phase(architecture.failure));
+    unpacker.expect(is_valid_name(name));
   }
   if (!unpacker.is_whole()) return std::nullopt;
   entry.inspection = std::make_shared<const Inspection>(std::move(inspection));

@@ -39,7 +39,10 @@ struct Entry {
   bool has_expired() const;
 };
 
-// The file format is in docs/cache.md.
+// docs/cache.md describes the format. This number rises only for a change that a new field cannot
+// express.
+inline constexpr int cache_format = 2;
+
 std::string encode_entry(const Entry& entry);
 std::optional<Entry> decode_entry(std::string_view bytes);  // Nothing if damaged or foreign.
 

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <climits>
 #include <ctime>
 #include <thread>
 
@@ -139,18 +140,43 @@ bool InputReader::is_unchanged(Input& input) {
   return true;
 }
 
-bool changed_since(const Input& input, std::int64_t start) {
+bool ChangeDetector::is_recent(std::int64_t time) const {
+  const std::int64_t slack = time % one_second == 0 ? tick_of(time) : 0;
+  return time + slack >= start_ && time <= clock_now() + one_second;
+}
+
+bool ChangeDetector::is_touched(const std::string& path) const {
+  struct stat link{};
+  return lstat(path.c_str(), &link) == 0 &&
+         (is_recent(nanoseconds(link.st_ctim)) ||
+          (S_ISLNK(link.st_mode) && is_recent(stamp_of(path).changed)));
+}
+
+// A path leads elsewhere than it did if any link on the way was replaced, or any folder on the way
+// was moved into place. The files at its end may well be old.
+bool ChangeDetector::is_redirected(const std::string& path) {
+  const std::string parent = parent_folder(path);
+  // The entry is made before the links are followed, so that a loop of them comes to an end.
+  const auto [known, is_new] = redirected_.try_emplace(path, false);
+  if (!is_new || parent == path || path.size() > PATH_MAX) return known->second;
+  bool redirected = is_redirected(parent);
+  if (struct stat status{}; !redirected && lstat(path.c_str(), &status) == 0) {
+    const bool has_new_status = is_recent(nanoseconds(status.st_ctim));
+    if (S_ISLNK(status.st_mode)) {
+      redirected =
+          has_new_status || is_redirected(absolute_path(link_target(path), real_path(parent)));
+    } else if (S_ISDIR(status.st_mode)) {
+      // Moving a folder modifies its parent, and not itself. Writing into it does the opposite.
+      redirected = has_new_status && !is_recent(nanoseconds(status.st_mtim)) &&
+                   is_recent(stamp_of(parent).modified);
+    }
+  }
+  return known->second = redirected;
+}
+
+bool ChangeDetector::has_changed(const Input& input) {
   if (is_generated(input.path)) return false;
-  const auto is_recent = [&](std::int64_t time) {
-    const std::int64_t slack = time % one_second == 0 ? tick_of(time) : 0;
-    return time + slack >= start && time <= clock_now() + one_second;
-  };
-  const auto is_touched = [&](const std::string& path) {
-    struct stat link{};
-    return lstat(path.c_str(), &link) == 0 &&
-           (is_recent(nanoseconds(link.st_ctim)) ||
-            (S_ISLNK(link.st_mode) && is_recent(stamp_of(path).changed)));
-  };
+  if (is_redirected(input.path)) return true;
   if (!has_content(input.stamp) || !is_touched(input.path)) return false;
   if (input.stamp.kind == Stamp::Kind::file || !is_touched(input.path + "/" + bytecode_folder))
     return true;

@@ -74,7 +74,20 @@ class InputReader {
   std::map<Stamp, std::string> digests_;
 };
 
-// Whether the path, or the link that it is, was touched from `start` until now.
-bool changed_since(const Input& input, std::int64_t start);
+// Tells whether an input may have changed between `start` and now. An inspection that ran in that
+// time may have seen either version, so its result is not stored.
+class ChangeDetector {
+ public:
+  explicit ChangeDetector(std::int64_t start) : start_(start) {}
+  bool has_changed(const Input& input);
+
+ private:
+  bool is_recent(std::int64_t time) const;
+  bool is_touched(const std::string& path) const;
+  bool is_redirected(const std::string& path);
+
+  std::int64_t start_;
+  std::map<std::string, bool> redirected_;
+};
 
 }  // namespace archreg

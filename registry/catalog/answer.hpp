@@ -9,10 +9,6 @@
 
 namespace archreg {
 
-// In order of precedence: an answer has the first status that any plugin gives.
-enum class Status { supported, failed, undetermined, unsupported };
-std::string_view name_of(Status status);
-
 struct CacheUse {
   bool hit = false;
   std::string algorithm;
@@ -37,6 +33,9 @@ struct Question {
   // A list holds what plugins list, and no name that is served indirectly.
   bool is_for_list = false;
   std::string format;  // If set, only plugins that may read models of this format are asked.
+  std::optional<ResolveType> by_type;  // If this is set, it is asked in the place of the name.
+
+  Request request() const { return by_type ? Request(*by_type) : Describe{architecture}; }
 };
 
 // One plugin's part in an answer. Its pointers are good for as long as the catalog is.
@@ -56,8 +55,9 @@ struct Answer {
   std::vector<Result> results;  // By status.
   std::size_t plugins_asked = 0;
 
-  // If set, there is no answer yet.
+  // If this is set, there is no answer until that plugin has replied to `request`.
   const PluginState* waiting_for = nullptr;
+  Request request;
 };
 
 }  // namespace archreg

@@ -26,11 +26,14 @@ Json result_json(const Result& result) {
             {"capabilities", Json::object()}};
   if (!result.asked_as.empty()) json["architecture"] = result.asked_as;
   if (const Architecture* architecture = result.architecture) {
-    json["capabilities"] = architecture->capabilities;
+    json["capabilities"] = architecture->description.capabilities;
+    if (const Strings& names = architecture->description.unconverted; !names.empty()) {
+      json["unconverted_capabilities"] = names;
+    }
     if (architecture->capabilities_if_fixed) {
       json["capabilities_if_fixed"] = *architecture->capabilities_if_fixed;
     }
-    const Serving& serving = architecture->serving;
+    const Serving& serving = architecture->description.serving;
     if (!serving.implementation.empty()) json["implementation"] = serving.implementation;
     if (!serving.via.empty())
       json.update({{"resolved_as", serving.resolved_as}, {"via", serving.via}});

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <array>
-
 #include "registry/catalog/requirements.hpp"
 #include "support/error.hpp"
 
@@ -13,11 +11,10 @@ using Outcome = Inspection::Outcome;
 
 Result result_from(const PluginState& state, const Question& question) {
   const Inspection& inspection = *state.inspection;
-  const auto found = inspection.architectures.find(question.architecture);
+  const Architecture* found = inspection.find(question.request());
   Result result{.source = &state};
-  if (found != inspection.architectures.end() &&
-      (found->second.is_listed || !question.is_for_list)) {
-    const Architecture& architecture = found->second;
+  if (found != nullptr && (found->is_listed || !question.is_for_list)) {
+    const Architecture& architecture = *found;
     if (architecture.is_provided) {
       result.architecture = &architecture;
     } else if (architecture.failure && !inspection.doubt) {
@@ -35,8 +32,8 @@ Result result_from(const PluginState& state, const Question& question) {
   } else if (inspection.outcome == Outcome::described && result.architecture != nullptr) {
     result.status = Status::supported;
     if (result.architecture->failure) {
-      result.status = Status::failed;
       result.diagnosis = result.architecture->failure;
+      result.status = result.diagnosis->status();
     } else {
       apply_requirements(question, result);
     }
@@ -48,14 +45,9 @@ Result result_from(const PluginState& state, const Question& question) {
 
 Diagnosis no_plugins() {
   return {
-      .cause = "no_plugins",
+      .cause = Cause::no_plugins,
       .summary = "There is no plugin or engine to ask.",
       .remedy = "Name one with --engine KIND=PATH or --plugin-dir DIR, or put an engine on PATH."};
-}
-
-std::string_view name_of(Status status) {
-  constexpr std::array names{"supported", "failed", "undetermined", "unsupported"};
-  return names.at(static_cast<std::size_t>(status));
 }
 
 void refuse_plugin_id(const std::string& id, const Strings& known) {
@@ -117,7 +109,7 @@ std::vector<std::size_t> Catalog::plugins_to_ask(const Question& question) const
     return {static_cast<std::size_t>(&plugin(question.plugin) - plugins_.data())};
   }
   const auto providers = providers_.find(question.architecture);
-  if (providers == providers_.end()) return always_asked_;
+  if (providers == providers_.end() || question.by_type) return always_asked_;
   std::vector<std::size_t> indexes;
   std::ranges::set_union(providers->second, always_asked_, std::back_inserter(indexes));
   return indexes;
@@ -148,7 +140,9 @@ Strings Catalog::suggestions_for(const Question& question) const {
 
 Answer Catalog::answer(const Question& question) const {
   check_question(question);
-  Answer answer{.architecture = question.architecture, .plugins_asked = count_asked(question)};
+  Answer answer{.architecture = question.architecture,
+                .plugins_asked = count_asked(question),
+                .request = question.request()};
   const PluginState* might_provide = nullptr;
   bool is_known_name = false;
   for (const std::size_t index : plugins_to_ask(question)) {
@@ -156,9 +150,11 @@ Answer Catalog::answer(const Question& question) const {
     if (!inspection.may_read(question.format)) continue;
     Result result = result_from(plugins_[index], question);
     if (question.is_for_list && result.architecture == nullptr &&
-        !inspection.indirect_names.empty())
+        inspection.outcome == Outcome::described &&
+        result.source->plugin.runtime().describes_on_request) {
       continue;
-    if (!question.is_for_list && inspection.leaves_open(question.architecture)) {
+    }
+    if (!question.is_for_list && inspection.needs_asking(answer.request)) {
       answer.waiting_for = result.source;
       continue;
     }
@@ -186,7 +182,7 @@ Answer Catalog::answer(const Question& question) const {
     answer.status = Status::undetermined;
     if (!answer.diagnosis) answer.diagnosis = no_plugins();
   }
-  if (!is_known_name) answer.suggestions = suggestions_for(question);
+  if (!is_known_name && !question.by_type) answer.suggestions = suggestions_for(question);
   return answer;
 }
 

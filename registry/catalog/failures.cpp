@@ -5,10 +5,10 @@
 namespace archreg {
 
 std::vector<FailureGroup> group_failures(const Catalog& catalog, const std::string& plugin_id) {
-  std::map<std::tuple<bool, std::string, std::string>, FailureGroup> groups;
+  std::map<std::tuple<bool, std::string_view, std::string>, FailureGroup> groups;
   const auto group_of = [&](const Diagnosis& diagnosis, const std::string& id) -> FailureGroup& {
     // With no culprit there is no reason to think that two plugins' failures are one.
-    FailureGroup& group = groups[{diagnosis.is_warning, diagnosis.cause,
+    FailureGroup& group = groups[{diagnosis.is_warning, name_of(diagnosis.cause),
                                   diagnosis.culprit.empty() ? id : diagnosis.culprit}];
     if (group.example == nullptr) group.example = &diagnosis;
     if (group.plugins.empty() || group.plugins.back() != id) group.plugins.push_back(id);

@@ -28,7 +28,7 @@ std::optional<bool> is_met(const Values& capabilities, const std::string& requir
 }  // namespace
 
 void apply_requirements(const Question& question, Result& result) {
-  const Values& capabilities = result.architecture->capabilities;
+  const Values& capabilities = result.architecture->description.capabilities;
   Strings lacking;
   Strings untold;
   for (const std::string& requirement : question.required_capabilities) {
@@ -38,7 +38,7 @@ void apply_requirements(const Question& question, Result& result) {
   if (lacking.empty() && untold.empty()) return;
 
   const std::string& id = result.source->plugin.id;
-  Diagnosis diagnosis{.cause = "missing_capability",
+  Diagnosis diagnosis{.cause = Cause::missing_capability,
                       .culprit = (lacking.empty() ? untold : lacking).front(),
                       .facts = {{"plugin", id}, {"lacking", lacking}, {"untold", untold}}};
   if (!lacking.empty()) {

@@ -18,7 +18,7 @@ struct ModelProblem : std::exception {
 inline constexpr const char* download_again = "Download the file again.";
 
 // In all of these, `predicate` completes a sentence that starts with the file's name.
-[[noreturn]] inline void throw_problem(const char* cause, const std::string& file,
+[[noreturn]] inline void throw_problem(Cause cause, const std::string& file,
                                        const std::string& predicate, const std::string& remedy,
                                        Values facts) {
   throw ModelProblem({.cause = cause,
@@ -31,18 +31,18 @@ inline constexpr const char* download_again = "Download the file again.";
 [[noreturn]] inline void throw_incomplete(const std::string& file, const std::string& predicate,
                                           const std::string& remedy = download_again,
                                           Values facts = {}) {
-  throw_problem("incomplete_model", file, predicate, remedy, std::move(facts));
+  throw_problem(Cause::incomplete_model, file, predicate, remedy, std::move(facts));
 }
 
 [[noreturn]] inline void throw_invalid(const std::string& file, const std::string& predicate,
                                        const std::string& remedy = download_again,
                                        Values facts = {}) {
-  throw_problem("invalid_model", file, predicate, remedy, std::move(facts));
+  throw_problem(Cause::invalid_model, file, predicate, remedy, std::move(facts));
 }
 
 [[noreturn]] inline void throw_wrong_artifact(const std::string& file, const std::string& predicate,
                                               const std::string& remedy, Values facts = {}) {
-  throw_problem("wrong_artifact", file, predicate, remedy, std::move(facts));
+  throw_problem(Cause::wrong_artifact, file, predicate, remedy, std::move(facts));
 }
 
 // `kind` is such as "a LoRA adapter"; `base` is empty if the files name none.

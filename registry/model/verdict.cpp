@@ -9,12 +9,10 @@
 namespace archreg {
 namespace {
 
-// The Python worker's names for a model by its type; see archreg_worker/engine.py.
-constexpr std::string_view by_type = "model_type=";
-constexpr std::string_view unknown_class_of_type = "unknown_class_of_type=";
-
-std::string name_for_type(std::string_view prefix, const Model& model) {
-  return (std::string(prefix) + model.model_type).substr(0, longest_name);
+// This is empty for a config that states only its type.
+Strings names_of(const Model& model) {
+  return model.implied_architecture.empty() ? model.architectures
+                                            : Strings{model.implied_architecture};
 }
 
 bool knows_nothing(const Result& result) {
@@ -24,7 +22,7 @@ bool knows_nothing(const Result& result) {
 
 Diagnosis needs_remote_code(const Model& model, const std::string& who) {
   const std::string name = model.architectures.empty() ? model.model_type : model.architectures[0];
-  return {.cause = "remote_code",
+  return {.cause = Cause::remote_code,
           .culprit = name,
           .summary = fmt::format("{} no code for {}. The model brings its own (auto_map), which "
                                  "needs trust_remote_code and was not run.",
@@ -35,7 +33,7 @@ Diagnosis needs_remote_code(const Model& model, const std::string& who) {
 }
 
 Diagnosis cannot_look_up_type(const Model& model) {
-  return {.cause = "invalid_model",
+  return {.cause = Cause::invalid_model,
           .culprit = "architectures",
           .summary =
               "The config has no \"architectures\", and no plugin here can look a model up "
@@ -57,7 +55,7 @@ Result needs_other_format(const PluginState& state, const Model& model) {
   std::ranges::transform(formats, std::back_inserter(titles), format_title);
   return {.source = &state,
           .diagnosis = Diagnosis{
-              .cause = "other_format",
+              .cause = Cause::other_format,
               .culprit = state.plugin.id,
               .summary =
                   fmt::format("{} reads {} models, and this one is in the {} format.",
@@ -75,18 +73,20 @@ class Judge {
   }
 
   Answer judge() {
-    for (const std::string& name : names_to_ask(model_)) {
-      if (!ask(name, false)) return waiting_;
+    for (const Request& request : requests_for(model_)) {
+      if (!ask_all(request)) return waiting_;
     }
     // Some engines go by the type when they do not know the class, but not past the model's own
     // code.
     const bool may_go_by_type = model_.format == "huggingface" && !model_.architectures.empty() &&
                                 !model_.model_type.empty() && !model_.has_remote_code;
-    if (may_go_by_type && !ask(name_for_type(unknown_class_of_type, model_), true)) return waiting_;
+    if (may_go_by_type && !ask_those_that_know_nothing()) return waiting_;
     for (Result& result : answer_.results) {
-      if (model_.has_remote_code && knows_nothing(result) && result.source->plugin.is_python()) {
+      const Plugin& plugin = result.source->plugin;
+      if (model_.has_remote_code && knows_nothing(result) && plugin.is_engine() &&
+          plugin.manifest->runs_model_code) {
         result.status = Status::undetermined;
-        result.diagnosis = needs_remote_code(model_, result.source->plugin.id + " has");
+        result.diagnosis = needs_remote_code(model_, plugin.id + " has");
       }
     }
     conclude();
@@ -94,24 +94,35 @@ class Judge {
   }
 
  private:
-  // False if there is no answer yet.
-  bool ask(const std::string& name, bool is_last_resort) {
-    question_.architecture = name;
-    if (is_last_resort) return ask_those_that_know_nothing();
-    Answer answer = catalog_.answer(question_);
+  Question question_for(const Request& request) const {
+    Question question = question_;
+    if (const auto* type = std::get_if<ResolveType>(&request)) {
+      question.by_type = *type;
+      question.architecture = type->model_type;
+    } else {
+      question.architecture = std::get<Describe>(request).name;
+    }
+    return question;
+  }
+
+  // These two give false if there is no answer yet.
+  bool ask_all(const Request& request) {
+    const Question question = question_for(request);
+    Answer answer = catalog_.answer(question);
     if (answer.waiting_for != nullptr) return wait_for(std::move(answer));
     answer_.plugins_asked = answer.plugins_asked;
-    if (!name.starts_with(by_type)) {
-      for (const std::string& near : answer.suggestions) add_once(answer_.suggestions, near);
+    for (const std::string& near : answer.suggestions) add_once(answer_.suggestions, near);
+    for (Result& result : answer.results) {
+      if (!question.by_type) result.asked_as = question.architecture;
+      keep_if_better(std::move(result));
     }
-    for (Result& result : answer.results) keep_if_better(std::move(result), name);
     return true;
   }
 
   bool ask_those_that_know_nothing() {
     for (Result& result : answer_.results) {
       if (!knows_nothing(result)) continue;
-      Question question = question_;
+      Question question = question_for(ResolveType{model_.model_type, /*has_unknown_class=*/true});
       question.plugin = result.source->plugin.id;
       Answer answer = catalog_.answer(question);
       if (answer.waiting_for != nullptr) return wait_for(std::move(answer));
@@ -127,8 +138,7 @@ class Judge {
     return false;
   }
 
-  void keep_if_better(Result result, const std::string& name) {
-    if (!name.starts_with(by_type)) result.asked_as = name;
+  void keep_if_better(Result result) {
     const auto earlier = std::ranges::find(answer_.results, result.source, &Result::source);
     if (earlier == answer_.results.end()) {
       answer_.results.push_back(std::move(result));
@@ -152,7 +162,7 @@ class Judge {
 
   void conclude() {
     auto& results = answer_.results;
-    const Strings names = names_to_ask(model_);
+    const Strings names = names_of(model_);
     std::ranges::stable_sort(results, {}, [&](const Result& result) {
       return std::tuple(result.status, knows_nothing(result),
                         std::ranges::find(names, result.asked_as) - names.begin());
@@ -160,11 +170,11 @@ class Judge {
     const bool is_known = std::ranges::any_of(results, &Result::architecture);
     const bool is_unexplained = std::ranges::all_of(results, knows_nothing);
     const bool can_go_by_type = std::ranges::any_of(results, [](const Result& result) {
-      return contains(result.source->inspection->indirect_names, by_type);
+      return !result.source->inspection->unlisted.types_without_class.empty();
     });
     add_other_formats();
     if (is_known) answer_.suggestions.clear();
-    if (!names[0].starts_with(by_type)) answer_.architecture = names[0];
+    if (!names.empty()) answer_.architecture = names[0];
 
     if (answer_.plugins_asked == 0 && results.empty()) {
       answer_.status = Status::undetermined;
@@ -174,7 +184,7 @@ class Judge {
       answer_.diagnosis = results[0].diagnosis;
       if (!results[0].asked_as.empty()) answer_.architecture = results[0].asked_as;
       if (answer_.architecture.empty() && results[0].architecture != nullptr) {
-        answer_.architecture = results[0].architecture->serving.resolved_as;
+        answer_.architecture = results[0].architecture->description.serving.resolved_as;
       }
     } else if (model_.has_remote_code) {
       answer_.status = Status::undetermined;
@@ -194,14 +204,16 @@ class Judge {
 
 }  // namespace
 
-Strings names_to_ask(const Model& model) {
-  if (!model.implied_architecture.empty()) return {model.implied_architecture};
-  return model.architectures.empty() ? Strings{name_for_type(by_type, model)} : model.architectures;
+Requests requests_for(const Model& model) {
+  Requests requests;
+  for (const std::string& name : names_of(model)) requests.emplace_back(Describe{name});
+  if (requests.empty()) requests.emplace_back(ResolveType{model.model_type});
+  return requests;
 }
 
 Answer judge_problem(const Model& model) {
   return {.architecture = model.architectures.empty() ? "" : model.architectures[0],
-          .status = model.problem->cause == "wrong_artifact" ? Status::unsupported : Status::failed,
+          .status = model.problem->status(),
           .diagnosis = model.problem};
 }
 
@@ -224,9 +236,7 @@ Json verdict_json(const Model& model, const Answer& answer) {
 }
 
 std::string essence_of(const Model& model) {
-  const bool is_implied = !model.implied_architecture.empty();
-  Json config{{"architectures", is_implied ? names_to_ask(model) : model.architectures},
-              {"model_type", model.model_type}};
+  Json config{{"architectures", names_of(model)}, {"model_type", model.model_type}};
   if (model.has_remote_code) config["auto_map"] = {{"AutoModel", ""}};
   return json_text(config);
 }

@@ -6,11 +6,11 @@
 
 namespace archreg {
 
-// The names that engines are asked for first.
-Strings names_to_ask(const Model& model);
+// The requests that engines are given first.
+Requests requests_for(const Model& model);
 
 // Each plugin's best result over the model's architectures. `terms` holds the required capabilities
-// and the plugin. If the answer is waiting for a plugin, its `architecture` is the name it needs.
+// and the plugin.
 Answer judge_model(const Model& model, const Question& terms, const Catalog& catalog);
 
 // For a model that has a problem, and so needs no catalog.

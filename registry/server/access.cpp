@@ -16,7 +16,7 @@ Access::Access(const Settings& settings)
   }
 }
 
-bool Access::has_token(const Request& request) const {
+bool Access::has_token(const HttpRequest& request) const {
   constexpr std::string_view scheme = "bearer ";
   return !token_.empty() && lower_case(request.authorization.substr(0, scheme.size())) == scheme &&
          equal_in_constant_time(trim(request.authorization.substr(scheme.size())), token_);
@@ -33,7 +33,7 @@ bool Access::is_known_host(std::string_view host) const {
          has(hosts_, lower_case(address->host));
 }
 
-std::optional<Response> Access::refusal(const Request& request, RouteKind kind) const {
+std::optional<HttpResponse> Access::refusal(const HttpRequest& request, RouteKind kind) const {
   if (request.transport == Transport::unix_socket) return std::nullopt;
   // Load balancers' health checks often send no Host; browsers always do.
   if (!request.host.empty() && !is_known_host(request.host)) {
@@ -47,7 +47,7 @@ std::optional<Response> Access::refusal(const Request& request, RouteKind kind) 
   const bool needs_token = kind == RouteKind::control ||
                            (kind == RouteKind::answer && request.transport == Transport::network);
   if (!needs_token || has_token(request)) return std::nullopt;
-  Response response =
+  HttpResponse response =
       problem(401, token_.empty() ? "this route needs a token, and the daemon has no --token-file"
                                   : "this route needs the daemon's bearer token");
   response.headers.emplace_back("WWW-Authenticate", "Bearer");

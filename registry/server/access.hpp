@@ -16,10 +16,10 @@ class Access {
   explicit Access(const Settings& settings);  // Throws UsageError for a bad token file.
 
   // Nothing if the request may go on.
-  std::optional<Response> refusal(const Request& request, RouteKind kind) const;
+  std::optional<HttpResponse> refusal(const HttpRequest& request, RouteKind kind) const;
 
  private:
-  bool has_token(const Request& request) const;
+  bool has_token(const HttpRequest& request) const;
   bool is_known_host(std::string_view host) const;
 
   std::string token_;

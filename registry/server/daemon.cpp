@@ -92,7 +92,7 @@ void run_daemon(const std::function<Settings()>& load_settings, const Installati
   };
   serve_http(std::move(listeners),
              {.on_listening = announce,
-              .on_request = [&](const Request& request) { return routes.handle(request); },
+              .on_request = [&](const HttpRequest& request) { return routes.handle(request); },
               .on_tick = report_state,
               .on_hangup = reload,
               .on_stop = stop});

@@ -7,11 +7,11 @@
 
 namespace archreg {
 
-Response problem(unsigned status, std::string_view detail) {
+HttpResponse problem(unsigned status, std::string_view detail) {
   return problem(status, detail, Json::object());
 }
 
-Response problem(unsigned status, std::string_view detail, const Json& extra) {
+HttpResponse problem(unsigned status, std::string_view detail, const Json& extra) {
   Json document{{"type", "about:blank"},
                 {"title", reason_phrase(status)},
                 {"status", status},
@@ -26,7 +26,8 @@ std::string decode_or_refuse(std::string_view text) {
   return std::move(*decoded);
 }
 
-Parameters::Parameters(const Request& request, std::initializer_list<std::string_view> allowed) {
+Parameters::Parameters(const HttpRequest& request,
+                       std::initializer_list<std::string_view> allowed) {
   const std::size_t mark = request.target.find('?');
   if (mark == std::string_view::npos) return;
   for (const std::string& pair : split(request.target.substr(mark + 1), "&")) {

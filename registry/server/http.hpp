@@ -12,7 +12,7 @@ namespace archreg {
 enum class Transport { unix_socket, loopback, network };
 
 // Its views last until the handler returns.
-struct Request {
+struct HttpRequest {
   Transport transport = Transport::unix_socket;
   std::string_view method;
   std::string_view target;
@@ -24,7 +24,7 @@ struct Request {
   std::string_view path() const { return target.substr(0, target.find('?')); }
 };
 
-struct Response {
+struct HttpResponse {
   unsigned status = 200;
   std::string body;
   std::string_view content_type = "application/json";
@@ -32,8 +32,8 @@ struct Response {
 };
 
 // An RFC 9457 problem document, with any members of `extra`.
-Response problem(unsigned status, std::string_view detail);
-Response problem(unsigned status, std::string_view detail, const Json& extra);
+HttpResponse problem(unsigned status, std::string_view detail);
+HttpResponse problem(unsigned status, std::string_view detail, const Json& extra);
 std::string_view reason_phrase(unsigned status);
 
 // A request's query string.
@@ -41,7 +41,7 @@ class Parameters {
  public:
   // Throws UsageError for bad encoding, and for a name that is not `allowed`: a misspelt
   // "require" must not pass as a yes.
-  Parameters(const Request& request, std::initializer_list<std::string_view> allowed);
+  Parameters(const HttpRequest& request, std::initializer_list<std::string_view> allowed);
 
   Strings all(std::string_view name) const;
   std::string last(std::string_view name) const;  // Empty if there is none.

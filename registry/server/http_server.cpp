@@ -41,7 +41,7 @@ struct Shared {
   bool is_draining = false;
 };
 
-std::string serialize(const Response& response, bool keep_alive, bool with_body) {
+std::string serialize(const HttpResponse& response, bool keep_alive, bool with_body) {
   std::string bytes;
   bytes.reserve(response.body.size() + 256);
   bytes.append("HTTP/1.1 ").append(std::to_string(response.status)).append(" ");
@@ -130,7 +130,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void respond() {
     const auto& message = parser_->get();
-    const Response response = shared_.handlers.on_request(
+    const HttpResponse response = shared_.handlers.on_request(
         {transport_, message.method_string(), message.target(), message[http::field::host],
          message[http::field::origin], message[http::field::authorization], message.body()});
     shared_.connections.splice(shared_.connections.end(), shared_.connections, place_);

@@ -9,11 +9,11 @@
 namespace archreg {
 
 struct HttpHandlers {
-  std::function<void(const Listener&)> on_listening;   // Signals are being handled by then.
-  std::function<Response(const Request&)> on_request;  // Must not block.
-  std::function<void()> on_tick;                       // Four times a second.
-  std::function<void()> on_hangup;                     // SIGHUP.
-  std::function<void()> on_stop;                       // SIGTERM or SIGINT.
+  std::function<void(const Listener&)> on_listening;           // Signals are being handled by then.
+  std::function<HttpResponse(const HttpRequest&)> on_request;  // Must not block.
+  std::function<void()> on_tick;                               // Four times a second.
+  std::function<void()> on_hangup;                             // SIGHUP.
+  std::function<void()> on_stop;                               // SIGTERM or SIGINT.
 };
 
 // Serves on this thread until SIGTERM or SIGINT, then finishes the replies under way.

@@ -12,10 +12,10 @@ using namespace std::chrono_literals;
 constexpr unsigned most_extra_workers = 16;
 constexpr auto stall_time = 250ms;
 // Further ones get their turn when clients ask again.
-constexpr std::size_t most_wanted_names = 64;
+constexpr std::size_t most_wanted_requests = 64;
 
 std::shared_ptr<const Inspection> stand_in_for(const Plugin& plugin) {
-  Inspection inspection;
+  Inspection inspection{.formats = plugin.declared_formats()};
   if (!plugin.is_engine()) {
     for (const std::string& name : read_elf_file(plugin.path).declared_architectures) {
       if (is_valid_name(name)) inspection.architectures[name];
@@ -25,17 +25,17 @@ std::shared_ptr<const Inspection> stand_in_for(const Plugin& plugin) {
   return std::make_shared<const Inspection>(std::move(inspection));
 }
 
-void log_result(const Plugin& plugin, const Registry::Knowledge& knowledge) {
-  const Inspection& inspection = *knowledge.entry.inspection;
+void log_result(const Plugin& plugin, const Registry::CachedInspection& cached) {
+  const Inspection& inspection = *cached.entry.inspection;
   const Diagnosis diagnosis = inspection.diagnosis.value_or(Diagnosis{});
   log_event(inspection.is_flawless() ? LogLevel::info : LogLevel::warning, "inspected",
             {{"plugin", plugin.id},
-             {"cached", knowledge.use.hit ? "yes" : "no"},
+             {"cached", cached.use.hit ? "yes" : "no"},
              {"architectures", std::to_string(inspection.listed_count())},
-             {"cause", diagnosis.cause},
+             {"cause", inspection.diagnosis ? std::string(name_of(diagnosis.cause)) : ""},
              {"summary", diagnosis.summary},
              {"remedy", diagnosis.remedy},
-             {"cache_warning", knowledge.use.warning}});
+             {"cache_warning", cached.use.warning}});
 }
 
 }  // namespace
@@ -67,18 +67,22 @@ LiveCatalog::Activity LiveCatalog::activity(const std::string& plugin_id) const 
   return found != by_id_.end() ? found->second->activity : Activity{};
 }
 
-void LiveCatalog::want(const PluginState& state, const std::string& name) {
+void LiveCatalog::want(const PluginState& state, const Request& request) {
   const std::scoped_lock lock(mutex_);
   const auto found = by_id_.find(state.plugin.id);
   if (found == by_id_.end() || state.is_pending) return;
   Slot& slot = *found->second;
-  if (!state.inspection->leaves_open(name)) {
-    slot.is_failure_watched = true;
-  } else if (slot.wanted.size() < most_wanted_names && !has(slot.wanted, name)) {
-    slot.wanted.push_back(name);
+  if (slot.wanted.size() < most_wanted_requests && !has(slot.wanted, request)) {
+    slot.wanted.push_back(request);
     wants_look_ = true;
     wake_watcher_.notify_all();
   }
+}
+
+void LiveCatalog::note_interest_in_failure(const PluginState& state) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = by_id_.find(state.plugin.id);
+  if (found != by_id_.end() && !state.is_pending) found->second->is_failure_watched = true;
 }
 
 void LiveCatalog::rescan() {
@@ -157,11 +161,11 @@ void LiveCatalog::review(const SlotPointer& slot, bool is_rescan, InputReader& r
   const bool is_wanted = !slot->wanted.empty();
   const bool cares = has_answer && cares_about_failure(*slot);
   lock.unlock();
-  const auto standing =
-      has_answer ? registry_->cache().check(slot->known->entry, reader) : Cache::Standing::outdated;
-  if (standing == Cache::Standing::outdated) {
+  const auto freshness =
+      has_answer ? registry_->cache().check(slot->known->entry, reader) : Cache::Freshness::stale;
+  if (freshness == Cache::Freshness::stale) {
     enqueue(slot, true);
-  } else if ((standing == Cache::Standing::lapsed && cares) || is_rescan || is_wanted) {
+  } else if ((freshness == Cache::Freshness::failure_expired && cares) || is_rescan || is_wanted) {
     enqueue(slot, false);
   }
 }
@@ -169,7 +173,7 @@ void LiveCatalog::review(const SlotPointer& slot, bool is_rescan, InputReader& r
 // Importing an engine every few minutes, for models that nobody asks about, would not be idling.
 bool LiveCatalog::cares_about_failure(const Slot& slot) const {
   const Inspection& inspection = *slot.known->entry.inspection;
-  if (!slot.plugin.is_python() || slot.is_failure_watched ||
+  if (!slot.plugin.runtime().describes_on_request || slot.is_failure_watched ||
       inspection.outcome != Inspection::Outcome::described)
     return true;
   return std::ranges::any_of(
@@ -229,13 +233,13 @@ void LiveCatalog::work() {
 void LiveCatalog::inspect(const SlotPointer& slot, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   const auto reader = reader_;
-  Registry::Order order{.refresh = slot->must_refresh};
-  if (slot->known && !slot->stand_in && !order.refresh) {
-    order.held = slot->known->entry;
-    order.names = slot->wanted;
+  Registry::InspectOptions options{.refresh = slot->must_refresh};
+  if (slot->known && !slot->stand_in && !options.refresh) {
+    options.held = slot->known->entry;
+    options.requests = slot->wanted;
   }
-  const bool is_for_all = order.names.empty();
-  const Strings names = order.names;
+  const bool is_for_all = options.requests.empty();
+  const Requests requests = options.requests;
   const auto start = Clock::now();
   lock.unlock();
   try {
@@ -243,26 +247,26 @@ void LiveCatalog::inspect(const SlotPointer& slot, const std::stop_token& stop) 
       const std::scoped_lock phase_lock(mutex_);
       slot->activity = {phase};
     };
-    auto knowledge = registry_->inspect(slot->plugin, std::move(order), *reader, on_phase, stop);
+    auto cached = registry_->inspect(slot->plugin, std::move(options), *reader, on_phase, stop);
     // What the last step left open would be missing from the list, or keep the daemon unready.
-    const auto complete = [&](const Strings& more) {
-      if (knowledge.entry.inspection->open_among(more).empty()) return;
-      knowledge = registry_->inspect(slot->plugin, {.names = more, .held = knowledge.entry},
-                                     *reader, on_phase, stop);
+    const auto complete = [&](const Requests& more) {
+      if (cached.entry.inspection->unanswered(more).empty()) return;
+      cached = registry_->inspect(slot->plugin, {.requests = more, .held = cached.entry}, *reader,
+                                  on_phase, stop);
     };
     if (!is_for_all) complete({});
     for (const Requirement& required : registry_->settings().require_architectures)
-      complete({required.architecture});
-    log_result(slot->plugin, knowledge);
-    metrics_.count_inspection(*knowledge.entry.inspection, knowledge.use.hit,
+      complete({Describe{required.architecture}});
+    log_result(slot->plugin, cached);
+    metrics_.count_inspection(*cached.entry.inspection, cached.use.hit,
                               std::chrono::duration<double>(Clock::now() - start).count());
     lock.lock();
-    slot->known = std::move(knowledge);
+    slot->known = std::move(cached);
     slot->stand_in = nullptr;
     slot->must_refresh = false;
     slot->is_failure_watched = false;
-    std::erase_if(slot->wanted, [&](const std::string& name) {
-      return has(names, name) || !slot->known->entry.inspection->leaves_open(name);
+    std::erase_if(slot->wanted, [&](const Request& request) {
+      return has(requests, request) || !slot->known->entry.inspection->needs_asking(request);
     });
     slot->activity = {};
   } catch (const std::exception& error) {

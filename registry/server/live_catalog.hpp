@@ -35,9 +35,11 @@ class LiveCatalog {
   };
   Activity activity(const std::string& plugin_id) const;
 
-  // Notes that an answer needs this name from an engine that has left it open, or has failed it.
-  // What can be wanted is bounded by the names that the engine itself has given.
-  void want(const PluginState& state, const std::string& name);
+  // Notes that an answer needs this of an engine that has not been asked it yet. What can be wanted
+  // is bounded by the names that the engine itself has given.
+  void want(const PluginState& state, const Request& request);
+  // Notes that someone was told of a failure, which is therefore tried again when it expires.
+  void note_interest_in_failure(const PluginState& state);
 
   // Inspects everything again, ignoring the cache. Returns at once.
   void rescan();
@@ -48,11 +50,11 @@ class LiveCatalog {
   struct Slot {
     Plugin plugin;
     // Only the watcher touches the entry, and only while the slot is not busy.
-    std::optional<Registry::Knowledge> known;
+    std::optional<Registry::CachedInspection> known;
     std::shared_ptr<const Inspection> stand_in;  // Set while `known` is out of date.
     bool is_busy = false;
     bool must_refresh = false;
-    Strings wanted;  // Open names that someone is waiting for.
+    Requests wanted;  // Someone is waiting for these.
     bool is_failure_watched = false;
     Stamp stamp_when_queued;
     std::stop_source stop;

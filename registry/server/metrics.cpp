@@ -45,7 +45,7 @@ std::string catalog_metrics(const Catalog& catalog) {
   Counts errors;
   Counts warnings;
   for (const FailureGroup& group : group_failures(catalog, "")) {
-    ++(group.example->is_warning ? warnings : errors)[group.example->cause];
+    ++(group.example->is_warning ? warnings : errors)[std::string(name_of(group.example->cause))];
   }
   return labelled("archreg_plugins", "gauge", "Plugins, by status.", "status", plugins) +
          labelled("archreg_architectures", "gauge", "Listed architectures, by status.", "status",

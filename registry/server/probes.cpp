@@ -13,7 +13,8 @@ struct Check {
   std::string failure;  // Empty if it passes.
 };
 
-Response report(const Request& request, std::string_view probe, const std::vector<Check>& checks) {
+HttpResponse report(const HttpRequest& request, std::string_view probe,
+                    const std::vector<Check>& checks) {
   const Parameters parameters(request, {"verbose", "exclude"});
   const Strings excluded = split(join(parameters.all("exclude"), ","), ",");
   Strings unknown = excluded;
@@ -47,7 +48,8 @@ std::string why_unmet(const Catalog* catalog, const Requirement& requirement) {
     if (answer.status == Status::supported) return "";
     if (answer.waiting_for != nullptr) return "not inspected yet";
     const std::string status(name_of(answer.status));
-    return answer.diagnosis ? fmt::format("{} ({})", status, answer.diagnosis->cause) : status;
+    return answer.diagnosis ? fmt::format("{} ({})", status, name_of(answer.diagnosis->cause))
+                            : status;
   } catch (const UsageError&) {
     return "there is no such plugin";
   }
@@ -65,9 +67,10 @@ std::vector<Check> readiness_checks(const Catalog* settled, const Settings& sett
 
 }  // namespace
 
-Response liveness(const Request& request) { return report(request, "livez", {{"ping"}}); }
+HttpResponse liveness(const HttpRequest& request) { return report(request, "livez", {{"ping"}}); }
 
-Response readiness(const Request& request, const Catalog* settled, const Settings& settings) {
+HttpResponse readiness(const HttpRequest& request, const Catalog* settled,
+                       const Settings& settings) {
   return report(request, "readyz", readiness_checks(settled, settings));
 }
 

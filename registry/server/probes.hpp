@@ -9,8 +9,9 @@ namespace archreg {
 // Probes in the form of Kubernetes' own: named checks, ?verbose and ?exclude=. They read state,
 // never inspect, and hold no evidence, since anyone may call them. `settled` is null until every
 // plugin has had a verdict.
-Response liveness(const Request& request);
-Response readiness(const Request& request, const Catalog* settled, const Settings& settings);
+HttpResponse liveness(const HttpRequest& request);
+HttpResponse readiness(const HttpRequest& request, const Catalog* settled,
+                       const Settings& settings);
 
 // "ready", or "not ready: " and why.
 std::string readiness_in_words(const Catalog* settled, const Settings& settings);

@@ -18,7 +18,7 @@ namespace {
 constexpr std::string_view architecture_path = "/v1/architectures/";
 constexpr std::string_view architecture_route = "/v1/architectures/{name}";
 
-Response acknowledgement(unsigned status, const char* key, const char* value) {
+HttpResponse acknowledgement(unsigned status, const char* key, const char* value) {
   return {status, json_text({{"schema", json_schema}, {key, value}}) + "\n"};
 }
 
@@ -28,7 +28,7 @@ struct Routes::Route {
   std::string_view method;
   std::string_view path;
   RouteKind kind;
-  Response (Routes::*handler)(const Request&);
+  HttpResponse (Routes::*handler)(const HttpRequest&);
 };
 
 const Routes::Route* Routes::find_route(std::string_view path) {
@@ -53,19 +53,19 @@ const Routes::Route* Routes::find_route(std::string_view path) {
   return found != table.end() ? found : nullptr;
 }
 
-Response Routes::handle(const Request& request) {
+HttpResponse Routes::handle(const HttpRequest& request) {
   const Route* route = find_route(request.path());
-  Response response = dispatch(request, route);
+  HttpResponse response = dispatch(request, route);
   service_.metrics().count_request(route != nullptr ? route->path : "other", response.status);
   return response;
 }
 
-Response Routes::dispatch(const Request& request, const Route* route) {
+HttpResponse Routes::dispatch(const HttpRequest& request, const Route* route) {
   const RouteKind kind = route != nullptr ? route->kind : RouteKind::answer;
   if (auto refusal = service_.access().refusal(request, kind)) return std::move(*refusal);
   if (route == nullptr) return problem(404, "there is no such route");
   if (request.method != route->method && !(request.method == "HEAD" && route->method == "GET")) {
-    Response response = problem(405, fmt::format("this route takes {}", route->method));
+    HttpResponse response = problem(405, fmt::format("this route takes {}", route->method));
     response.headers.emplace_back("Allow", route->method == "GET" ? "GET, HEAD" : route->method);
     return response;
   }
@@ -88,16 +88,16 @@ const std::string& Routes::time_text(std::int64_t nanoseconds) {
 }
 
 // The time is spliced into the text, so that the rest of a document can be kept.
-Response Routes::answered(std::string_view document, const LiveCatalog::View& view) {
+HttpResponse Routes::answered(std::string_view document, const LiveCatalog::View& view) {
   document.remove_suffix(1);
-  Response response;
+  HttpResponse response;
   response.body.reserve(document.size() + 64);
   response.body.append(document).append(R"(,"validated_at":")");
   response.body.append(time_text(view.validated_at)).append("\"}\n");
   return response;
 }
 
-Response Routes::not_yet(const PluginState* plugin) {
+HttpResponse Routes::not_yet(const PluginState* plugin) {
   Json extra{{"phase", "queued"}, {"plugin", nullptr}};
   std::string detail = "looking for plugins";
   if (plugin != nullptr) {
@@ -107,21 +107,21 @@ Response Routes::not_yet(const PluginState* plugin) {
     extra = {{"phase", activity.phase}, {"plugin", id}};
     detail = fmt::format("inspecting {}: {}", id, activity.phase);
   }
-  Response response = problem(503, detail, extra);
+  HttpResponse response = problem(503, detail, extra);
   response.headers.emplace_back("Retry-After", "1");
   return response;
 }
 
 void Routes::note_interest(const Answer& answer) {
   if (answer.waiting_for != nullptr) {
-    return service_.catalog().want(*answer.waiting_for, answer.architecture);
+    return service_.catalog().want(*answer.waiting_for, answer.request);
   }
   for (const Result& result : answer.results) {
-    if (result.diagnosis) service_.catalog().want(*result.source, answer.architecture);
+    if (result.diagnosis) service_.catalog().note_interest_in_failure(*result.source);
   }
 }
 
-Response Routes::architecture(const Request& request) {
+HttpResponse Routes::architecture(const HttpRequest& request) {
   const LiveCatalog::View view = service_.catalog().view();
   if (!view.current) return not_yet(nullptr);
   if (const auto* kept = replies_.find(view.current, request.target)) return answered(*kept, view);
@@ -134,7 +134,7 @@ Response Routes::architecture(const Request& request) {
   return answered(replies_.keep(request.target, json_text(answer_json(answer))), view);
 }
 
-Response Routes::architectures(const Request& request) {
+HttpResponse Routes::architectures(const HttpRequest& request) {
   const std::string id = Parameters(request, {"plugin"}).last("plugin");
   const LiveCatalog::View view = service_.catalog().view();
   if (!view.current) return not_yet(nullptr);
@@ -145,7 +145,7 @@ Response Routes::architectures(const Request& request) {
   return answered(replies_.keep(request.target, json_text(list_json(*view.current, id))), view);
 }
 
-Response Routes::plugins(const Request& request) {
+HttpResponse Routes::plugins(const HttpRequest& request) {
   const std::string id = Parameters(request, {"plugin"}).last("plugin");
   const LiveCatalog::View view = service_.catalog().view();
   if (!view.current) return not_yet(nullptr);
@@ -153,7 +153,7 @@ Response Routes::plugins(const Request& request) {
   return answered(json_text(plugins_json(*view.current, id)), view);
 }
 
-Response Routes::check(const Request& request) {
+HttpResponse Routes::check(const HttpRequest& request) {
   const Parameters parameters(request, {"plugin", "require", "format"});
   const Question terms{"any", parameters.all("require"), parameters.last("plugin")};
   check_question(terms);
@@ -172,28 +172,28 @@ Response Routes::check(const Request& request) {
   return answered(json_text(verdict_json(model, answer)), view);
 }
 
-Response Routes::rescan(const Request&) {
+HttpResponse Routes::rescan(const HttpRequest&) {
   service_.catalog().rescan();
   return acknowledgement(202, "rescan", "started");
 }
 
-Response Routes::start_profile(const Request&) {
+HttpResponse Routes::start_profile(const HttpRequest&) {
   if (start_trace()) return acknowledgement(200, "profile", "started");
   return problem(409, "a profile is being recorded already; POST /v1/profile/stop returns it");
 }
 
-Response Routes::stop_profile(const Request&) {
+HttpResponse Routes::stop_profile(const HttpRequest&) {
   if (auto trace = stop_trace()) return {.body = std::move(*trace)};
   return problem(409, "no profile is being recorded; POST /v1/profile/start begins one");
 }
 
-Response Routes::live(const Request& request) { return liveness(request); }
+HttpResponse Routes::live(const HttpRequest& request) { return liveness(request); }
 
-Response Routes::ready(const Request& request) {
+HttpResponse Routes::ready(const HttpRequest& request) {
   return readiness(request, service_.settled().get(), service_.settings());
 }
 
-Response Routes::metrics(const Request&) {
+HttpResponse Routes::metrics(const HttpRequest&) {
   const LiveCatalog::View view = service_.catalog().view();
   const bool is_ready =
       readiness_in_words(service_.settled().get(), service_.settings()) == "ready";
@@ -201,11 +201,11 @@ Response Routes::metrics(const Request&) {
           "text/plain; version=0.0.4; charset=utf-8"};
 }
 
-Response Routes::version(const Request&) {
+HttpResponse Routes::version(const HttpRequest&) {
   return acknowledgement(200, "version", ARCHREG_VERSION);
 }
 
-Response Routes::page(const Request& request) {
+HttpResponse Routes::page(const HttpRequest& request) {
   const LiveCatalog::View view = service_.catalog().view();
   return status_page(request, view.current.get(),
                      readiness_in_words(service_.settled().get(), service_.settings()),

@@ -13,29 +13,29 @@ class Routes {
  public:
   explicit Routes(Service& service) : service_(service) {}
 
-  Response handle(const Request& request);
+  HttpResponse handle(const HttpRequest& request);
 
  private:
   struct Route;
   static const Route* find_route(std::string_view path);
-  Response dispatch(const Request& request, const Route* route);
+  HttpResponse dispatch(const HttpRequest& request, const Route* route);
 
-  Response architecture(const Request& request);
-  Response architectures(const Request& request);
-  Response plugins(const Request& request);
-  Response check(const Request& request);
-  Response rescan(const Request& request);
-  Response start_profile(const Request& request);
-  Response stop_profile(const Request& request);
-  Response live(const Request& request);
-  Response ready(const Request& request);
-  Response metrics(const Request& request);
-  Response version(const Request& request);
-  Response page(const Request& request);
+  HttpResponse architecture(const HttpRequest& request);
+  HttpResponse architectures(const HttpRequest& request);
+  HttpResponse plugins(const HttpRequest& request);
+  HttpResponse check(const HttpRequest& request);
+  HttpResponse rescan(const HttpRequest& request);
+  HttpResponse start_profile(const HttpRequest& request);
+  HttpResponse stop_profile(const HttpRequest& request);
+  HttpResponse live(const HttpRequest& request);
+  HttpResponse ready(const HttpRequest& request);
+  HttpResponse metrics(const HttpRequest& request);
+  HttpResponse version(const HttpRequest& request);
+  HttpResponse page(const HttpRequest& request);
 
-  Response not_yet(const PluginState* plugin);
+  HttpResponse not_yet(const PluginState* plugin);
   void note_interest(const Answer& answer);
-  Response answered(std::string_view document, const LiveCatalog::View& view);
+  HttpResponse answered(std::string_view document, const LiveCatalog::View& view);
   const std::string& time_text(std::int64_t nanoseconds);
 
   Service& service_;

@@ -73,7 +73,7 @@ class Page {
   Page(const Catalog& catalog, const std::string& filter, std::string status)
       : catalog_(catalog), filter_(lower_case(trim(filter))), status_(std::move(status)) {
     for (const FailureGroup& group : group_failures(catalog, "")) {
-      if (matches(group.example->cause) || any_matches(group.architectures) ||
+      if (matches(name_of(group.example->cause)) || any_matches(group.architectures) ||
           any_matches(group.plugins)) {
         failures_.push_back(group);
       }
@@ -116,7 +116,7 @@ class Page {
       const bool is_wanted = matches(name) || std::ranges::any_of(answer.results, [&](auto& each) {
                                return each.architecture != nullptr &&
                                       (matches(each.source->plugin.id) ||
-                                       (each.diagnosis && matches(each.diagnosis->cause)));
+                                       (each.diagnosis && matches(name_of(each.diagnosis->cause))));
                              });
       if (!is_wanted || (!status_.empty() && status != status_) || ++count > most_rows) continue;
       rows += fmt::format("<tr><td>{}<td>{}{}", escape(name), badge(status), cells(answer));
@@ -125,7 +125,7 @@ class Page {
   }
 
  private:
-  bool matches(const std::string& text) const { return contains(lower_case(text), filter_); }
+  bool matches(std::string_view text) const { return contains(lower_case(text), filter_); }
   bool any_matches(const Strings& texts) const {
     return std::ranges::any_of(texts, [this](const std::string& text) { return matches(text); });
   }
@@ -157,7 +157,7 @@ class Page {
         "<article id=failure-{} class={}><h3>{} <span class=faint>in {}{}</span></h3><p>{}"
         "<p><b>Fix:</b> {}<p class=faint>{}<details><summary>Evidence</summary><table>{}</table>"
         "</details></article>",
-        index, diagnosis.is_warning ? "warning" : "error", escape(diagnosis.cause),
+        index, diagnosis.is_warning ? "warning" : "error", escape(name_of(diagnosis.cause)),
         first_names(group.plugins), diagnosis.proven ? ", proven by experiment" : "",
         escape(diagnosis.summary), escape(diagnosis.remedy), first_names(group.architectures),
         evidence);
@@ -172,7 +172,7 @@ class Page {
              each.example->culprit == result.diagnosis->culprit;
     });
     return fmt::format("{} <a class=faint href=#failure-{}>{}</a>", html, group - failures_.begin(),
-                       escape(result.diagnosis->cause));
+                       escape(name_of(result.diagnosis->cause)));
   }
 
   std::string cells(const Answer& answer) const {
@@ -210,8 +210,8 @@ std::string filter_form(const std::string& filter, const std::string& status) {
 
 }  // namespace
 
-Response status_page(const Request& request, const Catalog* catalog, const std::string& readiness,
-                     const std::string& validated_at) {
+HttpResponse status_page(const HttpRequest& request, const Catalog* catalog,
+                         const std::string& readiness, const std::string& validated_at) {
   const Parameters parameters(request, {"filter", "status"});
   std::string body = "<p>Looking for plugins.";
   if (catalog != nullptr) {

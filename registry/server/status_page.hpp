@@ -7,7 +7,7 @@ namespace archreg {
 
 // One HTML page with no script and no outside asset. `catalog` is null before the plugins have been
 // found; `readiness` is the probe's verdict in words.
-Response status_page(const Request& request, const Catalog* catalog, const std::string& readiness,
-                     const std::string& validated_at);
+HttpResponse status_page(const HttpRequest& request, const Catalog* catalog,
+                         const std::string& readiness, const std::string& validated_at);
 
 }  // namespace archreg

@@ -1,9 +1,9 @@
 #include <random>
 
-#include "config/command_line.hpp"
 #include "config/load.hpp"
 #include "support/error.hpp"
 #include "tests/harness/sandbox.hpp"
+#include "tools/cli/command_line.hpp"
 
 namespace archreg {
 using namespace harness;
@@ -55,7 +55,6 @@ TEST_F(SettingsFile, SaysWhatIsAllowed) {
   }
   EXPECT_THAT(refusal("", {}, {"ARCHREG_MEMORY_LIMIT=2G"}),
               HasSubstr("ARCHREG_MEMORY_LIMIT: expected a whole number of MiB"));
-  EXPECT_THAT(refusal("engines: [tgi=/x]"), HasSubstr("llama.cpp"));
   EXPECT_THAT(refusal("timeout: [1]"), HasSubstr("one value"));
   EXPECT_THAT(refusal("cache_dir: ~"), HasSubstr("null"));
 }
@@ -131,6 +130,29 @@ TEST(CommandLineParser, KeepsOperandsAndValuesAsTheyAre) {
   const CommandLine line = parse_command_line({"query", "--require", "a", "X", "--require=b"});
   EXPECT_THAT(line.operands, ElementsAre("X"));
   EXPECT_THAT(line.required_capabilities, ElementsAre("a", "b"));
+}
+
+TEST(CommandLineParser, TakesAnOperandThatIsAlsoTheNameOfACommand) {
+  EXPECT_THAT(parse_command_line({"query", "list"}).operands, ElementsAre("list"));
+  EXPECT_THAT(parse_command_line({"diff", "cache", "[a,b]"}).operands,
+              ElementsAre("cache", "[a,b]"));
+}
+
+TEST(CommandLineParser, ShowsEachCommandsOwnOptionsBeforeItsOperands) {
+  for (const Command& command : command_table()) {
+    const Strings words = split(command.full_name(), " ");
+    const std::string help = parse_command_line(Strings{"help"} + words).text;
+    EXPECT_EQ(help, parse_command_line(words + Strings{"--help"}).text);
+    EXPECT_THAT(help, HasSubstr(std::string(trim("archreg " + command.full_name() + " [OPTIONS] " +
+                                                 command.operands)) +
+                                "\n"));
+    Strings shown = split(help.substr(help.find("-h,--help") + 9), " \n");
+    std::erase_if(shown, [](const std::string& word) { return !word.starts_with("--"); });
+    EXPECT_THAT(shown, testing::UnorderedElementsAreArray(command.options)) << help;
+  }
+  EXPECT_THAT(parse_command_line({"help", "run"}).text, Not(HasSubstr("--engine")));
+  EXPECT_THAT(parse_command_line({"help", "cache"}).text, HasSubstr("cache prune"));
+  EXPECT_THROW(parse_command_line({"help", "chek"}), UsageError);
 }
 
 TEST(CommandLineParser, SuggestsTheCommandOrOptionThatWasMeant) {

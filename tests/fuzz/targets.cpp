@@ -9,6 +9,7 @@
 #include "hashing/hasher.hpp"
 #include "inspector/elf/elf_file.hpp"
 #include "inspector/elf/elf_symbols.hpp"
+#include "inspector/protocol/exchange.hpp"
 #include "registry/cache/entry.hpp"
 #include "registry/catalog/answer_json.hpp"
 #include "registry/model/problem.hpp"
@@ -78,22 +79,23 @@ Strings config_seeds() {
 
 bool fuzz_protocol(std::string_view bytes) {
   unpack_observation(bytes);
-  Observation observation{.records = std::string(bytes)};
-  const Report report = parse_report(observation);
-  return report.is_complete() && !report.tells_of_failure();
+  const auto run = std::make_shared<WorkerRun>(Observation{.records = std::string(bytes)});
+  return Exchange(run, List{}).health() != Exchange::Health::broken;
 }
 
 Strings protocol_seeds() {
   return {
       "phase\tload\nloaded\t/a.so\ndlopen\tb.so\t/a.so\nphase\tdescribe\nformat\tgguf\nversion\t1\n"
       "architecture\tA\ncapability\tA\tk\tjson\ttrue\ncapability\tA\tl\titem\ta\\tb\n"
-      "served\tA\tm:c\tB\tv\nexception\tC\t{\"type\":\"E\",\"frames\":[\"a\"]}\nremoved\tD\t1\t\n"
+      "begin\tresolve_type\tt\tno_class\ndescribed\tm:c\tB\tv\nbegin\tdescribe\tC\n"
+      "exception\t{\"type\":\"E\",\"frames\":[\"a\"]}\nbegin\tdescribe\tD\nremoved\t1\t\n"
       "file\t/f\nvariable\tV\nphase\texit\n"};
 }
 
 // The checksum is made right, or no change would get past it.
 bool fuzz_cache_entry(std::string_view body) {
-  const auto entry = decode_entry(fmt::format("archreg-cache 1 {:016x}\n{}", checksum(body), body));
+  const auto entry =
+      decode_entry(fmt::format("archreg-cache {} {:016x}\n{}", cache_format, checksum(body), body));
   if (!entry) return false;
   entry->has_expired();
   json_text(list_json(Catalog({{{"id"}, entry->inspection}}), ""));
@@ -101,11 +103,13 @@ bool fuzz_cache_entry(std::string_view body) {
 }
 
 Strings cache_entry_seeds() {
-  const Diagnosis diagnosis{
-      .cause = "crash", .facts = {{"signal", "SIGABRT"}}, .phase = Phase::load, .backtrace = {{}}};
+  const Diagnosis diagnosis{.cause = Cause::crash,
+                            .facts = {{"signal", "SIGABRT"}},
+                            .phase = Phase::load,
+                            .backtrace = {{}}};
   const Inspection inspection{
       .outcome = Inspection::Outcome::described,
-      .architectures = {{"A", {.capabilities = {{"b", true}, {"d", 0.5}, {"l", Strings{"x"}}}}},
+      .architectures = {{"A", {.description = {{{"b", true}, {"d", 0.5}, {"l", Strings{"x"}}}}}},
                         {"B", {.failure = diagnosis}}},
       .diagnosis = diagnosis};
   const std::string bytes = encode_entry({.inputs = {{"/a"}},

@@ -11,24 +11,58 @@ namespace archreg {
 using namespace harness;
 namespace {
 
-Report report_of(const std::string& records) {
-  Observation observation{.records = records};
-  return parse_report(observation);
+Transcript transcript_of(const std::string& records) {
+  return WorkerRun({.records = records}).transcript;
 }
 
 TEST(Protocol, KeepsTypesAndEscapedBytes) {
-  const Report report = report_of(
+  const Transcript said = transcript_of(
       "architecture\tA\ncapability\tA\tn\tjson\t7\ncapability\tA\ts\tstring\ta\\tb\\n\\\\\xff\n"
       "capability\tA\tl\titem\tx\ncapability\tA\tl\titem\ty\nphase\texit\n");
-  EXPECT_TRUE(report.is_complete());
-  EXPECT_EQ(report.architectures.at("A"),
+  EXPECT_THAT(std::get<Listed>(said.reply_to(List{})).names, ElementsAre("A"));
+  EXPECT_EQ(std::get<Described>(said.reply_to(Describe{"A"})).capabilities,
             (Values{{"n", 7}, {"s", "a\tb\n\\\xff"}, {"l", Strings{"x", "y"}}}));
 }
 
 TEST(Protocol, IgnoresTheRecordThatAWorkerDiedIn) {
-  const Report report = report_of("phase\tload\nphase\texi");
-  EXPECT_EQ(report.phase, Phase::load);
-  EXPECT_FALSE(report.malformed);
+  const Transcript said = transcript_of("phase\tload\nphase\texi");
+  EXPECT_EQ(said.phases.last, Phase::load);
+  EXPECT_TRUE(failure_in<EndedEarly>(said.reply_to(List{})));
+}
+
+TEST(Protocol, BlamesADeathOnTheRequestThatWasBegunLast) {
+  const Request type = ResolveType{"a\\b c", true};
+  const auto run = std::make_shared<WorkerRun>(Observation{
+      .worker = {.signal = SIGSEGV},
+      .records =
+          "listed\tA B C\n" + begin_record(type) + "\ndescribed\t\t\t\nbegin\tdescribe\tB\n"});
+  EXPECT_EQ(Exchange(run, List{}).health(), Exchange::Health::sound);
+  EXPECT_EQ(Exchange(run, type).health(), Exchange::Health::sound);
+  EXPECT_TRUE(failure_in<EndedEarly>(Exchange(run, Describe{"B"}).reply));
+  EXPECT_EQ(Exchange(run, Describe{"B"}).ending().signal, SIGSEGV);
+  EXPECT_TRUE(std::holds_alternative<NotReached>(Exchange(run, Describe{"C"}).reply));
+}
+
+TEST(CauseTable, MatchesTheManualRowForRow) {
+  std::set<std::string> documented;
+  std::string section;
+  for (const std::string& line : split(read_whole(SOURCE_FOLDER "/docs/causes.md"), "\n")) {
+    if (line.starts_with("## ")) section = line.substr(3);
+    if (!line.starts_with("| `")) continue;
+    const Strings cells = split(line, "|");
+    const std::string name = split(cells[0], " `")[0];
+    const auto cause = cause_named(name);
+    ASSERT_TRUE(cause) << name << " is in the manual only";
+    EXPECT_EQ(row_of(*cause).section, section) << name;
+    // The manual states a status, in brackets, only where it is not `failed`.
+    const Status status = row_of(*cause).status;
+    const std::string stated = "(`" + std::string(name_of(status)) + "`)";
+    EXPECT_TRUE(status == Status::failed ? !contains(cells[1], "(`un") : contains(cells[1], stated))
+        << name;
+    EXPECT_TRUE(documented.insert(name).second) << name;
+  }
+  for (const CauseRow& row : cause_table)
+    EXPECT_TRUE(documented.contains(std::string(row.name))) << row.name;
 }
 
 TEST(Protocol, NeverCompletesOrThrowsOnShuffledRecords) {
@@ -39,7 +73,7 @@ TEST(Protocol, NeverCompletesOrThrowsOnShuffledRecords) {
     std::string records;
     for (auto count = random() % 24; count > 0; --count)
       records += pieces[random() % pieces.size()];
-    ASSERT_FALSE(report_of(records).is_complete()) << records;
+    ASSERT_FALSE(transcript_of(records).phases.is_finished()) << records;
   }
 }
 
@@ -72,10 +106,10 @@ TEST(Rules, TellTheKernelsKillFromAnyOther) {
   Evidence evidence{.ending = {.signal = SIGKILL, .peak_memory = 300 << 20},
                     .cgroup_memory_limit = 256 << 20};
   const Secrets none{Environment()};
-  EXPECT_EQ(diagnose(evidence, none).cause, "killed");
+  EXPECT_EQ(diagnose(evidence, none).cause, Cause::killed);
   evidence.ending.limit = Limit::cgroup_memory;
   const Diagnosis diagnosis = diagnose(evidence, none);
-  EXPECT_EQ(diagnosis.cause, "out_of_memory");
+  EXPECT_EQ(diagnosis.cause, Cause::out_of_memory);
   EXPECT_EQ(diagnosis.facts.at("memory_limit_mib"), Value(256));
 }
 
@@ -86,7 +120,7 @@ TEST(Rules, BlameASystemWidePreloadByItsStackWithoutClaimingProof) {
                                                    {"/lib/ld-linux-x86-64.so.2"}}},
                           .preloads = {{"/opt/libagent.so", "/opt/libagent.so", true}}};
   const Diagnosis diagnosis = diagnose(evidence, Secrets(Environment()));
-  EXPECT_EQ(diagnosis.cause, "preload");
+  EXPECT_EQ(diagnosis.cause, Cause::preload);
   EXPECT_FALSE(diagnosis.proven);
   EXPECT_THAT(diagnosis.remedy, HasSubstr("/etc/ld.so.preload"));
 }

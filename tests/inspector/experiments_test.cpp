@@ -10,9 +10,14 @@ namespace archreg {
 using namespace harness;
 namespace {
 
-Run outcome(bool fails) {
-  if (fails) return {{.worker = {.signal = SIGSEGV}}, {.phase = Phase::load}};
-  return {{.worker = {.exit_code = 0}}, {.phase = Phase::exit}};
+Exchange exchange_of(const Ending& ending, const std::string& records,
+                     const Request& request = List{}) {
+  return {std::make_shared<WorkerRun>(Observation{.worker = ending, .records = records}), request};
+}
+
+Exchange outcome(bool fails) {
+  return fails ? exchange_of({.signal = SIGSEGV}, "phase\tload\n")
+               : exchange_of({.exit_code = 0}, "phase\texit\n");
 }
 
 // The guilty preloads among six, in a world where `fails` decides each run.
@@ -58,6 +63,27 @@ TEST(Experiment, ProvesNothingOfAFailureThatComesByChanceOrByTurns) {
     EXPECT_THAT(guilty_when([&](auto&) { return ++runs % period == 0; }), IsEmpty());
     EXPECT_THAT(guilty_when([&](auto&) { return ++runs % period != 0; }), IsEmpty());
   }
+}
+
+TEST(Experiment, ProvesNothingWhereWhatFailedOnlyVanishes) {
+  const Environment environment({"LD_LIBRARY_PATH=/addon"});
+  const auto is_proven = [&](const Request& request, const std::string& start,
+                             const std::string& rest) {
+    const Exchange failure = exchange_of({.signal = SIGSEGV}, "phase\tdescribe\n" + start, request);
+    const auto rerun = [&](const Environment& changed, double) {
+      return changed.find("LD_LIBRARY_PATH")
+                 ? failure
+                 : exchange_of({.exit_code = 0}, rest + "phase\texit\n", request);
+    };
+    return !experiment(failure, environment, suspects_in(environment, ""), rerun, 60)
+                .guilty.empty();
+  };
+  const std::string begin = "begin\tdescribe\tA\n";
+  EXPECT_TRUE(is_proven(Describe{"A"}, begin, begin + "described\t\t\t\n"));
+  EXPECT_FALSE(is_proven(Describe{"A"}, begin, begin + "not_provided\n"));
+  EXPECT_TRUE(is_proven(List{}, "architecture\tA\n", "architecture\tA\n"));
+  EXPECT_FALSE(is_proven(List{}, "architecture\tA\n", "architecture\tB\n"));
+  EXPECT_FALSE(is_proven(List{}, "", "declined\tno device\n"));
 }
 
 TEST(Experiment, NeverSuspectsTheCryptoPolicy) {

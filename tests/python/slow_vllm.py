@@ -84,10 +84,9 @@ def configure(box, *options, **variables):
 
 
 def expect_of_stock(box, words, **variables):
-    """Two more imports that run none of archreg's code, so only for a version that is named."""
-    if "ARCHREG_TEST_VLLM" in os.environ:
-        stock = configure(box, ARCHREG_VLLM="0", **variables)
-        assert stock.returncode != 0 and words in stock.output
+    """Shows that the incident is real: without the drop-in, vLLM fails with these words."""
+    stock = configure(box, ARCHREG_VLLM="0", **variables)
+    assert stock.returncode != 0 and words in stock.output, stock.output
 
 
 def before_llama(box, code):

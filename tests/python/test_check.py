@@ -83,6 +83,14 @@ def test_each_engine_is_asked_only_about_its_formats(mini):
     assert mini.json("check", "m.gguf")["suggestions"][0] == "gpt-oss"
 
 
+def test_an_engine_that_does_not_read_the_format_is_not_started(mini):
+    mini.write("m.gguf", llama())
+    assert by_plugin(mini.json("check", "m.gguf")) == {"vllm": ("unsupported", "other_format")}
+    assert not (mini.root / "imports").exists()
+    mini.use_python("/bin/false")
+    assert by_plugin(mini.json("check", "m.gguf")) == {"vllm": ("unsupported", "other_format")}
+
+
 def test_a_body_that_is_no_config_is_a_verdict(example):
     with example.daemon() as daemon:
         assert (

@@ -1,4 +1,4 @@
-"""Files kept from version 0.1. Its cache entry is read in tests/registry."""
+"""Files kept from version 0.1."""
 
 import json
 import shutil
@@ -33,6 +33,19 @@ def test_a_plugin_built_with_the_old_header_is_understood(kept):
 def test_the_old_snapshot_compares(kept):
     assert kept.json("diff", "snapshot.json")["changes"] == []
     assert kept.text("diff", "snapshot.json", KEPT_MOOD="failing").returncode == 1
+
+
+def test_the_old_cache_entry_is_a_miss_and_no_error(kept):
+    """That release did not track all that an answer depends on, so its entries are not trusted."""
+    kept.json("query", "Working")
+    [entry] = kept.root.glob("cache/*.entry")
+    shutil.copy(KEPT / "plugin.entry", entry)
+    assert "another format" in kept.json("cache", "explain")["plugins"][0]["reasons"][0]
+    finished = kept.text("query", "Working", "--json")
+    assert (finished.returncode, finished.stderr) == (0, "")
+    assert not json.loads(finished.stdout)["results"][0]["cache"]["hit"]
+    shutil.copy(KEPT / "plugin.entry", entry)
+    assert kept.json("cache", "prune")["removed"] == 1
 
 
 def test_the_old_settings_mean_the_same(kept):

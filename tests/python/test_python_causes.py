@@ -1,7 +1,7 @@
 """Each Python cause, by a query for one name and by a scan of all, on real interpreters."""
 
 import pytest
-from harness import CRASH_AT_EXIT
+from harness import CRASH_AT_EXIT, EXAMPLE, on_load
 
 LLAMA = "LlamaForCausalLM"
 
@@ -215,3 +215,74 @@ def test_list_groups_failures_with_their_remedy(mini):
     text = mini.text("list").stdout
     assert "3 architectures need mistral_common" in text
     assert text.endswith("-m pip install mistral_common\n")
+
+
+def test_a_folder_is_not_proven_guilty_by_an_architecture_that_goes_with_it(mini):
+    addon = mini.write("addon/extra.py", "raise RuntimeError('a bug')").parent
+    registration = """
+        def register():
+            from vllm.model_executor.models.registry import ModelRegistry
+            ModelRegistry.register_model("Extra", "extra:Extra")
+        """
+    mini.write(addon / "hook.py", registration)
+    mini.distribution("addon", "1", plugin="addon = hook:register", folder=addon)
+    diagnosis = mini.json("query", "Extra", PYTHONPATH=addon)["diagnosis"]
+    assert (diagnosis["cause"], diagnosis["proven"]) == ("python_error", False)
+    assert diagnosis["evidence"]["experiments"] == [f"without {addon}: is no longer provided"]
+
+
+@pytest.mark.parametrize(
+    ("death", "cause"),
+    [("os.abort()", "crash"), ("os._exit(3)", "exited"), ("time.sleep(99)", "timeout")],
+)
+def test_architectures_before_and_after_one_that_dies_keep_their_own_answers(mini, death, cause):
+    module = f"""
+        import os, time
+        def __getattr__(name):
+            if name == "B": {death}
+            if name not in "AD": raise AttributeError(name)
+            return type(name, (), {{"supports_pp": True}})
+        """
+    mini.write(mini.site / "family.py", module)
+    with (mini.models / "registry.py").open("a") as registry:
+        registry.write("for n in 'ACBD': ModelRegistry.register_model(n, 'family:' + n)")
+    listing = mini.json("list", "--timeout", "2", "--experiment-budget", "0")
+    causes = [(answer["diagnosis"] or {}).get("cause") for answer in listing["architectures"][:4]]
+    assert causes == [None, cause, "python_error", None]
+
+
+def test_what_a_fork_prints_is_neither_stored_nor_kept_whole(mini):
+    flood = """
+        import os, stat
+        assert stat.S_ISFIFO(os.fstat(2).st_mode)
+        os.write(2, b"first ")
+        for _ in range(3000): os.write(2, b"filler " * 9000)
+        os.write(2, b"last")
+        import absent
+        """
+    mini.model("llama", flood)
+    diagnosis = mini.json("list", "--memory-limit", "100")["architectures"][0]["diagnosis"]
+    printed = diagnosis["evidence"]["stderr"]
+    assert diagnosis["cause"] == "missing_module"
+    assert printed.startswith("first ") and printed.endswith("last") and len(printed) < 17 << 10
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("no sha256", "fips_blocked"),
+        ("wrong shape", "exited"),
+        ("a needlessly big shard", "exited"),
+    ],
+)
+def test_a_refused_digest_is_blamed_only_for_words_about_digests(box, words, cause):
+    body = (
+        f'char out[64]; EVP_Digest("", 0, out, 0, EVP_md5(), 0); fputs("{words}", stderr); exit(1);'
+    )
+    plugin = box.plugin(
+        "libexample", EXAMPLE, "#include <openssl/evp.h>\n" + on_load(body), "-lcrypto"
+    )
+    assert (
+        box.json("inspect", plugin, OPENSSL_CONF=box.policy_without_md5())["diagnosis"]["cause"]
+        == cause
+    )

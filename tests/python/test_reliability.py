@@ -1,10 +1,12 @@
 """Quick forms by default; ARCHREG_TEST_KILLS and ARCHREG_TEST_SOAK_SECONDS make them long."""
 
 import contextlib
+import errno
 import json
 import os
 import random
 import resource
+import shutil
 import signal
 import socket
 import subprocess
@@ -78,17 +80,17 @@ def test_kills_at_random_moments_leave_no_wrong_answer_and_no_orphan(example):
 
 
 @pytest.mark.parametrize(
-    "kind, values",
+    "kind, values, complaint",
     [
-        (resource.RLIMIT_NOFILE, range(5, 26)),
-        (resource.RLIMIT_NPROC, range(1, 7)),
-        (resource.RLIMIT_FSIZE, [0, 100]),
+        (resource.RLIMIT_NOFILE, range(5, 26), errno.EMFILE),
+        (resource.RLIMIT_NPROC, range(1, 7), errno.EAGAIN),
+        (resource.RLIMIT_FSIZE, [0, 100], errno.EFBIG),
     ],
     ids=["descriptors", "processes", "file size"],
 )
-def test_exhausted_resources_are_never_a_verdict_against_the_plugin(example, kind, values):
-    if IS_SANITIZED:  # A sanitizer needs descriptors and processes of its own.
-        values = [1000]
+def test_exhausted_resources_are_never_a_verdict_against_the_plugin(
+    example, kind, values, complaint
+):
     program, user = ARCHREG, None
     if os.geteuid() == 0:  # Root is exempt from the limit on processes.
         user = 54321
@@ -97,6 +99,7 @@ def test_exhausted_resources_are_never_a_verdict_against_the_plugin(example, kin
         for folder in example.root.parents[:2]:
             folder.chmod(folder.stat().st_mode | 0o011)
         example.root.chmod(0o777)
+    outcomes = []
     for value in values:
         finished = subprocess.run(
             [program, "query", EXAMPLE, "--json", "--refresh", *example.options],
@@ -108,6 +111,12 @@ def test_exhausted_resources_are_never_a_verdict_against_the_plugin(example, kin
         )
         assert finished.returncode in (0, 4), (value, finished.stdout, finished.stderr)
         assert example.json("query", EXAMPLE)["status"] == "supported", value
+        document = json.loads(finished.stdout)
+        outcomes.append(document.get("error") or document["results"][0]["cache"].get("warning"))
+        shutil.rmtree(example.root / "cache")
+    # The lowest limit must really bite, and be named as the reason.
+    assert os.strerror(complaint) in outcomes[0]
+    assert kind == resource.RLIMIT_FSIZE or outcomes[-1] is None
 
 
 @pytest.mark.parametrize("jump", [-(10**8), 10**8])

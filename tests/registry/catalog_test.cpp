@@ -4,7 +4,7 @@
 
 #include "registry/cache/entry.hpp"
 #include "support/error.hpp"
-#include "support/files.hpp"
+#include "support/packing.hpp"
 #include "tests/harness/sandbox.hpp"
 
 namespace archreg {
@@ -16,8 +16,9 @@ PluginState state(const std::string& id, Outcome outcome, const Strings& names,
                   const Values& capabilities = {}) {
   Inspection inspection{.outcome = outcome,
                         .has_every_name = outcome == Outcome::described || !names.empty()};
-  for (const std::string& name : names) inspection.architectures[name].capabilities = capabilities;
-  if (outcome != Outcome::described) inspection.diagnosis = Diagnosis{.cause = "of " + id};
+  for (const std::string& name : names)
+    inspection.architectures[name].description.capabilities = capabilities;
+  if (outcome != Outcome::described) inspection.diagnosis = Diagnosis{.culprit = id};
   return {{.id = id}, std::make_shared<const Inspection>(inspection)};
 }
 
@@ -83,7 +84,7 @@ TEST(CacheEntry, IsNeverBelievedOnceAnyByteIsChangedOrCut) {
   const auto whole = decode_entry(bytes);
   ASSERT_TRUE(whole);
   EXPECT_EQ(whole->path, "/p\xff");
-  EXPECT_EQ(whole->inspection->architectures.at("A").capabilities.at("n"), Value(1.5));
+  EXPECT_EQ(whole->inspection->architectures.at("A").description.capabilities.at("n"), Value(1.5));
   for (std::size_t at = 0; at < bytes.size(); ++at) {
     std::string changed = bytes;
     changed[at] = static_cast<char>(changed[at] ^ 1);
@@ -92,20 +93,28 @@ TEST(CacheEntry, IsNeverBelievedOnceAnyByteIsChangedOrCut) {
   }
 }
 
-TEST(CacheEntry, OfTheFirstVersionOpensWhole) {
-  const auto entry =
-      decode_entry(read_file(SOURCE_FOLDER "/tests/compatibility/0.1/plugin.entry").value());
-  ASSERT_TRUE(entry);
-  EXPECT_EQ(entry->path, "/opt/plugins/libkept.so");
-  EXPECT_EQ(entry->variables, (Conditions{{"KEPT_MOOD", "unset"}}));
-  EXPECT_EQ(entry->inputs.front().path, "/etc/kept.conf");
-  EXPECT_EQ(entry->inspection->architectures.at("Broken").failure->cause, "plugin_error");
-  EXPECT_EQ(entry->inspection->architectures.at("Working").capabilities,
-            (Values{{"flag", true},
-                    {"count", std::int64_t{-5'000'000'000}},
-                    {"ratio", 0.25},
-                    {"text", std::string("words")},
-                    {"items", Strings{"first"}}}));
+struct Older {
+  std::string name;
+  int count = 7;
+};
+struct Newer {
+  std::string name;
+  Strings added{"default"};
+  int count = 0;
+  std::optional<Older> also_added;
+};
+ARCHREG_PACKED(Older, Field{1, it.name}, Field{3, it.count})
+ARCHREG_PACKED(Newer, Field{1, it.name}, Field{2, it.added}, Field{3, it.count},
+               Field{4, it.also_added})
+
+TEST(CacheFormat, IsReadByVersionsWithFewerOrMoreFields) {
+  const std::vector<Newer> written{{"a", {std::string(300, 'x')}, 1, Older{"b"}}, {"c", {}, 2}};
+  const auto by_older = unpack<std::vector<Older>>(pack(written)).value();
+  ASSERT_EQ(by_older.size(), 2);
+  EXPECT_EQ(by_older[1].name + std::to_string(by_older[0].count), "c1");
+  const Newer by_newer = unpack<Newer>(pack(Older{"d", 4})).value();
+  EXPECT_EQ(by_newer.name + std::to_string(by_newer.count), "d4");
+  EXPECT_THAT(by_newer.added, ElementsAre("default"));
 }
 
 TEST(CacheEntry, OfAFailureExpiresAlsoWhenTheClockJumpsBack) {

@@ -17,8 +17,8 @@ int query(const Invocation& call) {
   Json answer;
   if (call.settings.server.empty()) {
     const auto registry = call.open_registry();
-    answer = answer_json(call.scan(*registry, registry->checked_plugins(), {question.architecture})
-                             .answer(question));
+    answer = answer_json(
+        call.scan(*registry, registry->checked_plugins(), {question.request()}).answer(question));
   } else {
     answer = call.ask_daemon(
         query_request(question.architecture, question.required_capabilities, question.plugin));

@@ -39,14 +39,14 @@ Model read_operand(const Invocation& call) {
 Json judge_in_process(const Invocation& call, const Model& model, const Question& terms) {
   const auto registry = call.open_registry();
   const std::vector<Plugin> plugins = registry->checked_plugins();
-  for (Strings names = names_to_ask(model);;) {
-    const Catalog catalog = call.scan(*registry, plugins, names);
+  for (Requests requests = requests_for(model);;) {
+    const Catalog catalog = call.scan(*registry, plugins, requests, model.format);
     const Answer answer = judge_model(model, terms, catalog);
     if (answer.waiting_for == nullptr) return verdict_json(model, answer);
-    if (has(names, answer.architecture)) {
+    if (has(requests, answer.request)) {
       throw Error(answer.waiting_for->plugin.id + " gave no answer for " + answer.architecture);
     }
-    names.push_back(answer.architecture);
+    requests.push_back(answer.request);
   }
 }
 

@@ -24,5 +24,7 @@ Json cache_statistics(const Registry& registry);
 int config(const Invocation& call);
 int doctor(const Invocation& call);
 int health(const Invocation& call);
+int serve(const Invocation& call);
+int run(const Invocation& call);
 
 }  // namespace archreg::commands

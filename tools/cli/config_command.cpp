@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "inspector/diagnosis/secrets.hpp"
+#include "registry/discovery.hpp"
 #include "tools/cli/commands.hpp"
 
 namespace archreg::commands {
@@ -28,34 +29,39 @@ Json settings_json(const Settings& settings) {
     for (const std::string& capability : each.capabilities) text += "+" + capability;
     requirements.push_back(text);
   }
-  return {{"plugin_dirs", settings.plugin_dirs},
-          {"plugin_files", sources_text(settings.plugin_files)},
-          {"engines", sources_text(settings.engines)},
-          {"plugin", settings.plugin},
-          {"cache_dir", settings.cache_dir},
-          {"cache_limit", settings.cache_limit_mib},
-          {"refresh", settings.refresh},
-          {"hash", settings.hash},
-          {"timeout", settings.timeout},
-          {"memory_limit", settings.memory_limit_mib},
-          {"experiment_budget", settings.experiment_seconds()},
-          {"jobs", settings.usable_jobs()},
-          {"ptrace", settings.ptrace},
-          {"env", variables},
-          {"server", settings.server},
-          {"token_file", settings.token_file},
-          {"json", settings.json},
-          {"trace", settings.trace},
-          {"socket", settings.socket},
-          {"socket_mode", fmt::format("{:04o}", settings.socket_mode)},
-          {"listen", settings.listen},
-          {"allowed_hosts", settings.allowed_hosts},
-          {"require_architectures", requirements}};
+  return {
+      {"plugin_dirs", settings.plugin_dirs},
+      {"plugin_files", sources_text(settings.plugin_files)},
+      {"engines", sources_text(settings.engines)},
+      {"adapter_dirs", settings.adapter_dirs},
+      {"plugin", settings.plugin},
+      {"cache_dir", settings.cache_dir},
+      {"cache_limit", settings.cache_limit_mib},
+      {"refresh", settings.refresh},
+      {"hash", settings.hash},
+      {"timeout", settings.timeout},
+      {"memory_limit", settings.memory_limit_mib},
+      {"experiment_budget", settings.experiment_seconds(native_runtime().most_experiment_seconds)},
+      {"jobs", settings.usable_jobs()},
+      {"ptrace", settings.ptrace},
+      {"env", variables},
+      {"server", settings.server},
+      {"token_file", settings.token_file},
+      {"json", settings.json},
+      {"trace", settings.trace},
+      {"socket", settings.socket},
+      {"socket_mode", fmt::format("{:04o}", settings.socket_mode)},
+      {"listen", settings.listen},
+      {"allowed_hosts", settings.allowed_hosts},
+      {"require_architectures", requirements}};
 }
 
 }  // namespace
 
 int config(const Invocation& call) {
+  // A daemon may have adapters that its clients lack.
+  if (call.settings.server.empty())
+    check_engine_kinds(call.settings, Installation::of_this_program());
   const Json document{{"schema", json_schema},
                       {"file", call.settings.config_file},
                       {"settings", settings_json(call.settings)},

@@ -7,26 +7,30 @@
 
 #include "inspector/elf/link_graph.hpp"
 #include "registry/catalog/answer_json.hpp"
+#include "registry/discovery.hpp"
 #include "support/files.hpp"
 #include "support/host.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/text/answer_text.hpp"
+#include "tools/text/diagnosis_text.hpp"
 
 namespace archreg::commands {
 namespace {
 
 // Only variables that bear on loading are shown, so that an unforeseen secret cannot be.
-bool is_allowed(const std::string& name) {
-  static const Strings allowed = split(
+Strings shown_variables(const Settings& settings) {
+  Strings shown = split(
       "LD_PRELOAD LD_LIBRARY_PATH LD_AUDIT LD_BIND_NOW GLIBC_TUNABLES OPENSSL_CONF OPENSSL_MODULES "
       "OPENSSL_FORCE_FIPS_MODE PYTHONPATH PYTHONHOME VIRTUAL_ENV CONDA_PREFIX CUDA_HOME "
       "CUDA_VISIBLE_DEVICES NVIDIA_VISIBLE_DEVICES HIP_VISIBLE_DEVICES ROCM_PATH "
-      "MKL_THREADING_LAYER "
-      "OMP_NUM_THREADS VLLM_PLUGINS VLLM_TARGET_DEVICE VLLM_USE_V1 GGML_BACKEND_PATH "
-      "HF_HUB_OFFLINE "
-      "LANG LC_ALL",
+      "MKL_THREADING_LAYER OMP_NUM_THREADS HF_HUB_OFFLINE LANG LC_ALL",
       " ");
-  return has(allowed, name);
+  for (const auto& manifest : find_adapters(settings, Installation::of_this_program())) {
+    for (const std::string& name : manifest->shown_variables) {
+      if (!Secrets::is_secret_name(name)) shown.push_back(name);
+    }
+  }
+  return shown;
 }
 
 std::string distribution() {
@@ -135,14 +139,15 @@ int doctor(const Invocation& call) {
               {"tracer", tracer_json(inspector)},
               {"cache", cache_json(*registry)},
               {"environment", Json::object()}};
+  const Strings shown = shown_variables(call.settings);
   for (const auto& [name, value] : inspector.worker_environment()) {
-    if (is_allowed(name)) report["environment"][name] = value;
+    if (has(shown, name)) report["environment"][name] = value;
   }
   report.update(plugins_json(catalog, ""));
   mask_strings(report, inspector.secrets());
   call.print(report, print_report);
   const bool has_failed = std::ranges::any_of(report["failures"], [](const Json& failure) {
-    return failure["severity"] == "error" && failure["cause"] != "declined";
+    return failure["severity"] == "error" && cause_of(failure) != Cause::declined;
   });
   return has_failed ? exit_failed : 0;
 }

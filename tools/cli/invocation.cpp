@@ -27,17 +27,17 @@ void Invocation::print(const Json& document,
 
 std::unique_ptr<Registry> Invocation::open_registry() const {
   if (line.flags.contains("server") && !settings.server.empty()) {
-    throw UsageError(
-        fmt::format("'archreg {}' works in this process; leave out --server", line.command));
+    throw UsageError(fmt::format("'archreg {}' works in this process; leave out --server",
+                                 line.command->full_name()));
   }
   return std::make_unique<Registry>(settings, Installation::of_this_program(), environment);
 }
 
 Catalog Invocation::scan(Registry& registry, const std::vector<Plugin>& plugins,
-                         const Strings& names) const {
+                         const Requests& requests, const std::string& format) const {
   Catalog catalog = [&] {
     ProgressLine progress(environment);
-    return registry.scan(plugins, names, [&](const Registry::Progress& now) {
+    return registry.scan(plugins, requests, format, [&](const Registry::Progress& now) {
       progress.show(
           fmt::format("inspecting {}: {} [{}/{}]", now.plugin, now.phase, now.done, now.total));
     });

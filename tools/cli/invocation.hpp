@@ -3,10 +3,10 @@
 #include <functional>
 #include <memory>
 
-#include "config/command_line.hpp"
 #include "config/settings.hpp"
 #include "registry/client/daemon_client.hpp"
 #include "registry/registry.hpp"
+#include "tools/cli/command_line.hpp"
 #include "tools/text/terminal.hpp"
 
 namespace archreg {
@@ -32,9 +32,9 @@ struct Invocation {
   // For work in this process. Throws UsageError if --server was given.
   std::unique_ptr<Registry> open_registry() const;
 
-  // With progress, and a warning if the cache could not be written.
+  // This shows progress, and warns if the cache could not be written.
   Catalog scan(Registry& registry, const std::vector<Plugin>& plugins,
-               const Strings& names = {}) const;
+               const Requests& requests = {}, const std::string& format = {}) const;
 
   // The daemon's answer. Throws UsageError if a flag would change the inspection.
   Json ask_daemon(const DaemonRequest& request) const;

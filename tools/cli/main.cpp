@@ -2,37 +2,14 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <map>
 
 #include "config/load.hpp"
-#include "registry/server/daemon.hpp"
 #include "support/error.hpp"
 #include "support/trace.hpp"
 #include "tools/cli/commands.hpp"
 
 namespace archreg {
 namespace {
-
-int serve(const Invocation& call) {
-  run_daemon(
-      [&] { return load_settings(call.line.flags, call.line.config_file, call.environment); },
-      Installation::of_this_program(), call.environment);
-  return 0;
-}
-
-// archreg-run takes this process's place, so that signals and the exit status have one step to go.
-int run(const Invocation& call) {
-  Strings arguments{Installation::of_this_program().program("run"), call.line.report_file,
-                    call.settings.json ? "json" : "text",
-                    call.settings.ptrace ? "ptrace" : "plain"};
-  for (const auto& [name, value] : call.settings.env) {
-    if (call.line.flags.contains("env")) arguments.push_back(name + "=" + value);
-  }
-  arguments.emplace_back("--");
-  arguments.insert(arguments.end(), call.line.operands.begin(), call.line.operands.end());
-  execv(arguments[0].c_str(), c_strings(arguments).data());
-  throw_system_error("cannot start " + arguments[0]);
-}
 
 // Undoes what a parent may have left that would break archreg's own children and output.
 void normalise_process() {
@@ -66,37 +43,23 @@ class TraceFile {
   Descriptor file_;
 };
 
-int dispatch(const Invocation& call) {
-  static const std::map<std::string, int (*)(const Invocation&)> table{
-      {"query", commands::query},
-      {"check", commands::check},
-      {"snapshot", commands::snapshot},
-      {"diff", commands::diff},
-      {"list", commands::list},
-      {"inspect", commands::inspect},
-      {"run", run},
-      {"doctor", commands::doctor},
-      {"serve", serve},
-      {"health", commands::health},
-      {"config", commands::config},
-      {"cache warm", commands::cache_warm},
-      {"cache stats", commands::cache_stats},
-      {"cache explain", commands::cache_explain},
-      {"cache prune", commands::cache_prune},
-      {"cache clear", commands::cache_clear},
-  };
-  const std::string& name = call.line.command;
-  if (name != "run") normalise_process();
+int run_command(const Invocation& call) {
+  const Command& command = *call.line.command;
+  // The command that `run` starts must inherit this process as it was.
+  if (command.run != commands::run) normalise_process();
+  const bool has_flag = call.line.flags.contains("trace");
+  if (has_flag && command.run == commands::run) {
+    throw UsageError("'archreg run' has no trace; leave out --trace");
+  }
   // A probe, and the library as it starts, share the daemon's settings: its trace is not theirs.
-  const bool is_traced =
-      !call.settings.trace.empty() &&
-      (call.line.flags.contains("trace") ? name != "config"
-                                         : !has({"run", "health", "config"}, name));
-  if (is_traced && name == "run") throw UsageError("'archreg run' has no trace; leave out --trace");
+  const bool shares_settings = command.run == commands::health || command.run == commands::run;
   std::optional<TraceFile> trace;
-  if (is_traced) trace.emplace(call.settings.trace);
-  const TraceSpan span("command", name);
-  return table.at(name)(call);
+  if (!call.settings.trace.empty() && command.run != commands::config &&
+      (has_flag || !shares_settings)) {
+    trace.emplace(call.settings.trace);
+  }
+  const TraceSpan span("command", command.full_name());
+  return command.run(call);
 }
 
 int run_command_line(const Strings& arguments) {
@@ -111,10 +74,10 @@ int run_command_line(const Strings& arguments) {
   };
   try {
     call.line = parse_command_line(arguments);
-    if (call.line.command.empty())
+    if (call.line.command == nullptr)
       return write_all(STDOUT_FILENO, call.line.text) ? 0 : exit_trouble;
     call.settings = load_settings(call.line.flags, call.line.config_file, call.environment);
-    return dispatch(call);
+    return run_command(call);
   } catch (const UsageError& error) {
     return give_up(error, exit_usage);
   } catch (const std::exception& error) {

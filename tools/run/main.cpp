@@ -21,7 +21,7 @@ namespace {
 Diagnosis cannot_start(const std::string& program, int code) {
   const ElfFile file = read_elf_file(program);
   Diagnosis diagnosis{
-      .cause = "invalid_binary",
+      .cause = Cause::invalid_binary,
       .culprit = program,
       .summary = fmt::format("{} cannot be started: {}.", program, error_text(code)),
       .remedy = "Check the command's name, its permissions and any #! line."};
@@ -30,7 +30,7 @@ Diagnosis cannot_start(const std::string& program, int code) {
     diagnosis.remedy = "Install the build for this host's CPU.";
   } else if (!file.interpreter.empty() && !exists(file.interpreter)) {
     diagnosis = {
-        "missing_library", file.interpreter,
+        Cause::missing_library, file.interpreter,
         fmt::format("{} needs the loader {}, which does not exist.", program, file.interpreter),
         "Use a build for this system's C library, or install that loader."};
   }

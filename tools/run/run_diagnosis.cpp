@@ -92,7 +92,7 @@ std::optional<Diagnosis> diagnose_run(const Observation& observation, const std:
 }
 
 bool is_worth_telling(const Diagnosis& diagnosis) {
-  if (diagnosis.cause == "exited") return diagnosis.facts.contains("debugger_hooks");
+  if (diagnosis.cause == Cause::exited) return diagnosis.facts.contains("debugger_hooks");
   const auto signal = diagnosis.facts.find("signal");
   return signal == diagnosis.facts.end() ||
          (signal->second != Value("SIGINT") && signal->second != Value("SIGPIPE"));

@@ -85,7 +85,7 @@ void print_answer(Terminal& out, const Json& answer) {
   // Native plugins that do not provide it have no result, and so no line that gives the status.
   const bool is_told_by_none =
       results.empty() || (answer.value("plugins_asked", 0) > 0 &&
-                          member(member(results[0], "diagnosis"), "cause") == "other_format");
+                          cause_of(member(results[0], "diagnosis")) == Cause::other_format);
   if (is_told_by_none) out.line({{subject, Tone::strong}, ": ", status_of(answer)});
   bool has_shown_evidence = false;
   for (const Json& result : results) {
@@ -155,7 +155,8 @@ void print_failures(Terminal& out, const Json& document, Detail detail) {
     const std::string cause = member_text(failure, "cause");
     std::string affected = "in " + some_of(member(failure, "plugins"));
     if (!names.empty()) {
-      const bool is_need = cause == "missing_module" || cause == "missing_library";
+      const bool is_need =
+          cause_of(failure) == Cause::missing_module || cause_of(failure) == Cause::missing_library;
       const std::string need =
           fmt::format(" need{} {}", names.size() == 1 ? "s" : "", member_text(failure, "culprit"));
       affected = fmt::format("{}{} {}: {}", counted(names.size(), "architecture"),

@@ -63,6 +63,10 @@ std::string signal_line(const Json& evidence) {
 
 }  // namespace
 
+std::optional<Cause> cause_of(const Json& diagnosis) {
+  return cause_named(member_text(diagnosis, "cause"));
+}
+
 void print_evidence(Terminal& out, const Json& diagnosis) {
   const Json& evidence = member(diagnosis, "evidence");
   std::vector<Line> rows;
@@ -73,11 +77,11 @@ void print_evidence(Terminal& out, const Json& diagnosis) {
   add_row("phase", member_text(diagnosis, "phase"));
   add_row("signal", signal_line(evidence));
   // These have rows of their own, or the conclusion states them.
-  const Strings shown_otherwise{"signal",  "signal_code",  "address", "backtrace", "threads",
-                                "stderr",  "stdout",       "proof",   "culprits",  "reason",
-                                "lacking", "untold",       "plugin",  "used",      "hidden",
-                                "defect",  "also_missing", "line",    "column",    "limit",
-                                "size",    "least_size",   "formats"};
+  const Strings shown_otherwise{
+      "signal", "signal_code", "address",  "backtrace",  "threads",      "stderr",
+      "stdout", "proof",       "culprits", "reason",     "lacking",      "untold",
+      "plugin", "used",        "hidden",   "defect",     "also_missing", "line",
+      "column", "limit",       "size",     "least_size", "formats",      "unrecognised_engine"};
   const std::string summary = member_text(diagnosis, "summary");
   for (const auto& [name, value] : evidence.items()) {
     const bool is_in_summary = value.is_string() && contains(summary, plain_text(value));

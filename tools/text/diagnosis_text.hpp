@@ -1,8 +1,12 @@
 #pragma once
 
+#include "inspector/diagnosis/cause.hpp"
 #include "tools/text/terminal.hpp"
 
 namespace archreg {
+
+// This gives nothing for a null diagnosis, or for a cause that only a later archreg has.
+std::optional<Cause> cause_of(const Json& diagnosis);
 
 // The evidence as an indented table.
 void print_evidence(Terminal& out, const Json& diagnosis);

@@ -45,6 +45,8 @@ class Result:
     resolved_as: str | None = None
     via: str | None = None
     architecture: str | None = None  # From `check`: which of the model's this is about.
+    # These capabilities have no JSON form, and hold only a description of their value.
+    unconverted_capabilities: list[str] = field(default_factory=list)
 
     @staticmethod
     def from_json(document: dict[str, Any]) -> Result:

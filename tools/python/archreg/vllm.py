@@ -134,7 +134,7 @@ class _DropIn:
             if (
                 diagnosis is None
                 or answer.status == "unsupported"
-                or "archreg cannot read" in diagnosis.summary
+                or diagnosis.evidence.get("unrecognised_engine")
             ):
                 raise ArchregError(diagnosis.summary if diagnosis else f"it does not find {name}")
             raise InspectionError(name, diagnosis)
@@ -146,6 +146,8 @@ class _DropIn:
                     f"archreg ({diagnosis.cause}): {diagnosis.summary} Fix: {diagnosis.remedy}"
                 ),
             )
+        if result.unconverted_capabilities:
+            raise ArchregError(f"it cannot carry this vLLM's {result.unconverted_capabilities[0]}")
         fields = dataclasses.fields(self._module._ModelInfo)
         return self._module._ModelInfo(
             **{field.name: _restore(field, capabilities[field.name]) for field in fields}
@@ -173,7 +175,5 @@ class _DropIn:
 
 
 def _restore(field: dataclasses.Field[Any], value: object) -> object:
-    if isinstance(value, str) and value.startswith("<unconverted>"):
-        raise ArchregError(f"it cannot carry this vLLM's {field.name}")
     is_tuple = isinstance(value, list) and "list" not in str(field.type).lower()
     return tuple(value) if is_tuple and isinstance(value, list) else value

@@ -1,46 +1,54 @@
-"""What an adapter gives the worker. An adapter is a file that defines a class `Adapter`."""
+"""What an adapter gives the worker. docs/adapters.md says how to write one."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
-
-# Names under which `archreg check` asks for a model by its type: when its config has no
-# "architectures", and when the engine knows none of them.
-BY_TYPE = "model_type="
-UNKNOWN_CLASS_OF_TYPE = "unknown_class_of_type="
 
 
 class UnrecognisedEngineError(Exception):
     """The engine imports, but its internals are not ones that the adapter can read."""
 
 
+class DeclinedError(Exception):
+    """The engine works, and says that this host will not do."""
+
+
 @dataclass
 class Description:
     capabilities: Mapping[str, object] = field(default_factory=dict)
     implementation: str = ""  # "module:class"
-    resolved_as: str = ""  # With `via`, for a name that the engine serves indirectly.
+    resolved_as: str = ""  # Set this, with `via`, if some other architecture serves the name.
     via: str = ""
 
 
 @dataclass
 class Removal:
+    """An architecture that the engine once had."""
+
     last_version: str = ""
-    plugin: str = ""
+    plugin: str = ""  # Where it has moved to, if anywhere.
 
 
-class Engine(Protocol):
-    """Constructing it imports the engine."""
+class Engine:
+    """The base of an adapter's class `Adapter`, whose constructor imports the engine."""
 
-    package: str
-    formats: Iterable[str]
-    variables: Iterable[str]  # Those that the answers depend on.
-
-    version: str
-    modules: Mapping[str, str]  # Each listed architecture, and the module that holds it.
-    indirect_names: Iterable[str]  # Further names that `describe` might know.
-    doubts: Iterable[BaseException]  # Failures that may have kept names out of those two.
+    version = ""
+    # Each listed architecture, and the module that holds it. Those of one module share a fork.
+    modules: Mapping[str, str]
+    # The engine might serve these too. archreg asks about no name or type that is left out here.
+    unlisted_names: Iterable[str] = ()
+    types_without_class: Iterable[str] = ()
+    types_with_unknown_class: Iterable[str] = ()
+    # These failures may have kept names out of the lists, so no other name is called unsupported.
+    doubts: Iterable[BaseException] = ()
 
     def describe(self, name: str) -> Description | Removal | None:
-        """Import what `name` needs. None if the engine does not serve it."""
+        """Import what `name` needs, and describe it. Give None if the engine does not serve it."""
+        raise NotImplementedError("the adapter has no describe()")
+
+    def resolve_type(
+        self, model_type: str, has_unknown_class: bool
+    ) -> Description | Removal | None:
+        """Do the same for a config that names no class, or one that the engine does not know."""
+        return None

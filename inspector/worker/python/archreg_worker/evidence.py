@@ -8,9 +8,8 @@ import os
 import re
 import sys
 import traceback
-from collections.abc import Iterator
 
-from .dependencies import copies_of
+from .shadows import copies_of
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 _WORKER = os.path.dirname(os.path.dirname(__file__))
@@ -77,15 +76,6 @@ def _frames(error: BaseException) -> list[tuple[str, int, str, str]]:
     return frames
 
 
-def files_of(error: BaseException) -> Iterator[str]:
-    """Modules that failed to import are not in sys.modules, but the answer depends on them."""
-    for each in chain_of(error):
-        for file, _, _, _ in _frames(each):
-            if os.path.isabs(file):
-                yield file
-                yield os.path.dirname(file)
-
-
 def _is_standard(file: str) -> bool:
     return file.startswith("<") or (file.startswith(_STANDARD_LIBRARY) and "-packages" not in file)
 
@@ -95,9 +85,9 @@ def _normalised(name: str) -> str:
 
 
 def _requirement(engine: str, distribution: str) -> str:
-    """What the engine declares that it needs of a distribution, as in "transformers>=4.51"."""
-    for candidate in importlib.metadata.distributions():
-        if not _normalised(candidate.metadata["Name"] or "").startswith(engine):
+    """What the engine declares that it needs of a distribution, as in "numpy>=1.26"."""
+    for candidate in importlib.metadata.distributions() if engine else ():
+        if not _normalised(candidate.metadata["Name"] or "").startswith(_normalised(engine)):
             continue
         for line in candidate.requires or ():
             requirement = line.partition(";")[0].strip()
@@ -129,7 +119,7 @@ def _what_was_wanted(error: BaseException) -> tuple[str, str]:
 
 
 def _is_stand_in(error: BaseException, module: str) -> bool:
-    """Whether what lacks the name was made in memory, as vLLM makes a Triton where there is no GPU.
+    """Whether what lacks the name was made in memory, as engines do for a package they cannot use.
 
     What it lacks says nothing about the installed package.
     """

@@ -1,4 +1,4 @@
-"""Runs each module's inspection in a fork, with its own output, descriptor and deadline."""
+"""Answers each group of requests in a fork, with its own output, descriptor and deadline."""
 
 from __future__ import annotations
 
@@ -10,12 +10,14 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
-from .channel import Channel
+from .channel import Channel, record_bytes
+from .requests import Request
 
-_HEAD = 4 << 10
-_TAIL = 12 << 10
+# The supervisor keeps as much of a worker's output and records.
+_OUTPUT_HEAD = 4 << 10
+_OUTPUT_TAIL = 12 << 10
+_MOST_RECORD_BYTES = 32 << 20
 
 
 def dump_stacks_before(timeout: float) -> None:
@@ -23,86 +25,124 @@ def dump_stacks_before(timeout: float) -> None:
     faulthandler.dump_traceback_later(max(timeout * 0.7, timeout - 2), file=2)
 
 
-@dataclass
+class _Pipe:
+    """The parent's end of a pipe, of which only the first and the last bytes are kept."""
+
+    def __init__(self, head_size: int, tail_size: int) -> None:
+        self.reader, self.writer = os.pipe()
+        os.set_blocking(self.reader, False)
+        self.is_open = True
+        self.head = bytearray()
+        self._tail = b""
+        self._head_size, self._tail_size = head_size, tail_size
+        self._total = 0
+
+    def drain(self) -> None:
+        # The loop is bounded because a fork, or a child of its own, may write without end.
+        for _ in range(32):
+            try:
+                piece = os.read(self.reader, 1 << 16)
+            except BlockingIOError:
+                return
+            if not piece:
+                self.is_open = False
+                return
+            self._total += len(piece)
+            room = self._head_size - len(self.head)
+            self.head += piece[:room]
+            if self._tail_size:
+                self._tail = (self._tail + piece[room:])[-self._tail_size :]
+
+    def is_cut(self) -> bool:
+        return self._total > len(self.head) + len(self._tail)
+
+    def excerpt(self) -> bytes:
+        if not self.is_cut():
+            return bytes(self.head) + self._tail
+        # The cuts fall between words, since half of a secret would escape masking.
+        head = bytes(self.head).rpartition(b" ")[0]
+        tail = self._tail.partition(b" ")[2]
+        return b"%s\n[%d bytes omitted]\n%s" % (head, self._total - len(head) - len(tail), tail)
+
+
 class _Fork:
-    names: list[str]
-    pid: int
-    records: int
-    errors: int
-    alive: int  # A pipe that closes when the fork ends, unless a child of its own holds it.
-    started: float
-    is_overdue: bool = False
+    def __init__(self, requests: list[Request]) -> None:
+        self.requests = requests
+        self.records = _Pipe(_MOST_RECORD_BYTES, 0)
+        self.output = _Pipe(_OUTPUT_HEAD, _OUTPUT_TAIL)
+        self.pipes = (self.records, self.output)
+        self.pid = 0
+        self.started = time.monotonic()
+        self.is_overdue = False
 
+    def kept_records(self) -> bytes:
+        """A flood is left out, or it would take the parent's records over the limit too."""
+        return bytes(self.records.head[: _OUTPUT_HEAD if self.records.is_cut() else None])
 
-def _memory_file() -> int:
-    """conda's and uv's Pythons may be built without os.memfd_create, and /tmp may be read-only."""
-    import ctypes  # Only now, so that the engine is imported as it would be without the worker.
-
-    close_on_exec = 1
-    file: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"archreg", close_on_exec)
-    if file < 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    return file
-
-
-def _excerpt(file: int) -> bytes:
-    size = os.fstat(file).st_size
-    if size <= _HEAD + _TAIL:
-        return os.pread(file, size, 0)
-    # Cut between words, since half of a secret would escape masking.
-    head = os.pread(file, _HEAD, 0).rpartition(b" ")[0]
-    tail = os.pread(file, _TAIL, size - _TAIL).partition(b" ")[2]
-    return b"%s\n[%d bytes omitted]\n%s" % (head, size - len(head) - len(tail), tail)
+    def unreached(self) -> list[Request]:
+        """The first request is never among these: even a fork that dies at once is its answer."""
+        return self.requests[max(1, self.kept_records().count(b"\nbegin\t")) :]
 
 
 class Forks:
     def __init__(
-        self, channel: Channel, timeout: float, work: Callable[[list[str], Channel], None]
+        self, channel: Channel, timeout: float, work: Callable[[list[Request], Channel], None]
     ) -> None:
         self._channel = channel
         self._timeout = timeout
         self._work = work
+        self._waiting: list[list[Request]] = []
         self._running: list[_Fork] = []
 
-    def run(self, groups: Iterable[list[str]], jobs: int) -> None:
-        waiting = list(groups)
-        total = len(waiting)
-        waiting.reverse()
+    def run(self, groups: Iterable[list[Request]], jobs: int) -> None:
+        self._waiting = list(groups)[::-1]
+        total = len(self._waiting)
         last_word = 0.0
-        while waiting or self._running:
-            while waiting and len(self._running) < jobs:
-                self._running.append(self._start(waiting.pop()))
-            select.select([fork.alive for fork in self._running], [], [], 0.05)
+        while self._waiting or self._running:
+            while self._waiting and len(self._running) < jobs:
+                self._running.append(self._start(self._waiting.pop()))
+            self._wait_for_output()
             self._running = [fork for fork in self._running if not self._has_ended(fork)]
             # Each fork has its own deadline, so this process's is put off while it waits for them.
             if time.monotonic() - last_word > min(0.25, self._timeout / 4):
                 last_word = time.monotonic()
-                done = total - len(waiting) - len(self._running)
+                done = total - len(self._waiting) - len(self._running)
                 self._channel.send("progress", f"describe, {done} of {total} modules")
 
-    def _start(self, names: list[str]) -> _Fork:
-        records, errors = _memory_file(), _memory_file()
-        alive, held_by_fork = os.pipe()
+    def _wait_for_output(self) -> None:
+        pipes = {pipe.reader: pipe for fork in self._running for pipe in fork.pipes if pipe.is_open}
+        poller = select.poll()
+        for reader in pipes:
+            poller.register(reader, select.POLLIN)
+        # A fork that has closed its pipes is about to be reaped.
+        is_one_ending = not all(fork.records.is_open for fork in self._running)
+        for reader, _ in poller.poll(1 if is_one_ending else 50):
+            pipes[reader].drain()
+
+    def _start(self, requests: list[Request]) -> _Fork:
+        fork = _Fork(requests)
         sys.stdout.flush()
         sys.stderr.flush()
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Of threads; a failure is confirmed without a fork.
-            pid = os.fork()
-        if pid == 0:
-            self._be_fork(names, records, errors)
-        os.close(held_by_fork)
-        return _Fork(names, pid, records, errors, alive, time.monotonic())
+            # Python warns of threads at a fork, but a failure is confirmed without one.
+            warnings.simplefilter("ignore")
+            fork.pid = os.fork()
+        if fork.pid == 0:
+            self._be_fork(fork)
+        for pipe in fork.pipes:
+            os.close(pipe.writer)
+        return fork
 
-    def _be_fork(self, names: list[str], records: int, errors: int) -> None:
+    def _be_fork(self, fork: _Fork) -> None:
         code = 1
         try:
             self._channel.close()
-            os.dup2(errors, 1)
-            os.dup2(errors, 2)
+            os.dup2(fork.output.writer, 1)
+            os.dup2(fork.output.writer, 2)
             dump_stacks_before(self._timeout)
-            channel = Channel(records)
+            channel = Channel(fork.records.writer)
             channel.send("phase", "describe")
-            self._work(names, channel)
+            self._work(fork.requests, channel)
             channel.send("phase", "exit")
             code = 0
         except SystemExit as request:
@@ -116,22 +156,23 @@ class Forks:
         seconds = time.monotonic() - fork.started
         pid, status = os.waitpid(fork.pid, os.WNOHANG)
         if pid == 0:
-            if seconds > self._timeout and not fork.is_overdue:
+            if (seconds > self._timeout or fork.records.is_cut()) and not fork.is_overdue:
                 fork.is_overdue = True
                 self._channel.send("overdue", str(fork.pid))  # The supervisor takes its stacks.
-            if select.select([fork.alive], [], [], 0)[0]:
-                time.sleep(0.001)  # It has closed its files, and is about to be reaped.
             return False
-        records = os.pread(fork.records, os.fstat(fork.records).st_size, 0)
+        for pipe in fork.pipes:
+            pipe.drain()
+            os.close(pipe.reader)
         self._channel.send(
             "fork",
-            " ".join(fork.names),
             str(fork.pid),
             str(status),
             str(seconds),
-            _excerpt(fork.errors),
-            records,
+            fork.output.excerpt(),
+            record_bytes("begin", *fork.requests[0].fields()) + fork.kept_records(),
+            "cut" if fork.records.is_cut() else "whole",
         )
-        for descriptor in (fork.records, fork.errors, fork.alive):
-            os.close(descriptor)
+        # One architecture's crash says nothing about the others of its module.
+        if unreached := fork.unreached():
+            self._waiting.append(unreached)
         return True

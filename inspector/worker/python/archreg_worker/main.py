@@ -6,26 +6,17 @@ import faulthandler
 import gc
 import importlib.util
 import os
-import site
 import sys
 import threading
 
 from .channel import Channel
-from .dependencies import Dependencies, shadowing_modules
-from .describe import describe_all, send_exception
 from .engine import Engine, UnrecognisedEngineError
+from .footprint import Footprint
 from .forks import Forks, dump_stacks_before
+from .replies import Replier, module_of
+from .requests import Describe, Request, parse_request
+from .shadows import shadowing_modules
 from .warm_up import warm_up
-
-_VARIABLES = [
-    "PYTHONPATH",
-    "PYTHONHOME",
-    "PYTHONNOUSERSITE",
-    "PYTHONUSERBASE",
-    "PYTHONOPTIMIZE",
-    "PYTHONWARNINGS",
-    "PYENV_VERSION",
-]
 
 
 def _is_safe_to_fork() -> bool:
@@ -33,51 +24,63 @@ def _is_safe_to_fork() -> bool:
     return threading.active_count() == 1 and not (cuda is not None and cuda.is_initialized())
 
 
+def _import_adapter(path: str) -> type[Engine]:
+    """The adapter is imported as a package, so that it can import the other files in its folder."""
+    spec = importlib.util.spec_from_file_location(
+        "archreg_adapter", path, submodule_search_locations=[os.path.dirname(path)]
+    )
+    if spec is None or spec.loader is None:
+        raise ImportError(path)
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    # Bytecode would only litter the adapter's folder, which may be a user's own.
+    writes_none, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        spec.loader.exec_module(module)
+    finally:
+        sys.dont_write_bytecode = writes_none
+    adapter = getattr(module, "Adapter", None)
+    if not (isinstance(adapter, type) and issubclass(adapter, Engine)):
+        raise UnrecognisedEngineError(
+            f"{path} defines no class Adapter that is derived from Engine"
+        )
+    return adapter
+
+
 class Worker:
     """MODE is `direct` (no fork), `fork`, or `cold-fork` (with no shared modules imported first).
 
-    With no NAME, every listed architecture is inspected.
+    A worker that forks and has no REQUEST describes every listed architecture.
     """
 
     def __init__(self, arguments: list[str]) -> None:
-        adapter, timeout, jobs, self._mode, *self._names = arguments
+        self._adapter_path, self._package, timeout, jobs, self._mode, *requests = arguments
         self._timeout = float(timeout)
         self._jobs = int(jobs)
+        self._requests = list(map(parse_request, requests))
         self._channel = Channel(3)
-        self._dependencies = Dependencies()
-        spec = importlib.util.spec_from_file_location("archreg_adapter", adapter)
-        if spec is None or spec.loader is None:
-            raise ImportError(adapter)
-        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        self._adapter: type[Engine] = module.Adapter
+        self._footprint = Footprint()
 
     def run(self, imported_by_worker: set[str]) -> None:
         faulthandler.enable(2)
         dump_stacks_before(self._timeout)
         gc.disable()  # Importing makes little garbage, and collecting is a fifth of its time.
         del sys.argv[1:]
-        self._declare()
-        self._uncover_shadows(imported_by_worker)
+        self._footprint.report(self._channel)
+        self._footprint.watch()
         self._channel.send("phase", "load")
-        engine = self._load()
-        if engine is not None:
-            self._describe(engine)
-        self._dependencies.report(self._channel)
+        engine = self._load(imported_by_worker)
+        if engine is not None and self._mode == "direct":
+            self._begin_answering()
+            self._replier(self._channel).answer_all(engine, self._requests)
+        elif engine is not None:
+            self._answer_in_forks(engine)
+        self._footprint.report(self._channel)
         self._channel.send("phase", "exit")
-        self._renew_deadline("exit")
-
-    def _renew_deadline(self, activity: str) -> None:
-        self._channel.send("progress", activity)
+        self._channel.send("progress", "exit")
         dump_stacks_before(self._timeout)
 
-    def _declare(self) -> None:
-        self._dependencies.report(self._channel)
-        has_user_site = site.ENABLE_USER_SITE and os.path.isdir(site.getusersitepackages())
-        for name in (*_VARIABLES, *self._adapter.variables, *(["HOME"] if has_user_site else [])):
-            self._channel.send("variable", name)
-        for name in self._adapter.formats:
-            self._channel.send("format", name)
+    def _replier(self, channel: Channel) -> Replier:
+        return Replier(channel, self._footprint, self._package)
 
     def _uncover_shadows(self, imported_by_worker: set[str]) -> None:
         """The worker has the real modules, but the engine must get what it would get without it."""
@@ -89,45 +92,40 @@ class Worker:
                 if not name.startswith("archreg_"):
                     del sys.modules[name]
 
-    def _send_exception(self, kind: str, error: BaseException) -> None:
-        send_exception(self._channel, self._dependencies, [kind], error, self._adapter.package)
-
-    def _load(self) -> Engine | None:
+    def _load(self, imported_by_worker: set[str]) -> Engine | None:
+        replier = self._replier(self._channel)
         try:
-            engine = self._adapter()
-        except UnrecognisedEngineError as error:
-            self._channel.send("error", str(error))
-            return None
+            try:
+                adapter = _import_adapter(self._adapter_path)
+            finally:
+                self._uncover_shadows(imported_by_worker)
+            engine = adapter()
+            if not hasattr(engine, "modules"):
+                raise UnrecognisedEngineError(f"{self._adapter_path} does not set self.modules")
+            replier.send_list(engine)
         except Exception as error:
-            self._send_exception("load_exception", error)
+            replier.send_failure(error)
             return None
-        self._channel.send("version", engine.version)
-        self._channel.send("listed", " ".join(engine.modules))
-        self._channel.send("indirect", " ".join(sorted(set(engine.indirect_names))))
-        for doubt in engine.doubts:
-            self._send_exception("doubt", doubt)
         return engine
 
-    def _describe(self, engine: Engine) -> None:
-        groups: dict[str, list[str]] = {}
-        for name in self._names or engine.modules:
-            groups.setdefault(engine.modules.get(name, name), []).append(name)
-        if self._mode == "direct":
-            self._dependencies.report(self._channel)
-            self._channel.send("phase", "describe")
-            describe_all(engine, self._names, self._channel, self._dependencies)
-            return
+    def _begin_answering(self) -> None:
+        self._footprint.report(self._channel)
+        self._channel.send("phase", "describe")
 
+    def _answer_in_forks(self, engine: Engine) -> None:
+        groups: dict[str | Request, list[Request]] = {}
+        for request in self._requests or map(Describe, engine.modules):
+            groups.setdefault(module_of(request, engine), []).append(request)
         faulthandler.cancel_dump_traceback_later()  # Its thread must not be there at a fork.
-        is_clean = self._mode == "cold-fork" or warm_up(groups, self._channel)
+        modules = [module for module in groups if isinstance(module, str)]
+        is_clean = self._mode == "cold-fork" or warm_up(modules, self._channel)
         if not is_clean or not _is_safe_to_fork():
             self._channel.send("unsafe_fork")
-        self._dependencies.report(self._channel)
-        self._channel.send("phase", "describe")
+        self._begin_answering()
         forks = Forks(
             self._channel,
             self._timeout,
-            lambda names, channel: describe_all(engine, names, channel, self._dependencies),
+            lambda requests, channel: self._replier(channel).answer_all(engine, requests),
         )
         try:
             forks.run(groups.values(), self._jobs)

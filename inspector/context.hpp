@@ -1,0 +1,25 @@
+#pragma once
+
+#include <stop_token>
+
+#include "config/settings.hpp"
+#include "inspector/diagnosis/secrets.hpp"
+#include "inspector/process/supervisor_link.hpp"
+#include "support/installation.hpp"
+
+namespace archreg {
+
+// What one inspection has to work with. The Inspector owns all of it.
+struct InspectionContext {
+  const Settings& settings;
+  const Installation& installation;
+  const Environment& environment;  // This is the workers' environment, not archreg's own.
+  const Secrets& secrets;
+  SupervisorLink& supervisor;
+  const SupervisorLink::ProgressHandler& on_progress;
+  std::stop_token stop;
+
+  std::uint64_t memory_limit() const { return settings.memory_limit_mib << 20; }
+};
+
+}  // namespace archreg

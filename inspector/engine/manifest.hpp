@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "support/strings.hpp"
+
+namespace archreg {
+
+struct Runtime;
+
+// An adapter's engine.yaml: all that archreg knows of an engine before it asks it.
+// docs/adapters.md describes each key.
+struct Manifest {
+  std::string kind;  // The name of the adapter's folder.
+  std::string file;
+
+  const Runtime* runtime = nullptr;
+  std::string adapter;  // The absolute path of its code.
+  Strings formats;
+  bool runs_model_code = false;
+
+  Strings programs;
+  Strings installed_with;
+  std::string package;
+  std::string library;
+  Strings library_folders;
+
+  Strings variables;
+  Strings shown_variables;
+
+  bool operator==(const Manifest&) const = default;
+};
+
+using Manifests = std::vector<std::shared_ptr<const Manifest>>;
+
+// Throws UsageError, with the file, the line and the key.
+Manifest parse_manifest(std::string text, const std::string& file);
+
+// Reads every FOLDER/KIND/engine.yaml. Of two adapters of one kind, the earlier one is kept.
+Manifests read_manifests(const Strings& folders);
+
+}  // namespace archreg

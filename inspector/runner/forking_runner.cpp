@@ -1,0 +1,56 @@
+#include <fmt/format.h>
+
+#include "inspector/runner/runner.hpp"
+#include "support/error.hpp"
+
+namespace archreg {
+namespace {
+
+// The worker relays what its fork said, and the supervisor saw how it ended.
+std::shared_ptr<const WorkerRun> run_of(const Fork& fork, const WorkerRun& parent) {
+  Observation observation = fork.observation;
+  for (const Ending& seen : parent.observation.descendants) {
+    if (seen.pid == observation.worker.pid) observation.worker = seen;
+  }
+  observation.why_untraced = parent.observation.why_untraced;
+  observation.longest_wait = observation.worker.limit == Limit::none ? fork.seconds : 0;
+  auto run = std::make_shared<WorkerRun>(std::move(observation));
+  run->transcript.footprint.shadows = parent.transcript.footprint.shadows;
+  return run;
+}
+
+}  // namespace
+
+std::optional<Replies> ForkingRunner::ask(const Requests& requests) const {
+  auto parent = run_worker(requests, WorkerMode::fork);
+  // One of the shared modules, which only some architectures need, may be what broke it.
+  if (parent && !parent->transcript.listed.names.empty() &&
+      parent->transcript.phases.last == Phase::load) {
+    parent = run_worker(requests, WorkerMode::cold_fork);
+  }
+  if (!parent) return std::nullopt;
+  if (const auto& trouble = parent->transcript.trouble) {
+    throw Error(fmt::format("cannot fork workers in {}: {}", plugin_.path, *trouble));
+  }
+  Replies replies{Exchange(parent, List{})};
+  if (!std::holds_alternative<Listed>(replies.listing.reply)) return replies;
+  // What a fork did not reach is not in its transcript: the worker has given it to another.
+  for (const Fork& fork : parent->transcript.forks) {
+    const auto run = run_of(fork, *parent);
+    const Transcript& transcript = run->transcript;
+    for (const auto& [request, reply] : transcript.replies) {
+      if (request != transcript.last_begun) replies.others.emplace_back(run, request);
+    }
+    replies.others.emplace_back(run, transcript.last_begun);
+  }
+  return replies;
+}
+
+bool ForkingRunner::could_come_from_forking(const Exchange& failure, const WorkerRun& parent) {
+  if (failure.run.get() == &parent) return false;
+  return parent.transcript.forks_are_unsafe ||
+         failure_in<PythonException>(failure.reply) == nullptr ||
+         contains_any(lower_case(message_in(failure.reply)), {"fork", "partially initialized"});
+}
+
+}  // namespace archreg

@@ -1,0 +1,105 @@
+"""Puts requests to an engine, and sends its replies."""
+
+from __future__ import annotations
+
+import json
+import math
+import sys
+from collections.abc import Iterable
+
+from .channel import Channel
+from .engine import DeclinedError, Description, Engine, Removal, UnrecognisedEngineError
+from .evidence import facts_about
+from .footprint import Footprint
+from .requests import Describe, Request
+
+
+def _is_transferable(value: object) -> bool:
+    if isinstance(value, (list, tuple)):
+        return all(isinstance(item, str) for item in value)
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return value is None or isinstance(value, (bool, int, str))
+
+
+def module_of(request: Request, engine: Engine) -> str | Request:
+    """Requests for which this is the same need the same code."""
+    return engine.modules.get(request.name, request) if isinstance(request, Describe) else request
+
+
+class Replier:
+    def __init__(self, channel: Channel, footprint: Footprint, package: str) -> None:
+        self._channel = channel
+        self._footprint = footprint
+        self._package = package
+
+    def send_list(self, engine: Engine) -> None:
+        unlisted = (
+            engine.unlisted_names,
+            engine.types_without_class,
+            engine.types_with_unknown_class,
+        )
+        self._channel.send("version", str(engine.version))
+        self._channel.send("listed", " ".join(engine.modules))
+        self._channel.send("unlisted", *(" ".join(sorted(set(names))) for names in unlisted))
+        for doubt in engine.doubts:
+            self._send_exception("doubt", doubt)
+
+    def answer_all(self, engine: Engine, requests: Iterable[Request]) -> None:
+        # A second import of a module that failed halfway may fail in some other way.
+        failed_imports: dict[str | Request, Exception] = {}
+        for request in requests:
+            self._channel.send("begin", *request.fields())
+            module = module_of(request, engine)
+            if module in failed_imports:
+                self.send_failure(failed_imports[module])
+                continue
+            try:
+                self._answer(engine, request)
+            except Exception as error:
+                self.send_failure(error)
+                if module not in sys.modules:
+                    failed_imports[module] = error
+            # The next request may end this process.
+            self._footprint.report(self._channel)
+
+    def send_failure(self, error: Exception) -> None:
+        if isinstance(error, UnrecognisedEngineError):
+            self._channel.send("unrecognised", str(error))
+        elif isinstance(error, DeclinedError):
+            self._channel.send("declined", str(error))
+        else:
+            self._send_exception("exception", error)
+
+    def _send_exception(self, kind: str, error: BaseException) -> None:
+        # Reading every distribution's metadata is part of the diagnosis, and not of the answer.
+        with self._footprint.paused():
+            facts = facts_about(error, self._package)
+        # A file name that is not UTF-8 holds surrogates, which JSON readers refuse.
+        self._channel.send(kind, json.dumps(facts, ensure_ascii=False).encode(errors="replace"))
+
+    def _answer(self, engine: Engine, request: Request) -> None:
+        if isinstance(request, Describe):
+            outcome = engine.describe(request.name)
+        else:
+            outcome = engine.resolve_type(request.model_type, request.has_unknown_class)
+        if outcome is None:
+            self._channel.send("not_provided")
+        elif isinstance(outcome, Removal):
+            self._channel.send("removed", outcome.last_version, outcome.plugin)
+        elif isinstance(outcome, Description):
+            self._send_description(outcome)
+        else:
+            raise UnrecognisedEngineError(
+                f"the adapter gave a {type(outcome).__name__}, not a Description, a Removal or None"
+            )
+
+    def _send_description(self, description: Description) -> None:
+        self._channel.send(
+            "described", description.implementation, description.resolved_as, description.via
+        )
+        for key, value in description.capabilities.items():
+            if _is_transferable(value):
+                self._channel.send("capability", "", key, "json", json.dumps(value))
+            else:
+                self._channel.send("capability", "", key, "unconverted", f"<unconverted> {value!r}")

@@ -1,0 +1,9 @@
+runtime: native
+adapter: libadapter.so
+formats: [gguf]
+
+programs: [llama-server, llama-cli]
+library: libllama.so
+library_folders: [lib, lib64, bin, build/bin]
+
+shown_variables: [GGML_BACKEND_PATH]

@@ -1,0 +1,222 @@
+"""The vLLM adapter: asks vLLM's own registry, and its own rules for names that are not in it."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib
+import importlib.metadata
+import inspect
+import os
+from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import Any
+
+from archreg_worker.engine import Description, Engine, Removal, UnrecognisedEngineError
+
+_REGISTRY = "vllm.model_executor.models.registry"
+
+# "NAME=module:class", for a model that a program registered at run time.
+_EXTRA_MODEL = "ARCHREG_VLLM_MODEL"
+
+_EXPERT_COUNTS = ("num_experts", "moe_num_experts", "n_routed_experts", "num_local_experts")
+
+
+class _ModelConfig:
+    """Stands in for the ModelConfig of a model of which only the name and the type are known."""
+
+    model = ""
+    model_impl = runner = "auto"
+    revision = code_revision = None
+    trust_remote_code = False
+
+    def __init__(self, name: str, model_type: str, defaults: tuple[str, str]) -> None:
+        self.architectures = [name]
+        self.runner_type, self.convert_type = defaults
+        self.hf_config: Any = SimpleNamespace(model_type=model_type, auto_map=None)
+
+    def _get_transformers_backend_cls(self) -> Any:
+        """vLLM's own choice, made from the default config of the Transformers class."""
+        transformers = importlib.import_module("transformers")
+        if self.hf_config.model_type:
+            config_class = transformers.CONFIG_MAPPING[self.hf_config.model_type]
+        else:
+            config_class = getattr(transformers, self.architectures[0]).config_class
+        try:
+            self.hf_config = config_class()
+            self.hf_text_config = self.hf_config.get_text_config()
+        except Exception:  # Some composite configs have no defaults.
+            self.hf_text_config = object()
+        self.is_moe = any(getattr(self.hf_text_config, name, 0) for name in _EXPERT_COUNTS)
+        real = importlib.import_module("vllm.config").ModelConfig
+        return real._get_transformers_backend_cls(self)
+
+
+def _load_plugins() -> list[BaseException]:
+    """vLLM only logs a plugin that does not import, and then calls its models unsupported."""
+    failures: list[BaseException] = []
+    allowed = os.environ.get("VLLM_PLUGINS")
+    for distribution in importlib.metadata.distributions():
+        for entry in distribution.entry_points:
+            is_allowed = allowed is None or entry.name in allowed.split(",")
+            if entry.group == "vllm.general_plugins" and is_allowed:
+                try:
+                    entry.load()
+                except Exception as error:
+                    failures.append(error)
+    try:
+        plugins = importlib.import_module("vllm.plugins")
+    except ModuleNotFoundError as error:
+        if error.name != "vllm.plugins":
+            raise
+    else:
+        plugins.load_general_plugins()
+    return failures
+
+
+class Adapter(Engine):
+    def __init__(self) -> None:
+        os.environ.update(ARCHREG_VLLM="0", VLLM_NO_USAGE_STATS="1", DO_NOT_TRACK="1")
+        self.version = str(getattr(importlib.import_module("vllm"), "__version__", ""))
+        try:
+            self._module: Any = importlib.import_module(_REGISTRY)
+        except ModuleNotFoundError as error:
+            if not f"{_REGISTRY}.".startswith(f"{error.name}."):
+                raise
+            raise self._unrecognised(f"it has no {_REGISTRY}") from None
+        self._registry: Any = vars(self._module).get("ModelRegistry", object())
+        self._info: Any = getattr(self._module, "_ModelInfo", None)
+        if not isinstance(getattr(self._registry, "models", None), dict):
+            raise self._unrecognised("its ModelRegistry has no table of models")
+        if not (dataclasses.is_dataclass(self._info) and hasattr(self._info, "from_model_cls")):
+            raise self._unrecognised("it has no dataclass _ModelInfo with from_model_cls")
+
+        self.doubts = _load_plugins()
+        if extra := os.environ.get(_EXTRA_MODEL):
+            self._registry.register_model(*extra.split("=", 1))
+        entries = self._registry.models
+        if not entries or not all(hasattr(entry, "load_model_cls") for entry in entries.values()):
+            raise self._unrecognised("its registry's entries have no load_model_cls")
+        self.modules = {
+            name: getattr(entry, "module_name", name) for name, entry in entries.items()
+        }
+        self.unlisted_names: set[str] = set(self._unlisted_names()) - set(self.modules)
+        if self._fallback_name() is not None:
+            configs = importlib.import_module("vllm.transformers_utils.config")
+            self.types_without_class = self._types_known_to(configs)
+            self.types_with_unknown_class = self._types_known_to(self._module)
+
+    def _unrecognised(self, reason: str) -> UnrecognisedEngineError:
+        return UnrecognisedEngineError(f"archreg cannot read vLLM {self.version}: {reason}")
+
+    def _table(self, name: str) -> dict[str, str]:
+        return dict(getattr(self._module, name, {}))
+
+    def _suffix_defaults(self) -> list[tuple[str, tuple[str, str]]]:
+        return list(getattr(self._module, "iter_architecture_defaults", list)())
+
+    def _fallback_name(self) -> str | None:
+        names = ("TransformersForCausalLM", "TransformersModel")
+        return next((name for name in names if name in self.modules), None)
+
+    def _classes_by_type(self) -> dict[str, str]:
+        auto = importlib.import_module("transformers.models.auto.modeling_auto")
+        names = auto.MODEL_MAPPING_NAMES
+        return {key: name if isinstance(name, str) else name[0] for key, name in names.items()}
+
+    def _types_known_to(self, module: object) -> list[str]:
+        """Only versions that use this table to look a model up by its type import it."""
+        return list(self._classes_by_type()) if hasattr(module, "MODEL_MAPPING_NAMES") else []
+
+    def _unlisted_names(self) -> Iterator[str]:
+        yield from self._table("_PREVIOUSLY_SUPPORTED_MODELS")
+        yield from self._table("_OOT_SUPPORTED_MODELS")
+        suffixes = [suffix for suffix, _ in self._suffix_defaults()]
+        for name in self.modules:
+            for stem in (name.removesuffix(suffix) for suffix in suffixes if name.endswith(suffix)):
+                yield from (stem + suffix for suffix in suffixes)
+        if self._fallback_name() is None:
+            return
+        homes = getattr(importlib.import_module("transformers"), "_class_to_module", {})
+        yield from (
+            name for name, home in homes.items() if ".modeling_" in home and name[0].isupper()
+        )
+
+    def describe(self, name: str) -> Description | Removal | None:
+        if name in self.modules:
+            return self._describe_registered(name)
+        return self._describe_unlisted(name, "") if name in self.unlisted_names else None
+
+    def resolve_type(
+        self, model_type: str, has_unknown_class: bool
+    ) -> Description | Removal | None:
+        if model_type not in (
+            self.types_with_unknown_class if has_unknown_class else self.types_without_class
+        ):
+            return None
+        if has_unknown_class:
+            return self._describe_unlisted("UnknownForCausalLM", model_type)
+        implied = self._classes_by_type()[model_type]
+        found = self.describe(implied)
+        if not isinstance(found, Description):
+            return found
+        return dataclasses.replace(
+            found, resolved_as=found.resolved_as or implied, via="model_type"
+        )
+
+    def _describe_unlisted(self, name: str, model_type: str) -> Description | Removal | None:
+        resolved, via = self._resolve(name, model_type)
+        if resolved is not None:
+            found = self._describe_registered(resolved)
+            return dataclasses.replace(found, resolved_as=resolved, via=via)
+        removal = Removal(
+            self._table("_PREVIOUSLY_SUPPORTED_MODELS").get(name, ""),
+            self._table("_OOT_SUPPORTED_MODELS").get(name, ""),
+        )
+        return removal if removal != Removal() else None
+
+    def _describe_registered(self, name: str) -> Description:
+        entry = self._registry.models[name]
+        info = self._info.from_model_cls(entry.load_model_cls())
+        capabilities = {field.name: getattr(info, field.name) for field in dataclasses.fields(info)}
+        is_lazy = hasattr(entry, "module_name")
+        return Description(
+            capabilities, f"{entry.module_name}:{entry.class_name}" if is_lazy else ""
+        )
+
+    def _resolve(self, name: str, model_type: str) -> tuple[str | None, str]:
+        """In vLLM's order: a name that asks for no conversion tries Transformers first."""
+        matches = (
+            defaults for suffix, defaults in self._suffix_defaults() if name.endswith(suffix)
+        )
+        config = _ModelConfig(name, model_type, next(matches, ("generate", "none")))
+        ways = [(self._by_suffix, "suffix_rule"), (self._by_transformers, "transformers_fallback")]
+        for way, via in reversed(ways) if config.convert_type == "none" else ways:
+            resolved = way(name, config)
+            if resolved in self.modules:
+                return resolved, via
+        return None, ""
+
+    def _by_suffix(self, name: str, config: _ModelConfig) -> Any:
+        if not self._suffix_defaults():
+            return None
+        return self._call_registry("_normalize_arch", name, config)
+
+    def _by_transformers(self, name: str, config: _ModelConfig) -> Any:
+        if self._fallback_name() is None:
+            return None
+        transformers = importlib.import_module("transformers")
+        model = getattr(transformers, name, None)
+        is_model = isinstance(model, type) and issubclass(model, transformers.PreTrainedModel)
+        if not is_model and not config.hf_config.model_type:
+            return None
+        if hasattr(self._registry, "_try_resolve_transformers"):
+            return self._call_registry("_try_resolve_transformers", name, config)
+        # Before 0.10 the registry sends every name there, and the model loader makes this check.
+        is_compatible = getattr(model, "is_backend_compatible", bool)
+        return self._fallback_name() if is_compatible() else None
+
+    def _call_registry(self, method: str, name: str, config: _ModelConfig) -> Any:
+        function = getattr(self._registry, method, None)
+        if function is None or len(inspect.signature(function).parameters) != 2:
+            raise self._unrecognised(f"its registry has no {method}(architecture, model_config)")
+        return function(name, config)

@@ -1,0 +1,204 @@
+#include "tools/cli/command_line.hpp"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+
+#include "config/yaml_source.hpp"
+#include "support/error.hpp"
+
+namespace archreg {
+namespace {
+
+// This differs from CLI11's own layout in showing each command with its operands, after its
+// options.
+class HelpLayout : public CLI::Formatter {
+ public:
+  explicit HelpLayout(std::string operands) : operands_(std::move(operands)) { column_width(32); }
+
+  std::string make_usage(const CLI::App*, std::string name) const override {
+    return fmt::format("\nUsage: {}\n", trim(fmt::format("{} {}", name, operands_)));
+  }
+  std::string make_positionals(const CLI::App*) const override { return ""; }
+  std::string make_option_opts(const CLI::Option* option) const override {
+    return option->get_expected_min() == 0 ? "" : " " + option->get_type_name();
+  }
+
+  std::string make_subcommands(const CLI::App* app, CLI::AppFormatMode) const override {
+    std::string text;
+    for (const Command& command : command_table()) {
+      if (app->get_parent() != nullptr && app->get_name() != command.group) continue;
+      text +=
+          fmt::format("  {:<19}{}\n", command.full_name() + " " + command.operands, command.help);
+    }
+    return text.empty() ? text : "\nCommands:\n" + text;
+  }
+
+ private:
+  std::string operands_;
+};
+
+class CommandLineParser {
+ public:
+  CommandLineParser() {
+    describe_group(app_);
+    app_.set_version_flag("--version", version_text);
+    app_.footer(
+        "\nExit status: 0 supported, 1 unsupported, 2 wrong usage or settings,\n"
+        "3 failed or undetermined, 4 archreg's own trouble.\n"
+        "Run 'archreg help COMMAND' for a command's options.");
+    describe_group(*app_.add_subcommand("cache", "Manage the cache of answers"));
+    for (const Command& command : command_table()) {
+      CLI::App& parent = command.group.empty() ? app_ : *app_.get_subcommand(command.group);
+      CLI::App* own = parent.add_subcommand(command.name, command.help)->footer("");
+      // Only the chosen command gets its options: declaring them all would slow a warm query.
+      own->preparse_callback([this, own, &command](std::size_t) { declare(command, *own); });
+    }
+  }
+
+  CommandLine parse(Strings arguments) {
+    if (!arguments.empty() && arguments[0] == "version") arguments[0] = "--version";
+    if (!arguments.empty() && arguments[0] == "help") {
+      arguments.erase(arguments.begin());
+      arguments.emplace_back("--help");
+    }
+    // CLI11 cannot tell what came before "--" from what came after it, so the rest is kept from it.
+    const auto separator = std::ranges::find(arguments, "--");
+    const Strings rest(separator + (separator != arguments.end() ? 1 : 0), arguments.end());
+    try {
+      app_.parse(Strings(std::make_reverse_iterator(separator), arguments.rend()));
+    } catch (const CLI::CallForHelp&) {
+      refuse_unknown_command();
+      return {.text = app_.help()};
+    } catch (const CLI::CallForVersion&) {
+      return {.text = std::string(version_text) + "\n"};
+    } catch (const CLI::ParseError& error) {
+      throw UsageError(fmt::format("{}; {}", error.what(), see_help()));
+    }
+    refuse_unknown_command();
+    if (line_.command == nullptr) {
+      throw UsageError(app_.got_subcommand("cache") ? cache_commands
+                                                    : "a command is needed; " + see_help());
+    }
+    line_.flags.merge(parse_yaml_settings(options_json_, "options", ""));
+    take_operands(rest);
+    return std::move(line_);
+  }
+
+ private:
+  static constexpr const char* version_text = "archreg " ARCHREG_VERSION;
+  static constexpr const char* cache_commands =
+      "'archreg cache' takes one of warm, stats, explain, prune, clear";
+
+  static void describe_group(CLI::App& group) {
+    group.formatter(std::make_shared<HelpLayout>("COMMAND [OPTIONS]"));
+    group.require_subcommand(0, 1)->allow_extras();
+  }
+
+  std::string see_help() const {
+    return line_.command != nullptr ? "see 'archreg help " + line_.command->full_name() + "'"
+                                    : "see 'archreg --help'";
+  }
+
+  void declare(const Command& command, CLI::App& own) {
+    line_.command = &command;
+    chosen_ = &own;
+    own.formatter(std::make_shared<HelpLayout>("[OPTIONS] " + command.operands));
+    if (!command.operands.starts_with("--")) {
+      for (const std::string& name : split(command.operands, " []")) {
+        own.add_option(name)->each(
+            [this](const std::string& word) { line_.operands.push_back(word); });
+      }
+    }
+    if (command.takes("--require")) {
+      own.add_option("--require", "A capability that must be true")
+          ->each([this](const std::string& name) { add_once(line_.required_capabilities, name); })
+          ->take_all()
+          ->type_name("CAPABILITY");
+    }
+    if (command.takes("--report")) {
+      own.add_option("--report", line_.report_file, "Write the diagnosis as JSON")
+          ->type_name("FILE");
+    }
+    for (const Option& option : options()) {
+      const bool is_shown = command.takes(std::string(option.flag));
+      if (option.scope == Scope::daemon && !command.takes("--socket")) continue;
+      declare_setting(option, own)->group(is_shown ? "Settings" : "");
+    }
+    own.add_option("--config", line_.config_file, "The YAML settings file")
+        ->type_name("FILE")
+        ->group("Settings");
+    own.add_option("--options", options_json_, "Settings as one JSON object")
+        ->type_name("JSON")
+        ->group("Settings");
+  }
+
+  CLI::Option* declare_setting(const Option& option, CLI::App& own) {
+    const std::string flag(option.flag);
+    const std::string help(option.help);
+    const auto record = [this, &option, flag](const std::string& text) {
+      RawSetting& setting = line_.flags[std::string(option.key)];
+      setting.origin = flag;
+      if (option.shape != Shape::list) setting.values.clear();
+      setting.values.push_back({.text = text, .origin = flag});
+    };
+    if (option.shape == Shape::flag)
+      return own.add_flag_callback(flag, [record] { record("true"); }, help);
+    return own.add_option(flag)->description(help)->each(record)->take_all()->type_name(
+        std::string(option.value_name));
+  }
+
+  void refuse_unknown_command() const {
+    if (!app_.get_subcommand("cache")->remaining().empty()) throw UsageError(cache_commands);
+    const Strings unknown = app_.remaining();
+    if (unknown.empty()) return;
+    if (unknown[0].starts_with('-'))
+      throw UsageError("options go after the command; " + see_help());
+    Strings names;
+    for (const Command& command : command_table()) names.push_back(command.full_name());
+    refuse_word("unknown command", unknown[0], names);
+  }
+
+  [[noreturn]] void refuse_word(const char* fault, const std::string& word,
+                                const Strings& known) const {
+    const Strings near = near_names(word, known, 1);
+    throw UsageError(fmt::format("{} '{}'; {}", fault, word,
+                                 near.empty() ? see_help() : "did you mean '" + near[0] + "'?"));
+  }
+
+  void take_operands(const Strings& rest) {
+    const Command& command = *line_.command;
+    const bool takes_command = command.operands.starts_with("--");
+    const Strings extras = chosen_->remaining();
+    if (takes_command && !extras.empty() && !extras[0].starts_with('-')) {
+      throw UsageError("put -- before the command: archreg run -- COMMAND...");
+    }
+    for (const std::string& extra : extras) {
+      if (extra.starts_with('-') && extra != "-")
+        refuse_word("unknown option", extra, command.options);
+    }
+    Strings& operands = line_.operands;
+    for (const Strings* more : {&extras, &rest})
+      operands.insert(operands.end(), more->begin(), more->end());
+    const std::size_t most = split(command.operands, " ").size();
+    if (operands.empty() && most > 0) {
+      throw UsageError(fmt::format("usage: archreg {} {}", command.full_name(), command.operands));
+    }
+    if (operands.size() > most && !takes_command)
+      refuse_word("unexpected argument", operands[most], {});
+  }
+
+  CLI::App app_{"archreg: will this model architecture load here, and if not, exactly why?",
+                "archreg"};
+  CLI::App* chosen_ = nullptr;
+  CommandLine line_;
+  std::string options_json_;
+};
+
+}  // namespace
+
+CommandLine parse_command_line(const Strings& arguments) {
+  return CommandLineParser().parse(arguments);
+}
+
+}  // namespace archreg

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "config/options.hpp"
+#include "tools/cli/command_table.hpp"
+
+namespace archreg {
+
+struct CommandLine {
+  const Command* command = nullptr;  // This is null if `text` is all that was asked for.
+  std::string text;                  // The help or the version.
+  Strings operands;
+  Strings required_capabilities;
+  std::string report_file;
+  std::string config_file;
+  Layer flags;
+};
+
+// `arguments` leaves out the program's name. Throws UsageError.
+CommandLine parse_command_line(const Strings& arguments);
+
+}  // namespace archreg

@@ -1,0 +1,63 @@
+#include "tools/cli/command_table.hpp"
+
+#include "config/options.hpp"
+#include "tools/cli/commands.hpp"
+
+namespace archreg {
+
+const std::vector<Command>& command_table() {
+  static const std::vector<Command> table = [] {
+    const std::string finding = "--plugin-dir --plugin-file --engine --adapter-dir --plugin ";
+    const std::string inspecting =
+        "--cache-dir --cache-limit --refresh --hash --timeout --memory-limit --experiment-budget "
+        "--ptrace --env --trace ";
+    const std::string scanning = finding + inspecting + "--jobs ";
+    const std::string answering = scanning + "--server --token-file ";
+    const std::string listening = "--socket --listen ";
+    const auto flags = [](const std::string& own) {
+      return split(own + " --json --config --options", " ");
+    };
+    Strings every_setting{"--config", "--options"};
+    for (const Option& option : options()) every_setting.emplace_back(option.flag);
+
+    return std::vector<Command>{
+        {"", "query", "NAME", "Will this architecture load here, and if not, why?",
+         flags(answering + "--require"), commands::query},
+        {"", "check", "MODEL", "The same for a model's folder, file or cached hub name; - is stdin",
+         flags(answering + "--require"), commands::check},
+        {"", "list", "", "Every architecture, and failures grouped by cause", flags(answering),
+         commands::list},
+        {"", "inspect", "FILE", "Inspect one .so, or explain why any library does not load",
+         flags(inspecting), commands::inspect},
+        {"", "run", "-- COMMAND...", "Run a command, and diagnose a crash in its process tree",
+         flags("--report --ptrace --env"), commands::run},
+        {"", "doctor", "", "The host, the engines and every failure, fit for a bug report",
+         flags(scanning), commands::doctor},
+        {"", "snapshot", "", "Print what this installation supports, as a file to keep",
+         flags(answering), commands::snapshot},
+        {"", "diff", "OLD [NEW]", "Compare snapshots, or one with now; exits 1 on a loss",
+         flags(answering), commands::diff},
+        {"", "serve", "", "Run the daemon",
+         flags(scanning + listening +
+               "--socket-mode --token-file --allowed-host --require-architecture"),
+         commands::serve},
+        {"", "health", "", "Probe a daemon's readiness; exits 0 or 1",
+         flags(listening + "--server"), commands::health},
+        {"", "config", "", "The settings in force, and where each comes from", every_setting,
+         commands::config},
+        {"cache", "warm", "", "Inspect whatever is not cached", flags(scanning),
+         commands::cache_warm},
+        {"cache", "stats", "", "The cache's place and size",
+         flags("--cache-dir --cache-limit --hash"), commands::cache_stats},
+        {"cache", "explain", "", "Whether each plugin would hit, and what changed if not",
+         flags(finding + "--cache-dir --hash --timeout --memory-limit --env"),
+         commands::cache_explain},
+        {"cache", "prune", "", "Remove entries that cannot hit, and keep the size bound",
+         flags("--cache-dir --cache-limit"), commands::cache_prune},
+        {"cache", "clear", "", "Remove every entry", flags("--cache-dir"), commands::cache_clear},
+    };
+  }();
+  return table;
+}
+
+}  // namespace archreg
