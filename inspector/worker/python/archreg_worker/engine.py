@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from .rehearsal import Rehearsal
+
 
 class UnrecognisedEngineError(Exception):
     """The engine imports, but its internals are not ones that the adapter can read."""
@@ -43,6 +45,10 @@ class Engine:
     # These failures may have kept names out of the lists, so no other name is called unsupported.
     doubts: Iterable[BaseException] = ()
 
+    @classmethod
+    def before_import(cls, rehearsal: Rehearsal) -> None:
+        """A process that is to rehearse calls this before the constructor, to describe a GPU."""
+
     def describe(self, name: str) -> Description | Removal | None:
         """Import what `name` needs, and describe it. Give None if the engine does not serve it."""
         raise NotImplementedError("the adapter has no describe()")
@@ -52,3 +58,9 @@ class Engine:
     ) -> Description | Removal | None:
         """Do the same for a config that names no class, or one that the engine does not know."""
         return None
+
+    def import_for_rehearsals(self) -> None:
+        """Import what every rehearsal needs, so that forks of this process can share it."""
+
+    def rehearse(self, rehearsal: Rehearsal) -> None:
+        """Run the engine's start-up on a skeleton. An engine that reports no stage cannot."""

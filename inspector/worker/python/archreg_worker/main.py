@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import faulthandler
 import gc
 import importlib.util
@@ -13,8 +14,9 @@ from .channel import Channel
 from .engine import Engine, UnrecognisedEngineError
 from .footprint import Footprint
 from .forks import Forks, dump_stacks_before
+from .rehearsal import keep_engine_inside
 from .replies import Replier, module_of
-from .requests import Describe, Request, parse_request
+from .requests import Describe, Rehearse, Request, parse_request
 from .shadows import shadowing_modules
 from .warm_up import warm_up
 
@@ -57,6 +59,7 @@ class Worker:
         self._timeout = float(timeout)
         self._jobs = int(jobs)
         self._requests = list(map(parse_request, requests))
+        self._rehearsals = [each for each in self._requests if isinstance(each, Rehearse)]
         self._channel = Channel(3)
         self._footprint = Footprint()
 
@@ -67,6 +70,8 @@ class Worker:
         del sys.argv[1:]
         self._footprint.report(self._channel)
         self._footprint.watch()
+        if self._rehearsals:
+            keep_engine_inside(self._rehearsals[0])
         self._channel.send("phase", "load")
         engine = self._load(imported_by_worker)
         if engine is not None and self._mode == "direct":
@@ -80,7 +85,7 @@ class Worker:
         dump_stacks_before(self._timeout)
 
     def _replier(self, channel: Channel) -> Replier:
-        return Replier(channel, self._footprint, self._package)
+        return Replier(channel, self._footprint, self._package, os.path.dirname(self._adapter_path))
 
     def _uncover_shadows(self, imported_by_worker: set[str]) -> None:
         """The worker has the real modules, but the engine must get what it would get without it."""
@@ -99,6 +104,8 @@ class Worker:
                 adapter = _import_adapter(self._adapter_path)
             finally:
                 self._uncover_shadows(imported_by_worker)
+            if self._rehearsals:
+                adapter.before_import(replier.rehearsal(self._rehearsals[0]))
             engine = adapter()
             if not hasattr(engine, "modules"):
                 raise UnrecognisedEngineError(f"{self._adapter_path} does not set self.modules")
@@ -119,6 +126,9 @@ class Worker:
         faulthandler.cancel_dump_traceback_later()  # Its thread must not be there at a fork.
         modules = [module for module in groups if isinstance(module, str)]
         is_clean = self._mode == "cold-fork" or warm_up(modules, self._channel)
+        if self._rehearsals:
+            with contextlib.suppress(Exception):  # Each fork will show what is wrong.
+                engine.import_for_rehearsals()
         if not is_clean or not _is_safe_to_fork():
             self._channel.send("unsafe_fork")
         self._begin_answering()

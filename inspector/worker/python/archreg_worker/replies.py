@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import collections
+import contextlib
 import json
 import math
 import sys
@@ -11,7 +13,8 @@ from .channel import Channel
 from .engine import DeclinedError, Description, Engine, Removal, UnrecognisedEngineError
 from .evidence import facts_about
 from .footprint import Footprint
-from .requests import Describe, Request
+from .rehearsal import NotJudgedError, Rehearsal
+from .requests import Describe, Rehearse, Request, ResolveType
 
 
 def _is_transferable(value: object) -> bool:
@@ -28,10 +31,11 @@ def module_of(request: Request, engine: Engine) -> str | Request:
 
 
 class Replier:
-    def __init__(self, channel: Channel, footprint: Footprint, package: str) -> None:
+    def __init__(self, channel: Channel, footprint: Footprint, package: str, folder: str) -> None:
         self._channel = channel
         self._footprint = footprint
         self._package = package
+        self._adapter_folder = folder
 
     def send_list(self, engine: Engine) -> None:
         unlisted = (
@@ -48,14 +52,19 @@ class Replier:
     def answer_all(self, engine: Engine, requests: Iterable[Request]) -> None:
         # A second import of a module that failed halfway may fail in some other way.
         failed_imports: dict[str | Request, Exception] = {}
-        for request in requests:
+        waiting = collections.deque(requests)
+        while waiting:
+            request = waiting.popleft()
             self._channel.send("begin", *request.fields())
             module = module_of(request, engine)
             if module in failed_imports:
                 self.send_failure(failed_imports[module])
                 continue
             try:
-                self._answer(engine, request)
+                if not isinstance(request, Rehearse):
+                    self._answer(engine, request)
+                elif (taken_for := self._rehearse(engine, request)) and taken_for not in waiting:
+                    waiting.append(taken_for)
             except Exception as error:
                 self.send_failure(error)
                 if module not in sys.modules:
@@ -78,7 +87,18 @@ class Replier:
         # A file name that is not UTF-8 holds surrogates, which JSON readers refuse.
         self._channel.send(kind, json.dumps(facts, ensure_ascii=False).encode(errors="replace"))
 
-    def _answer(self, engine: Engine, request: Request) -> None:
+    def rehearsal(self, request: Rehearse) -> Rehearsal:
+        return Rehearsal(request, self._channel, self._adapter_folder)
+
+    def _rehearse(self, engine: Engine, request: Rehearse) -> Describe | None:
+        """Gives the question about the architecture that the engine took the model for."""
+        rehearsal = self.rehearsal(request)
+        with contextlib.suppress(NotJudgedError):
+            engine.rehearse(rehearsal)
+        self._channel.send("rehearsed")
+        return Describe(rehearsal.architecture) if rehearsal.architecture else None
+
+    def _answer(self, engine: Engine, request: Describe | ResolveType) -> None:
         if isinstance(request, Describe):
             outcome = engine.describe(request.name)
         else:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Union
 
 from .channel import split_record
+from .gpus import Gpu
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,31 @@ class ResolveType:
         return ["resolve_type", self.model_type, state]
 
 
-Request = Union[Describe, ResolveType]
+@dataclass(frozen=True)
+class Rehearse:
+    number: str
+    skeleton: str
+    scratch: str
+    trusts_remote_code: bool
+    gpu: Gpu
+    is_gpu_given: bool
+    arguments: tuple[str, ...]
+
+    def fields(self) -> list[str]:
+        return ["rehearse", self.number]
+
+
+Request = Union[Describe, ResolveType, Rehearse]
 
 
 def parse_request(record: str) -> Request:
     _, kind, *fields = split_record(record)
     if kind == "describe":
         return Describe(fields[0])
-    return ResolveType(fields[0], fields[1] == "unknown_class")
+    if kind == "resolve_type":
+        return ResolveType(fields[0], fields[1] == "unknown_class")
+    number, skeleton, scratch, trust, name, major, minor, memory, origin, *arguments = fields
+    gpu = Gpu(name, (int(major), int(minor)), int(memory))
+    return Rehearse(
+        number, skeleton, scratch, trust == "trusted", gpu, origin == "given", tuple(arguments)
+    )

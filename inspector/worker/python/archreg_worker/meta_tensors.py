@@ -1,0 +1,141 @@
+"""For engines on PyTorch: weight files that yield tensors with no storage.
+
+The engine still picks the files, and the real safetensors library still judges each of them.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+import re
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from .evidence import chain_of
+from .rehearsal import NotJudgedError, Rehearsal
+
+_PICKLES = (".bin", ".pt", ".pth", ".ckpt")
+_TOKENIZER = re.compile(r"tokenizer.*|.*vocab.*|tekken.*\.json|.*\.(model|spm|tiktoken)")
+_TYPES = {
+    "BOOL": "bool",
+    "U8": "uint8",
+    "I8": "int8",
+    "U16": "uint16",
+    "I16": "int16",
+    "U32": "uint32",
+    "I32": "int32",
+    "U64": "uint64",
+    "I64": "int64",
+    "F16": "float16",
+    "BF16": "bfloat16",
+    "F32": "float32",
+    "F64": "float64",
+    "C64": "complex64",
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E4M3FNUZ": "float8_e4m3fnuz",
+    "F8_E5M2": "float8_e5m2",
+    "F8_E5M2FNUZ": "float8_e5m2fnuz",
+    "F8_E8M0": "float8_e8m0fnu",
+}
+
+
+def has_weights(folder: str) -> bool:
+    """An index counts: if its shards are absent, the download is broken rather than partial."""
+    endings = (".safetensors", ".index.json", *_PICKLES)
+    names = (name for _, _, names in os.walk(folder) for name in names)
+    return any(name.endswith(endings) and name != "training_args.bin" for name in names)
+
+
+def has_tokenizer(folder: str) -> bool:
+    """A tokenizer_config.json alone holds no vocabulary."""
+    names = set(os.listdir(folder)) - {"tokenizer_config.json"}
+    return any(map(_TOKENIZER.fullmatch, names))
+
+
+def limit_of_meta_tensors(error: BaseException) -> NotJudgedError | None:
+    """What to raise instead, if the exception came from the want of values behind a tensor."""
+    for each in chain_of(error):
+        if isinstance(each, NotJudgedError):
+            return each
+        if re.search(r"\bmeta\b(?![-/])", str(each), re.IGNORECASE):
+            return NotJudgedError(f"it needs real tensors: {str(each).splitlines()[0][:200]}")
+    return None
+
+
+class _Slice:
+    def __init__(self, header: Any, whole: Callable[[], Any]) -> None:
+        self.get_shape, self.get_dtype = header.get_shape, header.get_dtype
+        self._whole = whole
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._whole()[index]
+
+
+class WeightlessFiles:
+    """Once made, it stands in for safetensors' readers and for torch.load in this process."""
+
+    def __init__(self, rehearsal: Rehearsal) -> None:
+        self._rehearsal = rehearsal
+        self._torch: Any = importlib.import_module("torch")
+        safetensors: Any = importlib.import_module("safetensors.torch")
+        self._real_open = safetensors.safe_open
+        # These hold what the loader has taken so far: each shape by name, and the last name.
+        self.shapes: dict[str, list[int]] = {}
+        self.last_taken = ""
+        stand_ins = {
+            id(safetensors.safe_open): self.open,
+            id(safetensors.load_file): self._load_file,
+            id(self._torch.load): self._refuse_pickle,
+        }
+        # Engines import these by name, so each module that already holds one is mended.
+        for module in list(sys.modules.values()):
+            names = getattr(module, "__dict__", {})
+            for name in ("safe_open", "load_file", "safe_load_file", "load"):
+                if id(names.get(name)) in stand_ins:
+                    names[name] = stand_ins[id(names[name])]
+
+    def open(self, filename: Any, *_: object, **__: object) -> _WeightlessFile:
+        self._rehearsal.note("file", os.fspath(filename))
+        # For PyTorch the library maps the file as writable, which a large one has no room for.
+        real = self._real_open(filename, framework="numpy")
+        self._rehearsal.note("file", "")
+        return _WeightlessFile(real, self._tensor)
+
+    def _tensor(self, name: str, header: Any) -> Any:
+        kind = getattr(self._torch, _TYPES.get(header.get_dtype(), ""), None)
+        if kind is None:
+            raise NotJudgedError(f"archreg cannot stand in for tensors of {header.get_dtype()}")
+        self.last_taken = name
+        self.shapes[name] = header.get_shape()
+        return self._torch.empty(header.get_shape(), dtype=kind, device="meta")
+
+    def _load_file(self, filename: Any, *_: object, **__: object) -> dict[str, Any]:
+        return self.open(filename).get_tensors()
+
+    def _refuse_pickle(self, *_: object, **__: object) -> None:
+        raise NotJudgedError("the weights are pickles, which archreg does not open")
+
+
+class _WeightlessFile:
+    def __init__(self, real: Any, tensor: Callable[[str, Any], Any]) -> None:
+        self._real = real
+        self._tensor = tensor
+
+    def __enter__(self) -> _WeightlessFile:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        return None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+    def get_tensor(self, name: str) -> Any:
+        return self._tensor(name, self._real.get_slice(name))
+
+    def get_tensors(self) -> dict[str, Any]:
+        return {name: self.get_tensor(name) for name in self._real.offset_keys()}
+
+    def get_slice(self, name: str) -> _Slice:
+        return _Slice(self._real.get_slice(name), lambda: self.get_tensor(name))
