@@ -17,6 +17,17 @@ from .rehearsal import NotJudgedError, Rehearsal
 
 _PICKLES = (".bin", ".pt", ".pth", ".ckpt")
 _TOKENIZER = re.compile(r"tokenizer.*|.*vocab.*|tekken.*\.json|.*\.(model|spm|tiktoken)")
+# These are PyTorch's ways to say that an operation needs values. The word alone will not do: it is
+# in model names, in paths, in lists of backends and in any printed tensor.
+_WANT_OF_VALUES = re.compile(
+    r"(?<![\w/.-])[Mm]eta (?:tensors?|device|kernel|storage)\b(?![/-])"
+    r"|from the '(?:Sparse|Quantized)?Meta' backend"
+    r"|\bdevices?(?: type)?[,:]? (?:[\w:]+ and )?['`]?meta(?![\w/-]|\.\w)"
+    r"|\b(?:devices?|tensors?)\b[^\n/]{0,80}\b(?:got|on|found):? meta(?![\w/-]|\.\w)"
+    r"|not implemented for '?Meta\b(?![/-])"
+    r"|register_meta function|'Meta\w+Type'|META device type"
+    r"|`variable` and `tensor` have incompatible tensor type"
+)
 _TYPES = {
     "BOOL": "bool",
     "U8": "uint8",
@@ -37,6 +48,7 @@ _TYPES = {
     "F8_E5M2": "float8_e5m2",
     "F8_E5M2FNUZ": "float8_e5m2fnuz",
     "F8_E8M0": "float8_e8m0fnu",
+    "F4": "float4_e2m1fn_x2",
 }
 
 
@@ -58,8 +70,9 @@ def limit_of_meta_tensors(error: BaseException) -> NotJudgedError | None:
     for each in chain_of(error):
         if isinstance(each, NotJudgedError):
             return each
-        if re.search(r"\bmeta\b(?![-/])", str(each), re.IGNORECASE):
-            return NotJudgedError(f"it needs real tensors: {str(each).splitlines()[0][:200]}")
+        for line in str(each).splitlines():
+            if _WANT_OF_VALUES.search(line):
+                return NotJudgedError(f"it needs real tensors: {line.strip()[:200].rstrip('.')}")
     return None
 
 
@@ -106,9 +119,12 @@ class WeightlessFiles:
         kind = getattr(self._torch, _TYPES.get(header.get_dtype(), ""), None)
         if kind is None:
             raise NotJudgedError(f"archreg cannot stand in for tensors of {header.get_dtype()}")
+        shape = header.get_shape()
+        if header.get_dtype() == "F4":  # The header counts values, and PyTorch pairs of them.
+            shape[-1] //= 2
         self.last_taken = name
-        self.shapes[name] = header.get_shape()
-        return self._torch.empty(header.get_shape(), dtype=kind, device="meta")
+        self.shapes[name] = shape
+        return self._torch.empty(shape, dtype=kind, device="meta")
 
     def _load_file(self, filename: Any, *_: object, **__: object) -> dict[str, Any]:
         return self.open(filename).get_tensors()
@@ -135,7 +151,8 @@ class _WeightlessFile:
         return self._tensor(name, self._real.get_slice(name))
 
     def get_tensors(self) -> dict[str, Any]:
-        return {name: self.get_tensor(name) for name in self._real.offset_keys()}
+        names = self._real.keys()
+        return {name: self.get_tensor(name) for name in names}
 
     def get_slice(self, name: str) -> _Slice:
         return _Slice(self._real.get_slice(name), lambda: self.get_tensor(name))
