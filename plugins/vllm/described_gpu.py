@@ -1,0 +1,149 @@
+"""Describes a GPU to a CUDA build of vLLM, whose own checks then judge. GPU.md says how."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import importlib
+import importlib.metadata
+import importlib.util
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from archreg_worker.evidence import chain_of
+from archreg_worker.rehearsal import NeedsDeviceError, NotJudgedError, Rehearsal
+
+from .gpu_tensors import redirect_default_device, redirection_to_meta
+from .gpu_torch import describe_to_torch, describe_to_triton
+
+_DRIVER = Path(__file__).with_name("gpu_driver.so")
+
+# The platform that asks PyTorch about the device, and the checks that it must be able to make.
+_MEANS = ("class NonNvmlCudaPlatform", "def check_if_supports_dtype", "def get_valid_backends")
+
+_WANT_OF_A_DEVICE = re.compile(
+    r"no CUDA-capable device|CUDA_ERROR_|CUDA error|cudaError|CUDA driver|NVIDIA driver|"
+    r"No CUDA GPUs|NVML|libcuda\.so|libnvidia-|undefined symbol: cu[A-Z]"
+)
+
+# Why this process can judge nothing, if that is so.
+_obstacle = ""
+
+
+def _folder_of(package: str) -> Path | None:
+    spec = importlib.util.find_spec(package)
+    return Path(spec.origin).parent if spec and spec.origin else None
+
+
+def _text_of(package: str, file: str) -> str:
+    """Reads a package's source, since nothing may be imported before the driver is in place."""
+    folder = _folder_of(package)
+    try:
+        return (folder / file).read_text(encoding="utf-8") if folder else ""
+    except OSError:
+        return ""
+
+
+def _is_cuda_build() -> bool:
+    if not _text_of("vllm", "platforms/cuda.py") or os.environ.get("VLLM_TARGET_DEVICE") == "cpu":
+        return False
+    if not re.search(r"^cuda\b.*= *['\"]\d", _text_of("torch", "version.py"), re.MULTILINE):
+        return False
+    try:
+        # A build for another device may sit on a PyTorch for CUDA, and says so in its version.
+        return not re.search("cpu|tpu|empty", importlib.metadata.version("vllm"))
+    except importlib.metadata.PackageNotFoundError:
+        return False  # vLLM's own search for CUDA needs this distribution too.
+
+
+def __getattr__(name: str) -> type:
+    """vLLM imports its platform by name, at a moment of its own choice."""
+    if name != "DescribedPlatform":
+        raise AttributeError(name)
+    members = {
+        "__module__": __name__,
+        "dist_backend": "gloo",
+        # vLLM only asks whether there are enough devices for the launch.
+        "device_count": staticmethod(lambda: 1 << 16),
+        "is_fully_connected": staticmethod(lambda _: True),
+        "is_confidential_compute": staticmethod(lambda: False),
+        "get_device_communicator_cls": importlib.import_module(
+            "vllm.platforms.interface"
+        ).Platform.get_device_communicator_cls,
+    }
+    base = importlib.import_module("vllm.platforms.cuda").NonNvmlCudaPlatform
+    platform = globals()[name] = type(name, (base,), members)
+    return platform
+
+
+def describe_gpu(rehearsal: Rehearsal) -> None:
+    """Call this before vLLM is imported. It does nothing unless that is a CUDA build."""
+    global _obstacle
+    if not _is_cuda_build():
+        return
+    source = _text_of("vllm", "platforms/cuda.py")
+    if not all(each in source for each in _MEANS):
+        _obstacle = "archreg cannot describe a GPU to this version of vLLM"
+        return
+    try:
+        ctypes.CDLL(str(_DRIVER), os.RTLD_GLOBAL)
+    except OSError as error:
+        _obstacle = f"archreg's stand-in for the GPU driver does not load ({error})"
+        return
+    gpu = rehearsal.choose_gpu()
+    # This hides the host's GPUs from whatever opens the real driver by its path.
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    describe_to_torch(gpu)
+    describe_to_triton(gpu)
+    redirect_default_device()
+    platforms = importlib.import_module("vllm.platforms")
+    platforms.builtin_platform_plugins["cuda"] = lambda: f"{__name__}.DescribedPlatform"
+
+
+def _platform() -> Any:
+    return getattr(sys.modules.get("vllm.platforms"), "current_platform", None)
+
+
+def _is_described() -> bool:
+    return type(_platform()).__module__ == __name__
+
+
+def adapt_config(vllm_config: Any) -> None:
+    """Does what vLLM's GPU worker does between the config and the model."""
+    if _is_described():
+        _platform().check_if_supports_dtype(vllm_config.model_config.dtype)
+        vllm_config.device_config.device = importlib.import_module("torch").device("meta")
+
+
+def _want_of_a_device(error: Exception) -> NeedsDeviceError | None:
+    for each in chain_of(error):
+        if isinstance(each, NeedsDeviceError):
+            return NeedsDeviceError(str(each))
+        if _WANT_OF_A_DEVICE.search(str(each)):
+            return NeedsDeviceError(f"it needs a real GPU: {str(each).splitlines()[0][:200]}")
+    return None
+
+
+@contextlib.contextmanager
+def without_device() -> Iterator[None]:
+    """Goes around the body of a stage, so that the want of a GPU never counts as a refusal."""
+    if _obstacle:
+        raise NotJudgedError(_obstacle)
+    if not _is_described():
+        if _platform() is not None and not _platform().is_cpu():
+            raise NotJudgedError("archreg rehearses only vLLM's builds for CPU and CUDA")
+        yield
+        return
+    try:
+        with redirection_to_meta():
+            yield
+    except NotJudgedError:
+        raise
+    except Exception as error:
+        if want := _want_of_a_device(error):
+            raise want from error
+        raise

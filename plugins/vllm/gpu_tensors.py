@@ -1,0 +1,45 @@
+"""Sends the tensors that are meant for a GPU to the meta device."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+
+def _is_gpu(torch: Any, device: object) -> bool:
+    if isinstance(device, str):
+        return device.partition(":")[0] == "cuda"
+    if isinstance(device, torch.device):
+        return bool(device.type == "cuda")
+    return type(device) is int
+
+
+def redirection_to_meta() -> Any:
+    """A context manager. Devices keep their names; only tensors go elsewhere."""
+    torch: Any = importlib.import_module("torch")
+
+    def redirect(_: object, function: Any, __: object, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = dict(kwargs or ())
+        if function is torch.Tensor.cuda:
+            return args[0].to("meta")
+        if function is torch.Tensor.pin_memory:  # Only the driver can pin memory.
+            return args[0]
+        if function in (torch.Tensor.to, torch._C._nn._parse_to):
+            args = ["meta" if _is_gpu(torch, each) else each for each in args]
+        if _is_gpu(torch, kwargs.get("device")):
+            kwargs["device"] = "meta"
+        if kwargs.get("pin_memory"):
+            kwargs["pin_memory"] = False
+        return function(*args, **kwargs)
+
+    return type("ToMeta", (torch.overrides.TorchFunctionMode,), {"__torch_function__": redirect})()
+
+
+def redirect_default_device() -> None:
+    """`with torch.device("cuda")` takes effect after every other mode, so it is mended apart."""
+    torch: Any = importlib.import_module("torch")
+    context = importlib.import_module("torch.utils._device").DeviceContext
+    construct = context.__init__
+    context.__init__ = lambda self, device: construct(
+        self, "meta" if _is_gpu(torch, device) else device
+    )

@@ -1,0 +1,122 @@
+"""Makes PyTorch and Triton tell of a GPU that is not there."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+from archreg_worker.gpus import Gpu
+from archreg_worker.rehearsal import NeedsDeviceError
+
+# KiB of shared memory that one block may ask for, by compute capability. Later GPUs have 99.
+_SHARED_MEMORY = {(7, 0): 96, (7, 5): 64, (8, 0): 163, (8, 7): 163, (9, 0): 227}
+# A description does not give this figure, which only tunes kernels. It is an H100's.
+_MULTIPROCESSORS = 132
+
+
+def _needs_device(*_: object, **__: object) -> NoReturn:
+    raise NeedsDeviceError("vLLM runs something on the GPU at this point")
+
+
+def _giving(value: object) -> Callable[..., Any]:
+    """Each call makes a new function, because PyTorch's compiler keeps tables by identity."""
+    return lambda *_, **__: value
+
+
+def _properties(gpu: Gpu) -> SimpleNamespace:
+    major, minor = gpu.capability
+    shared = _SHARED_MEMORY.get(gpu.capability, 227 if major in (10, 11) else 99) << 10
+    return SimpleNamespace(
+        name=gpu.name,
+        major=major,
+        minor=minor,
+        total_memory=gpu.memory_bytes,
+        multi_processor_count=_MULTIPROCESSORS,
+        shared_memory_per_block=48 << 10,
+        shared_memory_per_block_optin=shared,
+        shared_memory_per_multiprocessor=shared + 1024,
+        warp_size=32,
+        is_integrated=0,
+    )
+
+
+def _idle_queues(torch: Any) -> dict[str, object]:
+    """Layers make streams and events as they are built, and use them only to compute."""
+
+    def idle(base: type) -> type:
+        methods = ("record", "wait", "wait_event", "wait_stream", "synchronize")
+        members: dict[str, object] = {name: _giving(None) for name in methods}
+        members["__new__"] = lambda cls, *_, **__: base.__new__(cls, device="cpu")  # type: ignore[call-overload]
+        return type(base.__name__, (base,), {**members, "__init__": _giving(None)})
+
+    stream = idle(torch.Stream)
+    return {
+        "Stream": stream,
+        "Event": idle(torch.Event),
+        "current_stream": _giving(stream()),
+        "default_stream": _giving(stream()),
+    }
+
+
+def describe_to_torch(gpu: Gpu) -> None:
+    torch: Any = importlib.import_module("torch")
+    nowhere = contextlib.nullcontext()
+    queues = _idle_queues(torch)
+    common = {"is_available": True, "device_count": 1}
+    common.update(dict.fromkeys(("synchronize", "empty_cache", "set_stream")))
+    memory = (gpu.memory_bytes, gpu.memory_bytes)
+    of_cuda = {
+        "get_device_properties": _properties(gpu),
+        "get_device_capability": gpu.capability,
+        "get_device_name": gpu.name,
+        "mem_get_info": memory,
+        "current_device": 0,
+        "set_device": None,
+        "stream": nowhere,
+        "is_current_stream_capturing": False,
+    }
+    of_accelerator = {
+        "get_memory_info": memory,
+        "current_device_index": 0,
+        "set_device_index": None,
+        "device_index": nowhere,
+    }
+    for module, answers in ((torch.cuda, of_cuda), (torch.accelerator, of_accelerator)):
+        for name, answer in {**common, **answers}.items():
+            setattr(module, name, _giving(answer))
+    vars(torch.cuda).update(queues)
+    torch.accelerator.current_stream = queues["current_stream"]
+    # Whatever else would use the device comes through here first, from C++ too.
+    torch.cuda._lazy_init = _needs_device
+
+
+class _TritonDriver:
+    """Triton's own driver compiles C against the real libcuda before it answers anything."""
+
+    def __init__(self, gpu: Gpu) -> None:
+        major, minor = gpu.capability
+        target = importlib.import_module("triton.backends.compiler").GPUTarget
+        properties = _properties(gpu)
+        figures = {
+            "max_shared_mem": properties.shared_memory_per_block_optin,
+            "multiprocessor_count": properties.multi_processor_count,
+            "warpSize": properties.warp_size,
+        }
+        self.utils = SimpleNamespace(get_device_properties=_giving(figures))
+        self.get_current_target = _giving(target("cuda", major * 10 + minor, properties.warp_size))
+        self.get_current_device = _giving(0)
+        self.get_benchmarker = _giving(_needs_device)
+
+    def __getattr__(self, _: str) -> Callable[..., NoReturn]:
+        return _needs_device
+
+
+def describe_to_triton(gpu: Gpu) -> None:
+    try:
+        runtime: Any = importlib.import_module("triton.runtime")
+    except ImportError:
+        return  # vLLM says for itself what it cannot do without Triton.
+    runtime.driver.set_active(_TritonDriver(gpu))
