@@ -76,6 +76,29 @@ def limit_of_meta_tensors(error: BaseException) -> NotJudgedError | None:
     return None
 
 
+def staying_weightless() -> Any:
+    """A context in which a storage-less tensor stays so, whichever device it is sent to."""
+    torch: Any = importlib.import_module("torch")
+
+    def redirected(argument: Any) -> Any:
+        if isinstance(argument, torch.Tensor):
+            return argument.dtype
+        return "meta" if type(argument) in (str, int, torch.device) else argument
+
+    def call(_: object, function: Any, __: object, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = dict(kwargs or {})
+        if args and isinstance(args[0], torch.Tensor) and args[0].is_meta:
+            if function in (torch.Tensor.cpu, torch.Tensor.cuda):
+                return args[0]
+            if function is torch.Tensor.to:
+                args = (args[0], *map(redirected, args[1:]))
+            if kwargs.get("device") is not None:
+                kwargs["device"] = "meta"
+        return function(*args, **kwargs)
+
+    return type("Weightless", (torch.overrides.TorchFunctionMode,), {"__torch_function__": call})()
+
+
 class _Slice:
     def __init__(self, header: Any, whole: Callable[[], Any]) -> None:
         self.get_shape, self.get_dtype = header.get_shape, header.get_dtype

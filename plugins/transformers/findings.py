@@ -1,0 +1,67 @@
+"""Reports what transformers found in the weights, and its figures for memory."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+from collections.abc import Mapping
+from typing import Any
+
+from archreg_worker.meta_tensors import limit_of_meta_tensors
+from archreg_worker.rehearsal import Rehearsal
+
+
+def raise_limit_of_conversions(loading_info: Any) -> None:
+    """The loader keeps a failed conversion as text, and later raises an error that hides it."""
+    for text in loading_info.conversion_errors.values():
+        said = "\n".join(line for line in text.splitlines() if not line.startswith(" "))
+        if limit := limit_of_meta_tensors(RuntimeError(said)):
+            raise limit
+
+
+def report_tensors(rehearsal: Rehearsal, shapes: Mapping[str, Any], loading_info: Any) -> None:
+    for name, found, expected in sorted(loading_info.mismatched_keys):
+        rehearsal.report_tensor("misshapen", name, found, expected)
+    for name in sorted(loading_info.conversion_errors):
+        rehearsal.report_tensor("refused", name, None, shapes.get(name))
+    for name in sorted(loading_info.unexpected_keys):
+        rehearsal.report_tensor("unexpected", name)
+    # PyTorch itself counts these for training, and older checkpoints lack them.
+    missing = (n for n in loading_info.missing_keys if not n.endswith(".num_batches_tracked"))
+    rehearsal.report_loaded(len(shapes), missing)
+
+
+def report_unchecked_shapes(
+    rehearsal: Rehearsal, shapes: Mapping[str, Any], model: Any, quantizer: Any
+) -> None:
+    """Some versions take a quantised model's tensors in any shape, even those not quantised."""
+    for name, tensor in model.state_dict().items():
+        is_plain = tensor.is_floating_point() and tensor.element_size() > 1
+        if (
+            is_plain
+            and name.endswith((".weight", ".bias"))
+            and tensor.shape != shapes.get(name, tensor.shape)
+            and not quantizer.param_needs_quantization(model, name)
+        ):
+            rehearsal.report_tensor("misshapen", name, tensor.shape, shapes[name])
+
+
+def report_memory(rehearsal: Rehearsal, model: Any) -> None:
+    """The verdict is in by now, so a figure that cannot be had is left out."""
+    with contextlib.suppress(Exception):
+        # The loader ties two stored tensors only once it has compared their values.
+        model.tie_weights(recompute_mapping=False)
+        rehearsal.report_memory(weights_bytes=model.get_memory_footprint(), devices=1)
+    with contextlib.suppress(Exception):
+        if model.can_generate() and not model.config.is_encoder_decoder:
+            rehearsal.report_memory(kv_bytes_per_token=_cache_bytes_per_token(model))
+
+
+def _cache_bytes_per_token(model: Any) -> int | None:
+    """The engine fills a cache for one token, if it can tell the shapes without running."""
+    transformers: Any = importlib.import_module("transformers")
+    cache = transformers.StaticCache(config=model.config, max_cache_len=1)
+    heads, head_size = model._get_static_cache_init_shape()
+    cache.early_initialization(1, heads, head_size, model.dtype, "meta")
+    attending = (layer for layer in cache.layers if getattr(layer, "keys", None) is not None)
+    return sum(layer.keys.nbytes + layer.values.nbytes for layer in attending) or None
