@@ -1,0 +1,105 @@
+"""How the worker learns of this host's GPU, from a mock of NVIDIA's management library."""
+
+import json
+import os
+import sys
+
+import pytest
+from harness import SOURCE
+
+GIB = 1 << 30
+T4 = ["Tesla T4", [7, 5], 15 * GIB]
+H100 = ["NVIDIA H100", [9, 0], 80 * GIB]
+
+NVML = r"""
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <string.h>
+    typedef struct { const char *name, *uuid; int major, minor; unsigned long long gib; } Gpu;
+    static Gpu gpus[] = {{"Tesla T4", "GPU-aa11", 7, 5, 15}, {"NVIDIA H100", "GPU-aa22", 9, 0, 80},
+                         {"NVIDIA H100 MIG 1g.10gb", "MIG-cc33", 0, 0, 10}};
+    static int users;
+    static int status(const char* name) {
+      return getenv(name) ? atoi(getenv(name)) : users ? 0 : 1;
+    }
+    __attribute__((destructor)) static void at_end(void) { if (users) abort(); }
+    int nvmlInit_v2(void) { return getenv("INIT") ? 9 : (++users, 0); }
+    int nvmlShutdown(void) { return --users; }
+    int nvmlDeviceGetCount_v2(unsigned* count) { *count = 2; return status("COUNT"); }
+    int nvmlDeviceGetHandleByIndex_v2(unsigned i, Gpu** gpu) { *gpu = gpus + i; return 0; }
+    int nvmlDeviceGetHandleByUUID(const char* uuid, Gpu** gpu) {
+      *gpu = gpus + 2;
+      return strcmp(uuid, gpus[2].uuid) ? 6 : 0;
+    }
+    int nvmlDeviceGetDeviceHandleFromMigDeviceHandle(Gpu* part, Gpu** gpu) {
+      *gpu = gpus + 1;
+      return 0;
+    }
+    int nvmlDeviceGetName(Gpu* gpu, char* text, unsigned size) {
+      return snprintf(text, size, "%s", gpu->name) < 0;
+    }
+    int nvmlDeviceGetUUID(Gpu* gpu, char* text, unsigned size) {
+      return snprintf(text, size, "%s", gpu->uuid) < 0;
+    }
+    int nvmlDeviceGetCudaComputeCapability(Gpu* gpu, int* major, int* minor) {
+      *major = gpu->major, *minor = gpu->minor;
+      return gpu->major ? 0 : 2;
+    }
+    int nvmlDeviceGetMemoryInfo(Gpu* gpu, unsigned long long* memory) {
+      memory[0] = gpu->gib << 30, memory[1] = 1, memory[2] = memory[0] - 1;
+      return status("MEMORY");
+    }"""
+
+ASK = """
+import dataclasses, json
+from archreg_worker.channel import Channel
+from archreg_worker.gpus import gpu_of_this_host
+gpu = gpu_of_this_host(Channel(2))
+print(json.dumps(gpu and dataclasses.astuple(gpu)))
+"""
+
+
+def ask(box, code=NVML, **variables):
+    """Gives the GPU, and the records that were sent."""
+    folder = box.library("driver/libnvidia-ml.so.1", code).parent
+    worker = SOURCE / "inspector/worker/python"
+    run = box.run(
+        sys.executable, "-Bc", ASK, PYTHONPATH=worker, LD_LIBRARY_PATH=folder, **variables
+    )
+    assert run.returncode == 0, run.stderr
+    return json.loads(run.stdout), run.stderr.splitlines()
+
+
+def test_the_first_gpu_is_the_hosts(box):
+    assert ask(box)[0] == T4
+
+
+@pytest.mark.parametrize(
+    ("visible", "expected"),
+    [
+        ("1,0", H100),
+        ("GPU-aa2", H100),
+        ("MIG-cc33", ["NVIDIA H100 MIG 1g.10gb", [9, 0], 10 * GIB]),
+        *((none, None) for none in ("", "-1", "2,0", "GPU-aa", "MIG-dd44")),
+    ],
+)
+def test_visible_devices_choose_the_gpu(box, visible, expected):
+    assert ask(box, CUDA_VISIBLE_DEVICES=visible)[0] == expected
+
+
+@pytest.mark.parametrize("failing", ["INIT", "COUNT", "MEMORY"])
+def test_a_driver_in_trouble_means_no_gpu(box, failing):
+    assert ask(box, **{failing: 15})[0] is None
+
+
+def test_a_library_without_the_functions_means_no_gpu(box):
+    assert ask(box, "int unrelated;")[0] is None
+
+
+def test_an_integrated_gpu_has_the_hosts_memory(box):
+    assert ask(box, MEMORY=3)[0][2] == os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def test_even_the_absence_of_a_gpu_has_inputs(box):
+    records = set(ask(box, INIT=9)[1])
+    assert records >= {"variable\tCUDA_VISIBLE_DEVICES", "file\t/dev/nvidiactl"}
