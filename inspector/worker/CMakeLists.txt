@@ -1,6 +1,7 @@
 # C, with nothing but libc: a libstdc++ or libcrypto of the worker's own would take the place of
 # the one that a plugin needs.
-add_executable(archreg_worker channel.c last_words.c loader_hooks.c native_worker.c)
+add_executable(archreg_worker
+  channel.c description.c last_words.c loader_hooks.c native_worker.c rehearsal.c)
 target_link_libraries(archreg_worker PRIVATE archreg_plugin_abi ${CMAKE_DL_LIBS} Threads::Threads)
 target_link_options(archreg_worker PRIVATE -static-libgcc
   LINKER:--export-dynamic-symbol=dlopen LINKER:--export-dynamic-symbol=dlclose)

@@ -1,70 +1,36 @@
-/* archreg-worker PLUGIN [ENGINE_LIBRARY]: loads one plugin, has it describe itself, and exits. */
+/* archreg-worker PLUGIN [ENGINE_LIBRARY] [--rehearse NUMBER SKELETON SCRATCH [ARGUMENT...]]
+ * Loads one plugin, has it describe itself or rehearse one start-up, and exits. */
 #include <dlfcn.h>
-#include <inttypes.h>
 #include <link.h>
-#include <locale.h>
 #include <stdio.h>
+#include <string.h>
 
 #include <archreg/plugin.h>
 
 #include "channel.h"
+#include "description.h"
 #include "last_words.h"
 #include "loader_hooks.h"
+#include "rehearsal.h"
 
-enum { DECLINED = 1, FAILED = 2 };
+typedef struct {
+  const char* plugin_path;
+  const char* engine_path;
+  rehearsal_request rehearsal; /* Its number is null for a description. */
+} command_line;
 
-static int has_explained;
-
-static void add_architecture(const char* name) { channel_send("architecture", name); }
-
-static void set_bool(const char* architecture, const char* capability, bool value) {
-  channel_send("capability", architecture, capability, "json", value ? "true" : "false");
-}
-
-static void set_integer(const char* architecture, const char* capability, int64_t value) {
-  char text[32];
-  snprintf(text, sizeof text, "%" PRId64, value);
-  channel_send("capability", architecture, capability, "json", text);
-}
-
-static void set_number(const char* architecture, const char* capability, double value) {
-  /* The plugin may have chosen a locale with a decimal comma. */
-  const locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
-  const locale_t previous = uselocale(plain);
-  char text[32];
-  snprintf(text, sizeof text, "%.16e", value);
-  uselocale(previous);
-  freelocale(plain);
-  channel_send("capability", architecture, capability, "json", text);
-}
-
-static void set_string(const char* architecture, const char* capability, const char* value) {
-  channel_send("capability", architecture, capability, "string", value);
-}
-
-static void add_to_list(const char* architecture, const char* capability, const char* value) {
-  channel_send("capability", architecture, capability, "item", value);
-}
-
-static void fail_architecture(const char* architecture, const char* message) {
-  channel_send("architecture_error", architecture, message);
-}
-
-static void add_format(const char* format) { channel_send("format", format); }
-static void set_version(const char* version) { channel_send("version", version); }
-static void depend_on_file(const char* path) { channel_send("file", path); }
-static void depend_on_variable(const char* name) { channel_send("variable", name); }
-
-static int decline(const char* reason) {
-  channel_send("declined", reason);
-  has_explained = 1;
-  return DECLINED;
-}
-
-static int fail(const char* message) {
-  channel_send("error", message);
-  has_explained = 1;
-  return FAILED;
+static bool parse(int count, char** words, command_line* command) {
+  if (count < 2) return false;
+  command->plugin_path = words[1];
+  int next = 2;
+  if (next < count && strcmp(words[next], "--rehearse") != 0) command->engine_path = words[next++];
+  if (next == count) return true;
+  if (strcmp(words[next], "--rehearse") != 0 || count - next < 4) return false;
+  command->rehearsal = (rehearsal_request){.number = words[next + 1],
+                                           .skeleton = words[next + 2],
+                                           .scratch = words[next + 3],
+                                           .arguments = (const char* const*)words + next + 4};
+  return true;
 }
 
 /* Binds every symbol now, so that a missing one shows here and not in the middle of a run. */
@@ -85,44 +51,26 @@ static void* find_own_symbol(void* library, const char* name) {
   return definer == wanted ? symbol : NULL;
 }
 
-static void describe(const archreg_plugin* plugin, const char* engine_path) {
-  char text[96];
+/* Reports why, if the descriptor cannot be used. */
+static bool is_usable(const archreg_plugin* plugin) {
   if (plugin && plugin->abi_major != ARCHREG_ABI_MAJOR && plugin->abi_major != 0) {
-    snprintf(text, sizeof text, "%d.%d", plugin->abi_major, plugin->abi_minor);
-    channel_send("foreign_abi", text);
-    return;
+    char version[16];
+    snprintf(version, sizeof version, "%d.%d", plugin->abi_major, plugin->abi_minor);
+    channel_send("foreign_abi", version);
+    return false;
   }
   const size_t first_size = offsetof(archreg_plugin, describe) + sizeof plugin->describe;
   if (!plugin || plugin->abi_major == 0 || plugin->size < first_size || !plugin->describe) {
-    fail("archreg_plugin_entry returned no valid descriptor");
-    return;
+    channel_send("error", "archreg_plugin_entry returned no valid descriptor");
+    return false;
   }
-  const archreg_host host = {.size = sizeof host,
-                             .engine_path = engine_path,
-                             .add_architecture = add_architecture,
-                             .set_bool = set_bool,
-                             .set_integer = set_integer,
-                             .set_number = set_number,
-                             .set_string = set_string,
-                             .add_to_list = add_to_list,
-                             .fail_architecture = fail_architecture,
-                             .add_format = add_format,
-                             .set_version = set_version,
-                             .depend_on_file = depend_on_file,
-                             .depend_on_variable = depend_on_variable,
-                             .decline = decline,
-                             .fail = fail};
-  const int code = plugin->describe(&host);
-  if (code != 0 && !has_explained) {
-    snprintf(text, sizeof text, "describe returned %d and gave no message", code);
-    fail(text);
-  }
+  return true;
 }
 
-static void inspect(const char* plugin_path, const char* engine_path) {
+static void inspect(const command_line* command) {
   channel_send("phase", "load");
-  if (engine_path && !load(engine_path)) return;
-  void* library = load(plugin_path);
+  if (command->engine_path && !load(command->engine_path)) return;
+  void* library = load(command->plugin_path);
   if (!library) return;
   const archreg_plugin* (*entry)(void) = find_own_symbol(library, "archreg_plugin_entry");
   if (!entry) {
@@ -131,18 +79,26 @@ static void inspect(const char* plugin_path, const char* engine_path) {
   }
   report_objects("loaded");
   channel_send("phase", "describe");
-  describe(entry(), engine_path);
+  const archreg_plugin* plugin = entry();
+  if (!is_usable(plugin)) return;
+  if (command->rehearsal.number) {
+    rehearse_with_plugin(plugin, command->engine_path, &command->rehearsal);
+    return;
+  }
+  if (can_rehearse(plugin)) channel_send("rehearses");
+  describe_plugin(plugin, command->engine_path);
 }
 
 int main(int count, char** arguments) {
-  if (count < 2) {
+  command_line command = {0};
+  if (!parse(count, arguments, &command)) {
     fputs("archreg-worker is started by archreg; try 'archreg inspect FILE'\n", stderr);
     return 2;
   }
   channel_open();
   arrange_last_words_if_untraced();
   report_objects("started_with");
-  inspect(arguments[1], count > 2 ? arguments[2] : NULL);
+  inspect(&command);
   report_objects("loaded");
   channel_send("phase", "exit");
   if (channel_is_lost()) {

@@ -1,5 +1,8 @@
 /* A complete plugin. From the project's root:
  *   cc -shared -fPIC -Iplugins/include plugins/example/example.c -o libexample.so */
+#include <stdio.h>
+#include <string.h>
+
 #include <archreg/plugin.h>
 
 #ifndef EXAMPLE_ARCHITECTURE
@@ -22,4 +25,24 @@ static int describe_example(const archreg_host* host) {
   return 0;
 }
 
-ARCHREG_PLUGIN(describe_example)
+/* A real plugin calls its engine's own start-up code here. This engine has one option. */
+static int rehearse_example(const archreg_rehearsal* rehearsal) {
+  rehearsal->begin_stage("config");
+  for (const char* const* argument = rehearsal->arguments; *argument; ++argument) {
+    if (strcmp(*argument, "--eager") == 0) continue;
+    char message[256];
+    snprintf(message, sizeof message, "unknown argument: %s", *argument);
+    rehearsal->set_fact("argument", *argument);
+    rehearsal->set_fact("values", "--eager");
+    return rehearsal->refuse(message);
+  }
+  rehearsal->end_stage("config", "passed", NULL);
+
+  const char* reason = "the example reads only its arguments";
+  rehearsal->end_stage("tokenizer", "not_judged", reason);
+  rehearsal->end_stage("build", "not_judged", reason);
+  rehearsal->end_stage("weights", "not_judged", reason);
+  return 0;
+}
+
+ARCHREG_REHEARSING_PLUGIN(describe_example, rehearse_example)

@@ -1,8 +1,8 @@
 /* The archreg plugin ABI. A plugin is a shared object that exports archreg_plugin_entry.
  *
- * archreg loads it in a process of its own, calls `describe` once and exits. Both structs start
- * with their size and only ever grow, so a plugin built today loads in every later archreg of the
- * same major ABI version. */
+ * archreg loads it in a process of its own, calls either `describe` or `rehearse` once and exits.
+ * The structs start with their size and only ever grow, so a plugin built today loads in every
+ * later archreg of the same major ABI version. */
 #ifndef ARCHREG_PLUGIN_H
 #define ARCHREG_PLUGIN_H
 
@@ -15,7 +15,7 @@ extern "C" {
 #endif
 
 #define ARCHREG_ABI_MAJOR 1
-#define ARCHREG_ABI_MINOR 0
+#define ARCHREG_ABI_MINOR 1
 
 /* What `describe` reports through. Call these from any thread, until `describe` returns.
  * Strings are copied. Only `engine_path` may be null. */
@@ -59,6 +59,53 @@ typedef struct archreg_host {
 /* Whether the running archreg has a field that was added after ABI 1.0. */
 #define ARCHREG_HOST_HAS(host, field) ((host)->size > offsetof(archreg_host, field))
 
+/* One model and launch for `rehearse` to judge, and what it reports through. Since ABI 1.1.
+ * Call these from any thread, until `rehearse` returns. Strings are copied. */
+typedef struct archreg_rehearsal {
+  uint32_t size;
+
+  /* As in archreg_host. */
+  const char* engine_path;
+  /* The model's skeleton, a file or a folder: small files are whole, and weight files are their
+   * headers followed by holes. */
+  const char* model_path;
+  /* The only folder that may be written. */
+  const char* scratch_path;
+  /* The engine's own arguments, without program and model. A null pointer ends the list. */
+  const char* const* arguments;
+
+  /* A stage is "config", "tokenizer", "build" or "weights". It may be entered more than once, in
+   * any order, and its worst outcome counts. One that is never reported is not judged. */
+  void (*begin_stage)(const char* stage);
+  /* The outcome is "passed", "skipped" (its files are absent), "not_judged" or "needs_device".
+   * The reason is a lower-case clause with no full stop, or null for "passed". */
+  void (*end_stage)(const char* stage, const char* outcome, const char* reason);
+
+  /* "weights_bytes", "kv_bytes", "kv_bytes_per_token" or "context_length", each for one device,
+   * or "devices". Leave out what the engine does not tell. */
+  void (*set_memory)(const char* figure, uint64_t value);
+
+  /* How many of the model's parameter tensors got a value. */
+  void (*set_parameters)(uint64_t loaded, uint64_t total);
+  /* The fault is "unloaded", "unexpected", "misshapen" or "refused". A shape is written as
+   * "[64, 32]", and is null where it is not known. */
+  void (*add_tensor)(const char* fault, const char* name, const char* found_shape,
+                     const char* expected_shape);
+
+  /* "architecture" is what the engine took the model for. The others are context for a refusal
+   * that may follow, and an empty text takes them back: the "file" being read, the "part" being
+   * judged (a draft model, an adapter), the "argument" at fault, the "values" that would do. */
+  void (*set_fact)(const char* fact, const char* text);
+
+  /* As in archreg_host. The skeleton and the arguments are tracked without being declared. */
+  void (*depend_on_file)(const char* path);
+  void (*depend_on_variable)(const char* name);
+
+  /* The engine would not start, for this reason. Call it within a stage, and return what it
+   * returns. */
+  int (*refuse)(const char* message);
+} archreg_rehearsal;
+
 typedef struct archreg_plugin {
   uint32_t size;
   uint16_t abi_major;
@@ -66,18 +113,30 @@ typedef struct archreg_plugin {
 
   /* Returns 0 on success. */
   int (*describe)(const archreg_host* host);
+
+  /* Since ABI 1.1, and may be null. Returns 0 unless the engine would refuse to start. */
+  int (*rehearse)(const archreg_rehearsal* rehearsal);
 } archreg_plugin;
 
 /* Returns a descriptor that lives as long as the plugin is loaded. */
 __attribute__((visibility("default"))) const archreg_plugin* archreg_plugin_entry(void);
 
 /* Defines archreg_plugin_entry for a `describe` function. */
-#define ARCHREG_PLUGIN(describe)                                                     \
+#define ARCHREG_PLUGIN(describe) ARCHREG_REHEARSING_PLUGIN(describe, ARCHREG_NULL)
+
+/* The same for a plugin that also has a `rehearse` function. */
+#define ARCHREG_REHEARSING_PLUGIN(describe, rehearse)                                \
   const archreg_plugin* archreg_plugin_entry(void) {                                 \
     static const archreg_plugin plugin = {sizeof(archreg_plugin), ARCHREG_ABI_MAJOR, \
-                                          ARCHREG_ABI_MINOR, describe};              \
+                                          ARCHREG_ABI_MINOR, describe, rehearse};    \
     return &plugin;                                                                  \
   }
+
+#if defined(__cplusplus) && __cplusplus >= 201103L
+#define ARCHREG_NULL nullptr
+#else
+#define ARCHREG_NULL NULL
+#endif
 
 /* Records an architecture's name, a string literal, in an ELF note. Use it once for each name,
  * and for all of the plugin's names or none: a plugin that cannot load is then `failed` for
