@@ -18,7 +18,7 @@ from archreg_worker.evidence import chain_of
 from archreg_worker.rehearsal import NeedsDeviceError, NotJudgedError, Rehearsal
 
 from .gpu_tensors import redirect_default_device, redirection_to_meta
-from .gpu_torch import describe_to_torch, describe_to_triton
+from .gpu_torch import describe_to_humming, describe_to_torch, describe_to_triton
 
 _DRIVER = Path(__file__).with_name("gpu_driver.so")
 
@@ -99,6 +99,7 @@ def describe_gpu(rehearsal: Rehearsal) -> None:
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     describe_to_torch(gpu)
     describe_to_triton(gpu)
+    describe_to_humming(gpu)
     redirect_default_device()
     platforms = importlib.import_module("vllm.platforms")
     platforms.builtin_platform_plugins["cuda"] = lambda: f"{__name__}.DescribedPlatform"
@@ -138,6 +139,8 @@ def without_device() -> Iterator[None]:
             raise NotJudgedError("archreg rehearses only vLLM's builds for CPU and CUDA")
         yield
         return
+    # vLLM would try to reach the server from which a real start may fetch kernels.
+    vars(importlib.import_module("vllm.utils.flashinfer"))["has_nvidia_artifactory"] = lambda: True
     try:
         with redirection_to_meta():
             yield

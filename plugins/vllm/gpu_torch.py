@@ -1,11 +1,12 @@
-"""Makes PyTorch and Triton tell of a GPU that is not there."""
+"""Makes PyTorch and the kernel libraries tell of a GPU that is not there."""
 
 from __future__ import annotations
 
 import contextlib
 import importlib
+import sys
 from collections.abc import Callable
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any, NoReturn
 
 from archreg_worker.gpus import Gpu
@@ -120,3 +121,25 @@ def describe_to_triton(gpu: Gpu) -> None:
     except ImportError:
         return  # vLLM says for itself what it cannot do without Triton.
     runtime.driver.set_active(_TritonDriver(gpu))
+
+
+class _HummingDevice(SimpleNamespace):
+    def __getattr__(self, name: str) -> NoReturn:
+        raise NeedsDeviceError(f"the Humming kernels ask the GPU for its {name}")
+
+
+def describe_to_humming(gpu: Gpu) -> None:
+    """These kernels for quantised layers ask the driver through an extension of their own."""
+    properties = _properties(gpu)
+    device = _HummingDevice(
+        index=0,
+        name=gpu.name,
+        is_ppu=False,
+        sm_major=properties.major,
+        sm_minor=properties.minor,
+        sm_version=properties.major * 10 + properties.minor,
+        sm_count=properties.multi_processor_count,
+        max_smem_size=properties.shared_memory_per_block_optin,
+    )
+    extension = sys.modules["humming._device_info"] = ModuleType("humming._device_info")
+    vars(extension)["_DeviceInfo"] = _giving(device)
