@@ -6,6 +6,7 @@
 
 #include <archreg/plugin.h>
 
+#include "rehearse.h"
 #include "trial_load.h"
 
 /* llama.cpp's predicates on an llm_arch; a build may lack any of them. */
@@ -42,6 +43,17 @@ static void report_version(const archreg_host* host, void* library) {
   host->set_version(version);
 }
 
+/* The enumeration ends with LLM_ARCH_UNKNOWN. Stopping early would call the rest unsupported, so
+ * a table that does not end that way gives -1. */
+static int read_names(const char* (*name_of)(int), const char* names[TRIAL_MOST_NAMES]) {
+  for (int arch = 0; arch < TRIAL_MOST_NAMES; ++arch) {
+    names[arch] = name_of(arch);
+    if (!names[arch]) break;
+    if (strcmp(names[arch], "(unknown)") == 0) return arch;
+  }
+  return -1;
+}
+
 static int describe(const archreg_host* host) {
   if (!host->engine_path) return host->fail("this is an adapter; use --engine llama.cpp=PATH");
   void* library = dlopen(host->engine_path, RTLD_NOW);
@@ -56,18 +68,20 @@ static int describe(const archreg_host* host) {
   }
   report_version(host, library);
 
-  /* The enumeration ends with LLM_ARCH_UNKNOWN. Stopping early would call the rest unsupported,
-   * so a table that does not end that way is refused. */
-  for (int arch = 0; arch < 4096; ++arch) {
-    const char* name = name_of(arch);
-    if (!name) break;
-    if (strcmp(name, "(unknown)") == 0) return 0;
-    if (strcmp(name, "unknown") == 0) continue;
-    const trial_result result = trial_load(name);
-    if (result != TRIAL_REJECTED) add_architecture(host, library, name, arch);
-    if (result == TRIAL_BROKE) host->fail_architecture(name, trial_errors());
+  static const char* names[TRIAL_MOST_NAMES];
+  const int count = read_names(name_of, names);
+  if (count < 0) {
+    return host->fail("this llama.cpp build cannot be read: its table of names has no known end");
   }
-  return host->fail("this llama.cpp build cannot be read: its table of names has no known end");
+  static bool is_unbuildable[TRIAL_MOST_NAMES];
+  trial_find_unbuildable(host->engine_path, names, count, is_unbuildable);
+  for (int arch = 0; arch < count; ++arch) {
+    if (is_unbuildable[arch] || strcmp(names[arch], "unknown") == 0) continue;
+    const trial_result result = trial_load(names[arch]);
+    if (result != TRIAL_REJECTED) add_architecture(host, library, names[arch], arch);
+    if (result == TRIAL_BROKE) host->fail_architecture(names[arch], trial_errors());
+  }
+  return 0;
 }
 
-ARCHREG_PLUGIN(describe)
+ARCHREG_REHEARSING_PLUGIN(describe, rehearse)

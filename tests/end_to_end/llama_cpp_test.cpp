@@ -31,7 +31,8 @@ TEST_F(LlamaCpp, LeavesOutNamesThatTheBuildRejects) {
   REQUIRE_BUILDS();
   for (const char* name : {"clip", "gptj", "(unknown)"})
     EXPECT_EQ(ask(newer, name).code, 1) << name;
-  for (const auto& [engine, count] : {std::pair(older, 88), {newer, 124}}) {
+  EXPECT_EQ(ask(older, "gptj").code, 1);
+  for (const auto& [engine, count] : {std::pair(older, 87), {newer, 124}}) {
     const Document list = archreg({"list", "--json", "--engine", "llama.cpp=" + engine}).json();
     EXPECT_EQ(list["architectures"].size(), count);
     EXPECT_THAT(list["failures"], IsEmpty());

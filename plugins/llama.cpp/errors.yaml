@@ -1,0 +1,146 @@
+# What llama.cpp says when it refuses, and the cause behind it. The first row that matches decides.
+
+# Arguments.
+- match: 'error: invalid argument: (\S+)'
+  cause: invalid_argument
+  culprit: $1
+  summary: llama-server has no option $1.
+  remedy: Leave $1 out, or look for its name in llama-server --help.
+- match: 'error while handling (?:argument|environment variable) "([^"]+)": .*'
+  cause: invalid_argument
+  culprit: $1
+- match: 'error: the supplied chat template is not supported.*'
+  cause: invalid_argument
+  culprit: --chat-template
+- match: 'V cache (?:quantization requires flash_attn|type \S+ with block size .*)|quantized V cache was requested.*'
+  cause: invalid_argument
+  culprit: --cache-type-v
+- match: 'K cache type \S+ with block size .*'
+  cause: invalid_argument
+  culprit: --cache-type-k
+- match: 'n_seq_max must be <= \d+'
+  cause: invalid_argument
+  culprit: --parallel
+
+# Files that are absent or cut.
+- match: 'failed to open GGUF file ''(.*-\d{5}-of-\d{5}\.gguf)'''
+  cause: incomplete_model
+  culprit: $1
+  summary: $1, a part of the split model, is absent or cannot be read.
+- match: 'failed to open GGUF file ''(.*)'''
+  stage: config
+  cause: invalid_argument
+  culprit: $1
+- match: 'failed to open GGUF file ''(.*)'''
+  stage: weights
+  cause: invalid_argument
+  culprit: $1
+- match: 'tensor ''(\S+)'' data is not within the file bounds.*'
+  cause: incomplete_model
+  culprit: $1
+- match: 'unexpectedly reached end of file|failed to seek for tensor .*|corrupted model: \d+ tensors expected but \d+ found'
+  cause: incomplete_model
+
+# What this build lacks.
+- match: 'tensor ''(\S+)'' has invalid ggml type (-?\d+)'
+  cause: unsupported_feature
+  culprit: tensor type $2
+  summary: The tensor $1 is of type $2, which this build of llama.cpp does not have.
+  remedy: Use a newer llama.cpp, or another quantisation of the model.
+- match: 'tensor ''(\S+)'' of type (\d+) \(.*(?:REMOVED|DEPRECATED).*'
+  cause: unsupported_feature
+  culprit: tensor type $2
+  summary: The tensor $1 is of type $2, which llama.cpp has retired.
+  remedy: Use another quantisation of the model.
+- match: 'unknown pre-tokenizer type: ''(.*)'''
+  cause: unsupported_feature
+  culprit: $1
+  summary: The model's pre-tokenizer, $1, is one that this build of llama.cpp does not know.
+  remedy: Use a newer llama.cpp, at least the one that converted the model.
+- match: 'unknown tokenizer: ''(.*)'''
+  cause: unsupported_feature
+  culprit: $1
+- match: 'unknown (?:vision )?projector type:? (\S+)'
+  cause: unsupported_feature
+  culprit: $1
+- match: '(?:unknown|unsupported) model architecture(?:: ''(.*)'')?'
+  cause: unknown_architecture
+  culprit: $1
+- match: 'CLIP cannot be used as main model.*'
+  cause: unknown_architecture
+  culprit: clip
+- match: 'is there a mismatch between the host and model endianness'
+  cause: unsupported_feature
+  culprit: byte order
+  summary: The file's byte order is not this host's, and llama.cpp does not convert it.
+  remedy: Convert it with gguf-convert-endian, or take a file made for this kind of host.
+- match: 'GGUFv1 is no longer supported.*|this GGUF file is version \d+ but .*'
+  cause: unsupported_feature
+  culprit: GGUF version
+- match: 'binary_op: unsupported types: .*|(?:binary-ops|ops)\.cpp:\d+: fatal error'
+  cause: unsupported_feature
+  summary: llama.cpp loads the model, and aborts as it warms up, at a tensor of a type that its operation lacks ($&).
+  remedy: Convert the model again, leaving norms, biases and other small tensors in F32.
+
+# Tensors that do not fit the model.
+- match: 'missing tensor ''(\S+)'''
+  cause: weights_mismatch
+  culprit: $1
+- match: 'tensor ''(\S+)'' (?:not found|has wrong (?:shape|type)|has incorrect shape|does not exist in base model).*'
+  cause: weights_mismatch
+  culprit: $1
+- match: 'wrong number of tensors.*|unable to find tensor .*|LoRA tensor pair for .*|lora_a tensor is not transposed.*'
+  cause: weights_mismatch
+- match: 'model arch and LoRA arch mismatch|mismatch between text model .* and mmproj .*'
+  cause: weights_mismatch
+  remedy: Use the one that was made for this model.
+
+# Malformed files.
+- match: 'gguf_init_from_file\w*: (?:duplicate (?:key|tensor name)|tensor|key) ''(.*?)''.*'
+  cause: invalid_model
+  culprit: $1
+- match: 'gguf_init_from_file\w*: (?!failed to open).*|gguf_reader.*'
+  cause: invalid_model
+- match: 'gguf\.cpp:\d+: .*'
+  cause: invalid_model
+  summary: llama.cpp aborts on a key whose value is not of the type that GGUF prescribes, such as a general.alignment that is no uint32 ($&).
+- match: '(?:illegal|invalid) split .*|missing key \S+ in GGUF split.*|tensor ''\S+'' is duplicated'
+  cause: invalid_model
+- match: 'expect (?:general|adapter)\.type to be .*'
+  cause: invalid_model
+  remedy: Give --lora a GGUF that convert_lora_to_gguf.py wrote.
+
+# The tokenizer.
+- match: 'chat template parsing error: .*(?:\n.*){0,4}'
+  cause: invalid_tokenizer
+  culprit: chat template
+  remedy: Mend the chat template, or give another with --chat-template, or use --no-jinja.
+- match: 'error loading model vocabulary: .*?(?:(tokenizer\.[\w.]+).*)?$'
+  cause: invalid_tokenizer
+  culprit: $1
+
+# Keys.
+- match: '[Kk]ey not found(?: in model)?: (\S+)'
+  cause: invalid_config
+  culprit: $1
+  summary: The GGUF lacks the key $1, which llama.cpp needs.
+  remedy: Convert the model again, or supply the value with --override-kv.
+- match: 'key (\S+) has wrong (?:type|array length).*'
+  cause: invalid_config
+  culprit: $1
+- match: 'error loading model hyperparameters: .*'
+  cause: invalid_config
+
+# Any other reason that the engine gives, or assertion of its own, goes by the stage.
+- match: 'error loading model: (?!.*alloc).*|^error\b.*|^srv .*|\.(?:cpp|c|h):\d+: .*|what\(\): (?!.*alloc).*'
+  stage: config
+  cause: invalid_config
+- match: '\.(?:cpp|c|h):\d+: .*|what\(\): (?!.*alloc).*'
+  stage: tokenizer
+  cause: invalid_tokenizer
+- match: 'error loading model: (?!.*alloc).*|\.(?:cpp|c|h):\d+: .*'
+  stage: weights
+  cause: invalid_config
+- match: '^llama_init_from_model: (?!.*alloc).*|^(?:srv|common_\w+:) .*|\.(?:cpp|c|h):\d+: .*|what\(\): (?!.*alloc).*'
+  stage: build
+  cause: invalid_config

@@ -1,0 +1,141 @@
+/* Runs inside llama-server, before its main function. The server then starts in its usual way,
+ * but hollow, without a network and without writing, until it waits for its first request. */
+#include "in_server.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <netdb.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "backends.h"
+#include "memory.h"
+#include "relay.h"
+#include "stages.h"
+#include "witness.h"
+
+static const archreg_rehearsal* rehearsal;
+static const char* model_path;
+static void (*real_wait)(void* condition, void* lock);
+
+static void stop(int code) {
+  (void)code; /* The worker has it from the refusal that it passed on. */
+  relay(CONCLUDED);
+  _exit(0);
+}
+
+/* Once there is a context, the main thread waits for nothing but requests. Unlike the line in the
+ * log that says so, this does not depend on the arguments. */
+static void stop_if_idle(void) {
+  if (gettid() != getpid() || !has_context()) return;
+  report_start();
+  stop(0);
+}
+
+static void wait_on(void* condition, void* lock) {
+  stop_if_idle();
+  real_wait(condition, lock);
+}
+
+static int wait_until(pthread_cond_t* condition, pthread_mutex_t* lock,
+                      const struct timespec* deadline) {
+  stop_if_idle();
+  return pthread_cond_timedwait(condition, lock, deadline);
+}
+
+static int wait_by_clock(pthread_cond_t* condition, pthread_mutex_t* lock, clockid_t clock,
+                         const struct timespec* deadline) {
+  stop_if_idle();
+  return pthread_cond_clockwait(condition, lock, clock, deadline);
+}
+
+static int succeed(void) { return 0; }
+
+static int accept_nobody(void) {
+  for (;;) pause();
+  return -1;
+}
+
+/* No name is looked up, since that would ask a name server. */
+static int resolve_locally(const char* host, const char* service, const struct addrinfo* hints,
+                           struct addrinfo** addresses) {
+  (void)host;
+  struct addrinfo numeric = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
+  if (hints) numeric.ai_socktype = hints->ai_socktype;
+  return getaddrinfo("127.0.0.1", service, &numeric, addresses);
+}
+
+static int stop_at_connection(void) {
+  judge_nothing(rehearsal, "these arguments make llama-server download a file or call a server");
+  stop(0);
+  return -1;
+}
+
+static bool is_below(const char* path, const char* folder) {
+  return strncmp(path, folder, strlen(folder)) == 0;
+}
+
+/* Options name logs to write, and templates or grammars to read. The answer depends on those. */
+static FILE* open_file(const char* path, const char* mode) {
+  if (strpbrk(mode, "wa+")) return fopen("/dev/null", mode);
+  const bool is_system =
+      is_below(path, "/proc/") || is_below(path, "/sys/") || is_below(path, "/dev/");
+  const bool is_skeleton = strcasestr(path, ".gguf") || strcmp(path, model_path) == 0;
+  if (!is_system && !is_skeleton) rehearsal->depend_on_file(path);
+  return fopen(path, mode);
+}
+
+static int report_library(struct dl_phdr_info* object, size_t size, void* own_name) {
+  (void)size;
+  const char* path = object->dlpi_name;
+  if (*path == '/' && strcmp(path, own_name) != 0) rehearsal->depend_on_file(path);
+  return 0;
+}
+
+static void report_hidden_devices(void) {
+  if (has_hidden_a_device()) relay(DEVICE_HIDDEN);
+}
+
+static const redirection server_calls[] = {
+    {"llama_model_load_from_file", load_model},
+    {"llama_init_from_model", create_context},
+    {"llama_free", free_context},
+    {"llama_adapter_lora_init", load_adapter},
+    {"mtmd_init_from_file", load_projector},
+    {"llama_log_set", succeed},
+    /* Fitting goes by the memory that is free on this host at this moment. */
+    {"llama_params_fit", succeed},
+    {"_Z17common_fit_params*", succeed},
+    {"_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE", wait_on, &real_wait},
+    {"pthread_cond_timedwait", wait_until},
+    {"pthread_cond_clockwait", wait_by_clock},
+    {"bind", succeed},
+    {"listen", succeed},
+    {"accept", accept_nobody},
+    {"accept4", accept_nobody},
+    {"getaddrinfo", resolve_locally},
+    {"connect", stop_at_connection},
+    {"fopen", open_file},
+    {"fopen64", open_file},
+};
+
+__attribute__((constructor)) static void follow_server(void) {
+  const char* descriptor = getenv(RELAY_VARIABLE);
+  const char* library_path = getenv(LIBRARY_VARIABLE);
+  model_path = getenv(MODEL_VARIABLE);
+  if (!descriptor || !library_path || !model_path) return;
+  rehearsal = open_relay((int)strtol(descriptor, NULL, 10));
+  /* A server that uses another libllama, or one that cannot be hollowed out, must not go on. */
+  void* library = dlopen(library_path, RTLD_LAZY | RTLD_NOLOAD);
+  if (!rehearsal || !library) _exit(1);
+  use_engine(library);
+  if (!follow_engine((witness){rehearsal, stop})) _exit(1);
+  redirect_all_calls(server_calls, COUNT(server_calls));
+  Dl_info self = {0};
+  dladdr((const void*)&rehearsal, &self);
+  dl_iterate_phdr(report_library, (void*)self.dli_fname);
+  atexit(report_hidden_devices);
+  relay(FOLLOWING);
+}

@@ -1,0 +1,6 @@
+/* The adapter is preloaded into llama-server. These variables tell it so. */
+#pragma once
+
+#define RELAY_VARIABLE "ARCHREG_RELAY_DESCRIPTOR"
+#define LIBRARY_VARIABLE "ARCHREG_ENGINE_LIBRARY"
+#define MODEL_VARIABLE "ARCHREG_SKELETON"

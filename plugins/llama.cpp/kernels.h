@@ -1,0 +1,6 @@
+/* Stands in for running a graph. The CPU backend aborts on types that an operation lacks, such as
+ * a norm's weights in F16, and it does so only when the server warms the model up. */
+#pragma once
+
+/* Runs each kind of operation once, on zeros, and returns GGML_STATUS_SUCCESS. */
+int try_kernels(void* scheduler, void* graph);

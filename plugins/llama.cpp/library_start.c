@@ -1,0 +1,69 @@
+#include "library_start.h"
+
+#include <setjmp.h>
+#include <string.h>
+
+#include "backends.h"
+#include "memory.h"
+#include "stages.h"
+#include "witness.h"
+
+enum { NO_VOCABULARY = 0 };
+
+/* The engine's failures end in the middle of its code. Nothing of it is used afterwards. */
+static jmp_buf ending;
+static int result;
+
+static void stop(int code) {
+  result = code;
+  longjmp(ending, 1);
+}
+
+/* The server does not start if it cannot parse the model's chat template. */
+static void defer_for_template(const void* header) {
+  ENGINE_FUNCTION(int64_t, gguf_find_key, const void*, const char*);
+  if (gguf_find_key(header, "tokenizer.chat_template") >= 0) stop(NEEDS_SERVER);
+}
+
+/* For any other kind, the server's slots and its own checks make a difference. */
+static bool is_plain_decoder(const void* model) {
+  ENGINE_FUNCTION(bool, llama_model_has_encoder, const void*);
+  ENGINE_FUNCTION(const void*, llama_model_get_vocab, const void*);
+  ENGINE_FUNCTION(int, llama_vocab_type, const void*);
+  return has_plain_cache() && !llama_model_has_encoder(model) &&
+         llama_vocab_type(llama_model_get_vocab(model)) != NO_VOCABULARY;
+}
+
+static void warm_up(void* context) {
+  ENGINE_FUNCTION(opaque_params, llama_batch_get_one, int32_t*, int32_t);
+  ENGINE_FUNCTION(int32_t, llama_decode, void*, opaque_params);
+  int32_t token = 0;
+  llama_decode(context, llama_batch_get_one(&token, 1));
+}
+
+static int start(const archreg_rehearsal* rehearsal, bool may_defer) {
+  ENGINE_FUNCTION(opaque_params, llama_model_default_params, void);
+  ENGINE_FUNCTION(opaque_params, llama_context_default_params, void);
+  void* model = load_model(rehearsal->model_path, llama_model_default_params());
+  opaque_params params = llama_context_default_params();
+  /* n_ctx has always come first. Zero asks for the length that the model was trained with. */
+  memset(params.bytes, 0, sizeof(uint32_t));
+  void* context = create_context(model, params);
+  if (is_plain_decoder(model)) {
+    warm_up(context);
+  } else if (may_defer) {
+    return NEEDS_SERVER;
+  }
+  report_start();
+  return 0;
+}
+
+int start_library(const archreg_rehearsal* rehearsal, bool may_defer) {
+  if (!follow_engine((witness){rehearsal, stop, may_defer ? defer_for_template : NULL})) {
+    return judge_nothing(rehearsal, "the adapter cannot keep this build from reading the weights");
+  }
+  if (setjmp(ending) != 0) return result;
+  if (load_cpu_backend(rehearsal->engine_path)) return start(rehearsal, may_defer);
+  return may_defer ? NEEDS_SERVER
+                   : judge_nothing(rehearsal, "this build's CPU backend was not found");
+}

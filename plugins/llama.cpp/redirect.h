@@ -1,0 +1,37 @@
+/* Finds the engine's functions, and sends chosen calls between its libraries to the adapter.
+ * Going by names keeps the adapter free of llama.cpp's struct layouts, which differ by build. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Stand in for llama.cpp's parameter structs. A struct this large is passed and returned in
+ * memory, so the bytes beyond the real one are never looked at. */
+typedef struct {
+  _Alignas(8) unsigned char bytes[248];
+} opaque_params;
+
+/* `library` is the handle of libllama. */
+void use_engine(void* library);
+
+/* The function itself, whatever has been redirected. Null if this build lacks it. */
+void* engine_function(const char* name);
+
+/* Declares a pointer to the engine's function `name`, under that name. */
+#define ENGINE_FUNCTION(result, name, ...) \
+  result (*const name)(__VA_ARGS__) = engine_function(#name)
+
+typedef struct {
+  const char* name;  /* One `*` may stand for any text. */
+  void* replacement; /* Null exempts a name from the rows below. */
+  void* original;    /* The address of a pointer that gets the function itself, or null. */
+} redirection;
+
+/* Redirects the calls that one library makes: the one that `address` lies in. Returns how many of
+ * its imports matched. */
+int redirect_calls_from(const void* address, const redirection* table, size_t count);
+
+/* Redirects the calls that any loaded object but the adapter makes. */
+void redirect_all_calls(const redirection* table, size_t count);

@@ -1,0 +1,53 @@
+#include "rehearse.h"
+
+#include <dlfcn.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "library_start.h"
+#include "redirect.h"
+#include "server_start.h"
+#include "stages.h"
+
+/* The server reads its options from variables too. */
+static bool has_options(const archreg_rehearsal* rehearsal) {
+  for (char** variable = environ; *variable; ++variable) {
+    if (strncmp(*variable, "LLAMA_ARG_", strlen("LLAMA_ARG_")) == 0) return true;
+  }
+  return rehearsal->arguments[0] != NULL;
+}
+
+/* Servers have started with the model's whole context since they can fit it to the memory, which
+ * is when this function came. Older ones have a length of their own. */
+static bool server_takes_trained_context(void) {
+  return engine_function("llama_max_tensor_buft_overrides") != NULL;
+}
+
+static int start_without_server(const archreg_rehearsal* rehearsal) {
+  static const char reason[] = "no llama-server of this build was found to read the arguments";
+  for (const char* const* argument = rehearsal->arguments; *argument; ++argument) {
+    /* It may mend the very key that the library would refuse. */
+    if (strcmp(*argument, "--override-kv") == 0) return judge_nothing(rehearsal, reason);
+  }
+  const int code = start_library(rehearsal, false);
+  if (code == 0 && rehearsal->arguments[0]) rehearsal->end_stage("config", "not_judged", reason);
+  return code;
+}
+
+int rehearse(const archreg_rehearsal* rehearsal) {
+  void* library = rehearsal->engine_path ? dlopen(rehearsal->engine_path, RTLD_NOW) : NULL;
+  if (!library) return judge_nothing(rehearsal, "this is an adapter, and it was given no libllama");
+  use_engine(library);
+  rehearsal->depend_on_variable("LLAMA_*");
+  char server[PATH_MAX];
+  if (!find_server(rehearsal, server)) return start_without_server(rehearsal);
+
+  /* The server takes three times as long as the library, so it starts only where it matters. */
+  if (!has_options(rehearsal) && server_takes_trained_context()) {
+    const int code = start_library(rehearsal, true);
+    if (code != NEEDS_SERVER) return code;
+    enter_stage(rehearsal, NULL);
+  }
+  const int code = start_server(rehearsal, server);
+  return code == SERVER_UNUSABLE ? start_without_server(rehearsal) : code;
+}

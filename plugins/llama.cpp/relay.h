@@ -1,0 +1,25 @@
+/* Carries a rehearsal's reports from llama-server's process to the worker's, through a pipe. */
+#pragma once
+
+#include <stdio.h>
+
+#include <archreg/plugin.h>
+
+/* In the server: a rehearsal whose reports go to `descriptor`. Its paths are null. */
+const archreg_rehearsal* open_relay(int descriptor);
+
+/* In the server: what only the worker's side of the adapter needs to know. */
+typedef enum { FOLLOWING = 'F', DEVICE_HIDDEN = 'D', CONCLUDED = 'C' } relay_signal;
+void relay(relay_signal signal);
+
+typedef struct {
+  bool is_followed;      /* The server uses this libllama, and its calls were redirected. */
+  bool is_device_hidden; /* As has_hidden_a_device. */
+  bool has_begun;        /* Some stage has begun. */
+  bool has_concluded;    /* The verdict has been reported, and `code` is for `rehearse`. */
+  int code;
+  char running_stage[16];
+} relayed_start;
+
+/* In the worker: passes reports on until the server's end is closed. */
+relayed_start pass_reports_on(FILE* reports, const archreg_rehearsal* rehearsal);

@@ -1,0 +1,215 @@
+#include "witness.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "backends.h"
+#include "hollow.h"
+#include "memory.h"
+#include "stages.h"
+#include "tensors.h"
+
+enum { ERROR_LEVEL = 4, STRING_TYPE = 8 };
+
+typedef struct {
+  bool has_no_data;
+  void* context;
+} header_params;
+
+static witness follower;
+static char errors[4096]; /* What the engine has logged as errors in the present step. */
+static uint64_t gguf_bytes;
+static const void* main_model;
+static char draft_name[NAME_MAX + 32];
+static bool is_loading_model;
+
+static void* (*real_read_header)(const char* path, header_params params);
+static int64_t (*real_find_key)(const void* header, const char* key);
+static void* (*real_name_tensor)(void* tensor, const char* name);
+
+static void enter(const char* stage) { enter_stage(follower.rehearsal, stage); }
+
+static void fail(const char* fallback) {
+  const archreg_rehearsal* rehearsal = follower.rehearsal;
+  size_t size = strlen(errors);
+  while (size > 0 && errors[size - 1] == '\n') errors[--size] = '\0';
+  const char* message = size > 0 ? errors : fallback;
+  /* The keys and the tensors' places are read in one go, before any stage can be told. */
+  if (!running_stage())
+    enter(strstr(message, "tensor") || strstr(message, "split") ? "weights" : "config");
+  if (has_run_out_of_addresses()) {
+    give_up_stage(rehearsal, "not_judged", "this host limits the addresses that a process may map");
+    follower.stop(0);
+  }
+  report_tensors(rehearsal, message);
+  follower.stop(refuse_unless_for_device(rehearsal, message, has_hidden_a_device()));
+}
+
+static void keep_error(const char* text) {
+  const size_t used = strlen(errors);
+  snprintf(errors + used, sizeof errors - used, "%s", text);
+}
+
+static void read_log(int level, const char* text, void* context) {
+  (void)context;
+  if (level == ERROR_LEVEL) keep_error(text);
+  if (!is_loading_model) return;
+  if (strncmp(text, "load_tensors:", strlen("load_tensors:")) == 0) enter("weights");
+  char name[128];
+  if (*text == 'm' && sscanf(text, "model has unused tensor %127s", name) == 1) {
+    note_known_tensor(name);
+  }
+}
+
+/* Stands for ggml_abort, which is how a failed assertion ends the engine. */
+__attribute__((format(printf, 3, 4))) static void on_abort(const char* file, int line,
+                                                           const char* format, ...) {
+  char text[1024];
+  const int used = snprintf(text, sizeof text, "%.200s:%d: ", basename(file), line);
+  va_list values;
+  va_start(values, format);
+  vsnprintf(text + used, sizeof text - used, format, values);
+  va_end(values);
+  keep_error(text);
+  fail(text);
+}
+
+static void report_architecture(const void* header) {
+  ENGINE_FUNCTION(int64_t, gguf_find_key, const void*, const char*);
+  ENGINE_FUNCTION(int, gguf_get_kv_type, const void*, int64_t);
+  ENGINE_FUNCTION(const char*, gguf_get_val_str, const void*, int64_t);
+  const int64_t key = gguf_find_key(header, "general.architecture");
+  if (key < 0 || gguf_get_kv_type(header, key) != STRING_TYPE) return;
+  follower.rehearsal->set_fact("architecture", gguf_get_val_str(header, key));
+}
+
+static void* read_header(const char* path, header_params params) {
+  follower.rehearsal->set_fact("file", path);
+  void* header = real_read_header(path, params);
+  if (!header) return NULL;
+  follower.rehearsal->set_fact("file", "");
+  if (follower.see_header) follower.see_header(header);
+  if (!main_model) report_architecture(header);
+  gguf_bytes = note_stored_tensors(header);
+  return header;
+}
+
+/* One call loads the whole model, so its stages are told by the keys that it asks for. */
+static int64_t find_key(const void* header, const char* key) {
+  if (is_loading_model && !running_stage() && strstr(key, ".context_length")) enter("config");
+  if (is_loading_model && strcmp(key, "tokenizer.ggml.model") == 0) enter("tokenizer");
+  return real_find_key(header, key);
+}
+
+static void* name_tensor(void* tensor, const char* name) {
+  if (is_loading_model) note_known_tensor(name);
+  return real_name_tensor(tensor, name);
+}
+
+static void begin_step(const char* stage, const char* part) {
+  errors[0] = '\0';
+  enter(stage);
+  if (*part) follower.rehearsal->set_fact("part", part);
+}
+
+static void* end_step(void* result, const char* fallback) {
+  if (!result) fail(fallback);
+  errors[0] = '\0';
+  follower.rehearsal->set_fact("part", "");
+  enter(has_context() ? "build" : NULL);
+  return result;
+}
+
+void* load_model(const char* path, opaque_params params) {
+  ENGINE_FUNCTION(void*, llama_model_load_from_file, const char*, opaque_params);
+  if (main_model) snprintf(draft_name, sizeof draft_name, "draft model %s", basename(path));
+  begin_step(NULL, draft_name);
+  forget_tensors();
+  is_loading_model = true;
+  void* model = llama_model_load_from_file(path, params);
+  is_loading_model = false;
+  end_step(model, "failed to load model");
+  count_model(model);
+  if (main_model) return model;
+  main_model = model;
+  follower.rehearsal->set_parameters(count_stored_tensors(), count_stored_tensors());
+  return model;
+}
+
+void* create_context(void* model, opaque_params params) {
+  ENGINE_FUNCTION(void*, llama_init_from_model, void*, opaque_params);
+  begin_step("build", model == main_model ? "" : draft_name);
+  begin_counting_context();
+  void* context = llama_init_from_model(model, params);
+  end_counting_context(context);
+  return end_step(context, "failed to create context");
+}
+
+void free_context(void* context) {
+  ENGINE_FUNCTION(void, llama_free, void*);
+  forget_context(context);
+  llama_free(context);
+}
+
+static void begin_part(const char* kind, const char* path) {
+  char part[NAME_MAX + 32];
+  snprintf(part, sizeof part, "%s %s", kind, basename(path));
+  begin_step("weights", part);
+}
+
+void* load_adapter(void* model, const char* path) {
+  ENGINE_FUNCTION(void*, llama_adapter_lora_init, void*, const char*);
+  begin_part("adapter", path);
+  void* adapter = end_step(llama_adapter_lora_init(model, path), "failed to load lora adapter");
+  count_weights(gguf_bytes);
+  return adapter;
+}
+
+void* load_projector(const char* path, void* model, opaque_params params) {
+  ENGINE_FUNCTION(void*, mtmd_init_from_file, const char*, void*, opaque_params);
+  ENGINE_FUNCTION(void, mtmd_log_set, void*, void*);
+  if (mtmd_log_set) mtmd_log_set(read_log, NULL);
+  begin_part("projector", path);
+  void* projector = mtmd_init_from_file(path, model, params);
+  /* An older libmtmd writes its reasons to stderr, and the server then exits. */
+  if (!projector && !mtmd_log_set) return NULL;
+  end_step(projector, "failed to load multimodal model");
+  count_weights(gguf_bytes);
+  return projector;
+}
+
+void report_start(void) {
+  enter(NULL);
+  report_memory(follower.rehearsal);
+  if (!has_skipped_values()) return;
+  follower.rehearsal->end_stage("weights", "not_judged",
+                                "checking the tensors' values needs their data");
+}
+
+bool follow_engine(witness new_follower) {
+  static const redirection steps[] = {
+      {"gguf_init_from_file", read_header, &real_read_header},
+      {"gguf_find_key", find_key, &real_find_key},
+      {"ggml_set_name", name_tensor, &real_name_tensor},
+      {"ggml_backend_alloc_ctx_tensors_from_buft", allocate_and_count},
+      {"ggml_abort", on_abort},
+  };
+  static const redirection aborting[] = {{"ggml_abort", on_abort}};
+  ENGINE_FUNCTION(void, llama_log_set, void*, void*);
+  if (!llama_log_set || !engine_function("llama_model_load_from_file")) return false;
+  if (!engine_function("llama_init_from_model") || !hollow_out_engine()) return false;
+  follower = new_follower;
+  main_model = NULL;
+  hide_devices();
+  redirect_calls_from(llama_log_set, steps, COUNT(steps));
+  redirect_calls_from(engine_function("mtmd_init_from_file"), steps, COUNT(steps));
+  redirect_calls_from(engine_function("ggml_init"), aborting, COUNT(aborting));
+  redirect_calls_from(engine_function("ggml_backend_cpu_reg"), aborting, COUNT(aborting));
+  llama_log_set(read_log, NULL);
+  /* Builds that were linked so that ggml's own calls stay inside it would start a debugger. */
+  setenv("GGML_NO_BACKTRACE", "1", 1);
+  return true;
+}
