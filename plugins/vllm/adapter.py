@@ -7,11 +7,13 @@ import importlib
 import importlib.metadata
 import inspect
 import os
+import sys
 from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
 from archreg_worker.engine import Description, Engine, Removal, UnrecognisedEngineError
+from archreg_worker.rehearsal import Rehearsal
 
 _REGISTRY = "vllm.model_executor.models.registry"
 
@@ -73,7 +75,22 @@ def _load_plugins() -> list[BaseException]:
     return failures
 
 
+def _sibling(name: str) -> Any:
+    """Imports another file of this folder, which most questions have no need of."""
+    writes_none, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        return importlib.import_module(f".{name}", __name__)
+    finally:
+        sys.dont_write_bytecode = writes_none
+
+
 class Adapter(Engine):
+    @classmethod
+    def before_import(cls, rehearsal: Rehearsal) -> None:
+        # Without an address, vLLM finds its own by connecting a socket to a public one.
+        os.environ["VLLM_HOST_IP"] = "127.0.0.1"
+        _sibling("described_gpu").describe_gpu(rehearsal)
+
     def __init__(self) -> None:
         os.environ.update(ARCHREG_VLLM="0", VLLM_NO_USAGE_STATS="1", DO_NOT_TRACK="1")
         self.version = str(getattr(importlib.import_module("vllm"), "__version__", ""))
@@ -104,6 +121,17 @@ class Adapter(Engine):
             configs = importlib.import_module("vllm.transformers_utils.config")
             self.types_without_class = self._types_known_to(configs)
             self.types_with_unknown_class = self._types_known_to(self._module)
+
+    def rehearse(self, rehearsal: Rehearsal) -> None:
+        if lack := _sibling("internals").what_this_version_lacks():
+            for stage in ("config", "tokenizer", "build", "weights"):
+                rehearsal.leave_unjudged(stage, f"archreg cannot rehearse a vLLM without {lack}")
+        else:
+            _sibling("rehearse").rehearse(rehearsal)
+
+    def import_for_rehearsals(self) -> None:
+        if not _sibling("internals").what_this_version_lacks():
+            _sibling("rehearse")
 
     def _unrecognised(self, reason: str) -> UnrecognisedEngineError:
         return UnrecognisedEngineError(f"archreg cannot read vLLM {self.version}: {reason}")

@@ -1,0 +1,103 @@
+"""The config stage: vLLM's own parser for `vllm serve`, and the config that it makes."""
+
+from __future__ import annotations
+
+import argparse
+import copy
+import os
+import re
+from typing import Any, NoReturn
+
+from archreg_worker.meta_tensors import has_tokenizer, has_weights
+from archreg_worker.rehearsal import NotJudgedError, Rehearsal
+
+from . import described_gpu
+from .internals import ARGUMENT_MODULES, find
+
+
+class UsageError(Exception):
+    """What the parser would print before it exits."""
+
+
+def is_remote(name: object) -> bool:
+    """Whether vLLM would fetch this from a hub or a bucket."""
+    pattern = r"\w[\w.-]*/[\w.-]+|\w+://.+"
+    return isinstance(name, str) and bool(re.fullmatch(pattern, name)) and not os.path.exists(name)
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    def refuse(_: object, status: int = 0, message: str | None = None) -> NoReturn:
+        if status == 0:
+            raise NotJudgedError("these arguments ask for help, and start nothing")
+        raise UsageError((message or "").strip())
+
+    flexible = find("FlexibleArgumentParser", "utils.argparse_utils")
+    quiet = {"exit": refuse, "print_usage": lambda *_: None, "print_help": lambda *_: None}
+    parser = type("Parser", (flexible,), quiet)(prog="vllm")
+    serve = parser.add_subparsers(dest="subparser").add_parser("serve")
+    find("make_arg_parser", *ARGUMENT_MODULES)(serve)
+    options: argparse.Namespace = parser.parse_args(["serve", *words])
+    return options
+
+
+class Launch:
+    """The options of one `vllm serve`, less those that a rehearsal cannot follow."""
+
+    def __init__(self, rehearsal: Rehearsal) -> None:
+        self._rehearsal = rehearsal
+        self.options = options = _parse([rehearsal.model, *rehearsal.arguments])
+        options.model = rehearsal.model
+        options.trust_remote_code = rehearsal.trusts_remote_code
+        find("validate_parsed_serve_args", *ARGUMENT_MODULES)(options)
+        self._check_parser_names()
+        self._leave_out_remote_draft()
+        self.has_weights = has_weights(rehearsal.model)
+        tokenizer = options.tokenizer or rehearsal.model
+        # A path that leads nowhere is for vLLM to refuse.
+        self.lacks_tokenizer = is_remote(tokenizer) or (
+            os.path.isdir(tokenizer) and not has_tokenizer(tokenizer)
+        )
+        # vLLM tells Mistral's format by its weights, so it must be told where they are absent.
+        configs = {"config.json", "params.json"}.intersection(os.listdir(rehearsal.model))
+        if not self.has_weights and configs == {"params.json"} and options.config_format == "auto":
+            options.config_format = "mistral"
+
+    def _check_parser_names(self) -> None:
+        options = self.options
+        if options.tool_parser_plugin and self._may_run(options.tool_parser_plugin):
+            find("ToolParserManager", "tool_parsers").import_tool_parser(options.tool_parser_plugin)
+        elif options.tool_parser_plugin:
+            options.enable_auto_tool_choice, options.tool_call_parser = False, None
+        if options.reasoning_parser_plugin and self._may_run(options.reasoning_parser_plugin):
+            manager = find("ReasoningParserManager", "reasoning")
+            manager.import_reasoning_parser(options.reasoning_parser_plugin)
+        elif options.reasoning_parser_plugin:
+            options.reasoning_parser = options.reasoning_parser_plugin = ""
+        if options.enable_auto_tool_choice or options.structured_outputs_config.reasoning_parser:
+            homes = (*ARGUMENT_MODULES, "entrypoints.launchers.launcher")
+            find("validate_api_server_args", *homes)(options)
+
+    def _may_run(self, plugin: str) -> bool:
+        """Parser plugins mostly come with a model, so they count as its code."""
+        if not self._rehearsal.trusts_remote_code:
+            reason = f"the parser in {plugin} runs only with archreg's --trust-remote-code"
+            self._rehearsal.leave_unjudged("config", reason)
+        return self._rehearsal.trusts_remote_code
+
+    def _leave_out_remote_draft(self) -> None:
+        draft = (self.options.speculative_config or {}).get("model")
+        if is_remote(draft):
+            self._rehearsal.leave_unjudged("build", f"the draft model {draft} is not on this host")
+            self.options.speculative_config = None
+
+    def configure(self, **changes: object) -> Any:
+        """A new VllmConfig. Building a model leaves its traces in one, so each serves once."""
+        options = copy.deepcopy(self.options)
+        vars(options).update(changes)
+        options.skip_tokenizer_init |= self.lacks_tokenizer
+        arguments = find("AsyncEngineArgs", "engine.arg_utils").from_cli_args(options)
+        server = find("UsageContext", "usage.usage_lib").OPENAI_API_SERVER
+        config = arguments.create_engine_config(usage_context=server, headless=options.headless)
+        config.model_config.skip_tokenizer_init = self.options.skip_tokenizer_init
+        described_gpu.adapt_config(config)
+        return config

@@ -1,0 +1,137 @@
+"""Lets vLLM's code run on tensors that have no storage, and records what it copies where."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from archreg_worker.rehearsal import NotJudgedError
+
+torch: Any = importlib.import_module("torch")
+_DispatchMode: Any = importlib.import_module("torch.utils._python_dispatch").TorchDispatchMode
+_FunctionMode: Any = torch.overrides.TorchFunctionMode
+_trees: Any = importlib.import_module("torch.utils._pytree")
+_aten = torch.ops.aten
+
+_CONSTANTS = (torch.tensor, torch.arange, torch.linspace)
+_ALLOCATIONS = (torch.empty, torch.zeros, torch.ones, torch.full, torch.rand, torch.randn)
+_MOST_REAL_CONSTANTS = 1 << 12
+_MOST_REAL_ELEMENTS = 1 << 20
+_QUESTIONS = (_aten._local_scalar_dense.default, _aten.equal.default, _aten.allclose.default)
+
+
+def storage_of(tensor: Any) -> int:
+    """The same number for a tensor and all its views, for as long as one of them lives."""
+    return int(tensor.untyped_storage()._cdata)
+
+
+class _SmallConstants(_FunctionMode):  # type: ignore[misc]
+    """Constructors compute with small tables, such as ALiBi's slopes, so those stay real."""
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if function in _CONSTANTS or (function in _ALLOCATIONS and kwargs.get("device")):
+            hollow = function(*args, **{**kwargs, "device": "meta", "pin_memory": False})
+            is_constant = function in _CONSTANTS
+            if hollow.numel() > (_MOST_REAL_CONSTANTS if is_constant else _MOST_REAL_ELEMENTS):
+                return hollow
+            if is_constant and not any(getattr(each, "is_meta", False) for each in args):
+                kwargs = {**kwargs, "device": "cpu", "pin_memory": False}
+        return function(*args, **kwargs)
+
+
+@contextlib.contextmanager
+def new_tensors_hollow() -> Iterator[None]:
+    with torch.device("meta"), _SmallConstants():
+        yield
+
+
+@dataclass
+class Region:
+    """The part of a storage that one copy read or wrote."""
+
+    offset: int
+    shape: tuple[int, ...]
+    size: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.size = math.prod(self.shape)
+
+
+@dataclass
+class Copy:
+    target: Region
+    source: Region
+    source_storage: int
+
+
+def _region(tensor: Any) -> Region:
+    return Region(tensor.storage_offset(), tuple(tensor.shape))
+
+
+class HollowOperations(_DispatchMode):  # type: ignore[misc]
+    """Sees each of PyTorch's operations, and does for hollow tensors what PyTorch does not."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.copies: dict[int, list[Copy]] = {}  # By the storage that was written.
+        self.computed_with: set[int] = set()  # The storages that were read other than by a copy.
+        # Loaders check values, such as scales. They get zeros, and may not be trusted after that.
+        self.may_invent_values = False
+        self.has_invented_values = False
+        self._kept: dict[int, Any] = {}
+
+    def _number(self, tensor: Any) -> int:
+        number = storage_of(tensor)
+        if tensor.is_meta or tensor.numel() <= _MOST_REAL_CONSTANTS:
+            self._kept.setdefault(number, tensor)  # No later storage may get its number.
+        return number
+
+    def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if op.is_view:
+            return op(*args, **kwargs)
+        if op is _aten.copy_.default:
+            return self._copy(*args[:2])
+        tensors = [each for each in _trees.tree_leaves((args, kwargs)) if torch.is_tensor(each)]
+        hollow = [each for each in tensors if each.is_meta]
+        if not hollow:
+            return op(*args, **kwargs)
+        self.computed_with.update(map(self._number, hollow))
+        if op.namespace not in ("aten", "prims"):
+            return self._run_kernel(op, args, kwargs)
+        if op in _QUESTIONS and self.may_invent_values:
+            self.has_invented_values = True
+            return op is _QUESTIONS[0] and torch.zeros((), dtype=args[0].dtype, device="cpu").item()
+        if op is _aten._to_copy.default and self.may_invent_values:
+            kwargs = {**kwargs, "device": hollow[0].device, "pin_memory": False}
+        if len(hollow) < len(tensors):
+            args, kwargs = _trees.tree_map_only(torch.Tensor, _hollowed, (args, kwargs))
+        return op(*args, **kwargs)
+
+    def _copy(self, target: Any, source: Any) -> Any:
+        if not torch.is_tensor(source) or not (target.is_meta or source.is_meta):
+            target.copy_(source)
+        else:
+            source.expand(target.shape)  # This raises where the real copy would.
+        if torch.is_tensor(source):
+            copy = Copy(_region(target), _region(source), self._number(source))
+            self.copies.setdefault(self._number(target), []).append(copy)
+        return target
+
+    def _run_kernel(self, op: Any, args: Any, kwargs: Any) -> Any:
+        """A compiled kernel that was not written for hollow tensors would follow a null pointer."""
+        if torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "Meta"):
+            return op(*args, **kwargs)
+        if not op._schema.returns:
+            return None
+        raise NotJudgedError(f"the kernel {op.name()} needs real tensors")
+
+
+def _hollowed(tensor: Any) -> Any:
+    """Masks and single numbers stay real: PyTorch takes those beside hollow tensors."""
+    return tensor if tensor.dim() == 0 or tensor.dtype == torch.bool else tensor.to("meta")

@@ -1,0 +1,74 @@
+"""Makes this process one rank of a launch, with no other process and no socket."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from archreg_worker.rehearsal import NotJudgedError
+
+from .internals import current_platform, home_of, module_or_none, using
+
+
+class _AbsentPeers:
+    """Stands in for a group's communicator."""
+
+    def destroy(self) -> None:
+        pass
+
+    def __getattr__(self, name: str) -> Any:
+        raise NotJudgedError(f"it needs the launch's other ranks, for {name}")
+
+
+def _use_groups_without_peers(distributed: Any, state: Any) -> None:
+    # Importing this registers PyTorch's backend "fake", whose collectives return at once.
+    importlib.import_module("torch.testing._internal.distributed.fake_pg")
+    new_group, coordinator = distributed.new_group, state.GroupCoordinator
+
+    def init_group(
+        group_ranks: list[list[int]], local_rank: int, backend: str, *_: object, **options: Any
+    ) -> Any:
+        name = options.get("group_name")
+        group = coordinator(group_ranks, local_rank, backend, False, group_name=name)
+        if group.world_size > 1:
+            group.device_communicator = _AbsentPeers()
+        return group
+
+    distributed.new_group = lambda ranks=None, *_, **__: new_group(ranks, backend="fake")
+    state.init_model_parallel_group = init_group
+    state.in_the_same_node_as = lambda group, *_, **__: [True] * group.size()
+
+
+def become_rank(config: Any, pipeline_stage: int = 0) -> None:
+    """Takes the stage's last rank, whose slices reach the far end of each tensor."""
+    parallel = config.parallel_config
+    if parallel.enable_elastic_ep:
+        raise NotJudgedError("elastic expert parallelism needs a running coordinator")
+    torch: Any = importlib.import_module("torch")
+    state = home_of("init_model_parallel_group", "distributed.parallel_state")
+    if torch.distributed.is_initialized():
+        state.destroy_model_parallel()
+        state.destroy_distributed_environment()
+    else:
+        _use_groups_without_peers(torch.distributed, state)
+
+    stage_size = parallel.tensor_parallel_size * parallel.prefill_context_parallel_size
+    world_size = stage_size * parallel.pipeline_parallel_size * parallel.data_parallel_size
+    parallel.rank = rank = stage_size * (pipeline_stage + 1) - 1
+    store = torch.distributed.HashStore()
+    torch.distributed.init_process_group("fake", store=store, rank=rank, world_size=world_size)
+    state.init_distributed_environment(world_size, rank, local_rank=0, backend="fake")
+    with using(config):
+        state.initialize_model_parallel(
+            parallel.tensor_parallel_size,
+            parallel.pipeline_parallel_size,
+            parallel.prefill_context_parallel_size,
+            parallel.decode_context_parallel_size,
+        )
+    config.device_config.device = torch.device("meta")
+    if current_platform().is_cpu():
+        # The CPU worker imports this first, for its stand-ins for streams and pinned memory.
+        module_or_none("vllm.v1.worker.cpu.shm")
+    workspace = module_or_none("vllm.v1.worker.workspace")
+    if workspace is not None:
+        workspace.init_workspace_manager(config.device_config.device)
