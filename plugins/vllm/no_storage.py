@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from archreg_worker.rehearsal import NotJudgedError
 
@@ -34,7 +31,7 @@ class _SmallConstants(_FunctionMode):  # type: ignore[misc]
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if function in _CONSTANTS or (function in _ALLOCATIONS and kwargs.get("device")):
+        if function in _CONSTANTS or function in _ALLOCATIONS:
             hollow = function(*args, **{**kwargs, "device": "meta", "pin_memory": False})
             is_constant = function in _CONSTANTS
             if hollow.numel() > (_MOST_REAL_CONSTANTS if is_constant else _MOST_REAL_ELEMENTS):
@@ -44,26 +41,22 @@ class _SmallConstants(_FunctionMode):  # type: ignore[misc]
         return function(*args, **kwargs)
 
 
-@contextlib.contextmanager
-def new_tensors_hollow() -> Iterator[None]:
-    with torch.device("meta"), _SmallConstants():
-        yield
+def large_tensors_hollow() -> Any:
+    return _SmallConstants()
 
 
-@dataclass
-class Region:
+class Region(NamedTuple):
     """The part of a storage that one copy read or wrote."""
 
     offset: int
     shape: tuple[int, ...]
-    size: int = field(init=False)
 
-    def __post_init__(self) -> None:
-        self.size = math.prod(self.shape)
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
 
 
-@dataclass
-class Copy:
+class Copy(NamedTuple):
     target: Region
     source: Region
     source_storage: int
@@ -85,28 +78,33 @@ class HollowOperations(_DispatchMode):  # type: ignore[misc]
         self.has_invented_values = False
         self._kept: dict[int, Any] = {}
 
-    def _number(self, tensor: Any) -> int:
+    def keep(self, tensor: Any) -> int:
+        """Gives the number of the tensor's storage, and sees to it that no later one gets it."""
         number = storage_of(tensor)
         if tensor.is_meta or tensor.numel() <= _MOST_REAL_CONSTANTS:
-            self._kept.setdefault(number, tensor)  # No later storage may get its number.
+            self._kept.setdefault(number, tensor)
         return number
 
     def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if op.is_view:
             return op(*args, **kwargs)
-        if op is _aten.copy_.default:
+        if op is _aten.copy_.default or (op is _aten.fill_.Tensor and args[1].is_meta):
             return self._copy(*args[:2])
         tensors = [each for each in _trees.tree_leaves((args, kwargs)) if torch.is_tensor(each)]
         hollow = [each for each in tensors if each.is_meta]
         if not hollow:
             return op(*args, **kwargs)
-        self.computed_with.update(map(self._number, hollow))
+        self.computed_with.update(map(self.keep, hollow))
         if op.namespace not in ("aten", "prims"):
             return self._run_kernel(op, args, kwargs)
         if op in _QUESTIONS and self.may_invent_values:
             self.has_invented_values = True
-            return op is _QUESTIONS[0] and torch.zeros((), dtype=args[0].dtype, device="cpu").item()
+            if op is not _aten._local_scalar_dense.default:
+                return args[0].shape == args[1].shape
+            return (
+                False if args[0].dtype == torch.bool else 0.0 if args[0].is_floating_point() else 0
+            )
         if op is _aten._to_copy.default and self.may_invent_values:
             kwargs = {**kwargs, "device": hollow[0].device, "pin_memory": False}
         if len(hollow) < len(tensors):
@@ -119,8 +117,8 @@ class HollowOperations(_DispatchMode):  # type: ignore[misc]
         else:
             source.expand(target.shape)  # This raises where the real copy would.
         if torch.is_tensor(source):
-            copy = Copy(_region(target), _region(source), self._number(source))
-            self.copies.setdefault(self._number(target), []).append(copy)
+            copy = Copy(_region(target), _region(source), self.keep(source))
+            self.copies.setdefault(self.keep(target), []).append(copy)
         return target
 
     def _run_kernel(self, op: Any, args: Any, kwargs: Any) -> Any:

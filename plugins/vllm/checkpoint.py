@@ -1,0 +1,82 @@
+"""The weight files as vLLM's loader sees them, and which tensor it had in hand when it refused."""
+
+from __future__ import annotations
+
+import re
+import traceback
+from collections.abc import Iterator
+from typing import Any
+
+from archreg_worker.meta_tensors import WeightlessFiles
+from archreg_worker.rehearsal import Rehearsal
+
+from .no_storage import HollowOperations, storage_of, torch
+
+_NO_SUCH_PARAMETER = re.compile(r"(?:no module or parameter named|load nested weight) '([^']+)'")
+
+
+class Checkpoint(WeightlessFiles):
+    """Knows each tensor by its storage, since vLLM renames them on their way to a parameter."""
+
+    def __init__(self, rehearsal: Rehearsal, operations: HollowOperations) -> None:
+        super().__init__(rehearsal)
+        self._operations = operations
+        self.names: dict[int, str] = {}
+
+    def forget(self) -> None:
+        self.names, self.shapes, self.last_taken = {}, {}, ""
+
+    def _tensor(self, name: str, header: Any) -> Any:
+        tensor = super()._tensor(name, header)
+        self.names[self._operations.keep(tensor)] = name
+        self._operations.has_invented_values = False
+        return tensor
+
+    def report_refused_tensor(self, error: Exception, model: Any, is_whole: bool) -> None:
+        """`is_whole` says that this rank's parameters are no slices of the model's."""
+        if match := _NO_SUCH_PARAMETER.search(str(error)):
+            self._report_strangers(match[1], model)
+            return
+        frames = [frame.f_locals for frame, _ in traceback.walk_tb(error.__traceback__)][::-1]
+        held = (self.names.get(storage_of(each)) for names in frames for each in _tensors(names))
+        name = next(filter(None, held), None)
+        if name is None:
+            return
+        found = self.shapes[name]
+        expected = _shape_of_destination(frames, model, is_whole)
+        if isinstance(error, KeyError):
+            self._rehearsal.report_tensor("unexpected", name, found)
+        elif expected is not None and expected != found:
+            self._rehearsal.report_tensor("misshapen", name, found, expected)
+        else:
+            self._rehearsal.report_tensor("refused", name, found)
+
+    def _report_strangers(self, path: str, model: Any) -> None:
+        """vLLM names only the first step of the tensor's name that leads nowhere."""
+        step = path.rpartition(".")[2]
+        names = [name for name in reversed(self.shapes) if step in name.split(".")]
+        name = next((name for name in names if f"{path}." in f"{name}."), (*names, path)[0])
+        self._rehearsal.report_tensor("unexpected", name, self.shapes.get(name))
+
+
+def _tensors(variables: dict[str, Any]) -> Iterator[Any]:
+    for each in variables.values():
+        if isinstance(each, torch.Tensor) and each.layout == torch.strided:
+            yield each
+
+
+def _shape_of_destination(
+    frames: list[dict[str, Any]], model: Any, is_whole: bool
+) -> list[int] | None:
+    """The shape that the checkpoint should have had, from the innermost loader that had a place."""
+    owned = {storage_of(each) for each in (*model.parameters(), *model.buffers())}
+    for variables in frames:
+        places = [each for each in _tensors(variables) if storage_of(each) in owned]
+        if not places:
+            continue
+        shape = list(min(places, key=lambda place: (place.numel(), place.dim())).shape)
+        # An embedding is padded, and holds rows that no checkpoint has.
+        if rows := getattr(variables.get("self"), "org_vocab_size", None):
+            return [rows, *shape[1:]]
+        return shape if is_whole else None
+    return None

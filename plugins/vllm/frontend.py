@@ -1,0 +1,73 @@
+"""The tokenizer stage: what vLLM's API server sets up to turn requests into tokens."""
+
+from __future__ import annotations
+
+import os
+import traceback
+from typing import Any, NoReturn
+
+from archreg_worker.evidence import chain_of
+from archreg_worker.rehearsal import NotJudgedError, Rehearsal
+
+from .internals import find, home_of
+
+_PROCESSOR_CODE = ("vllm/transformers_utils/processor.py", "transformers/processing_utils.py")
+
+
+def withhold_tokenizer() -> None:
+    """transformers would make up an empty tokenizer, and the model be blamed for what it lacks."""
+
+    def refuse(*_: object, **__: object) -> NoReturn:
+        raise NotJudgedError("this model is built with its tokenizer, which is absent")
+
+    home_of("cached_get_tokenizer", "tokenizers.registry").cached_get_tokenizer = refuse
+
+
+def lacks_processor(folder: str) -> bool:
+    return not any(name.endswith("processor_config.json") for name in os.listdir(folder))
+
+
+def came_from_processor(error: BaseException) -> bool:
+    frames = (frame for each in chain_of(error) for frame in traceback.walk_tb(each.__traceback__))
+    return any(frame.f_code.co_filename.endswith(_PROCESSOR_CODE) for frame, _ in frames)
+
+
+def load_tokenizer(rehearsal: Rehearsal, config: Any) -> Any:
+    try:
+        return find("cached_tokenizer_from_config", "tokenizers.registry")(config.model_config)
+    except Exception as error:
+        # The JSON parsers do not say which file they were given.
+        if broken := _first_broken_json(config.model_config.tokenizer, error):
+            rehearsal.note("file", broken)
+        raise
+
+
+def _first_broken_json(folder: str, error: BaseException) -> str:
+    texts = {getattr(each, "doc", None) for each in chain_of(error)} - {None}
+    for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
+        path = os.path.join(folder, name)
+        if texts and name.endswith(".json") and os.path.isfile(path):
+            with open(path, encoding="utf-8", errors="replace") as file:
+                if file.read() in texts:
+                    return path
+    # The tokenizers library raises plain exceptions, and reads only this file.
+    path = os.path.join(folder, "tokenizer.json")
+    return path if type(error) is Exception and os.path.isfile(path) else ""
+
+
+def set_up_requests(config: Any, options: Any) -> None:
+    """This loads a multimodal model's processor, and the parsers that the launch names."""
+    renderer = find("renderer_from_config", "renderers.registry")(config)
+    find("InputProcessor", "v1.engine.input_processor")(config, renderer)
+    reasoning_parser = config.structured_outputs_config.reasoning_parser
+    if options.tool_call_parser or reasoning_parser:
+        find("OnlineRenderer", "renderers.online_renderer")(
+            config.model_config,
+            renderer,
+            request_logger=None,
+            chat_template=None,
+            chat_template_content_format=options.chat_template_content_format,
+            enable_auto_tools=options.enable_auto_tool_choice,
+            tool_parser=options.tool_call_parser,
+            reasoning_parser=reasoning_parser,
+        )

@@ -1,0 +1,113 @@
+"""What one device must hold, from vLLM's own parameters and its own plan for the KV cache."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable
+from types import SimpleNamespace
+from typing import Any
+
+from archreg_worker.rehearsal import NotJudgedError, Rehearsal
+
+from .internals import current_platform, find, home_of, module_or_none
+from .no_storage import storage_of, torch
+
+_AMPLE_BYTES = 1 << 50
+_NEED = "_max_memory_usage_bytes_from_groups"
+
+
+def weights_bytes(models: Iterable[Any]) -> int:
+    """Shared tensors count once. Tables that a model computes, such as RoPE's, are no weights."""
+    states = (model.state_dict(keep_vars=True) for model in models)
+    tensors = [each for state in states for each in state.values() if torch.is_tensor(each)]
+    return sum({storage_of(each): each.untyped_storage().nbytes() for each in tensors}.values())
+
+
+def cache_layers(config: Any) -> dict[str, Any]:
+    """What each layer that was built with this config asks of the KV cache."""
+    current_platform().update_block_size_for_backend(config)
+    attention = module_or_none("vllm.v1.worker.gpu.attn_utils")
+    is_newer = hasattr(attention, "get_kv_cache_layer_configs")
+    name = "get_kv_cache_layer_configs" if is_newer else "get_kv_cache_spec"
+    return dict(find(name, "v1.worker.gpu.attn_utils")(config))
+
+
+def _bytes_per_token(layers: dict[str, Any]) -> int:
+    """Recurrent state and an encoder's keys do not grow with the tokens."""
+    growing = find("AttentionSpec", "v1.kv_cache_interface")
+    fixed = find("CrossAttentionSpec", "v1.kv_cache_interface")
+    specs = [getattr(layer, "spec", layer) for layer in layers.values()]
+    return round(
+        sum(
+            spec.page_size_bytes / spec.block_size
+            for spec in specs
+            if isinstance(spec, growing) and not isinstance(spec, fixed)
+        )
+    )
+
+
+class _Planned(Exception):
+    """The plan is made, and a real start would now allocate it."""
+
+
+class _Executor:
+    """Answers the engine core for workers that have built their models."""
+
+    def __init__(self, configs: list[Any]) -> None:
+        self._configs = configs
+
+    def get_kv_cache_specs(self) -> list[dict[str, Any]]:
+        return [cache_layers(config) for config in self._configs]
+
+    get_kv_cache_layer_configs = get_kv_cache_specs
+
+    def get_supported_kv_cache_layouts(self) -> list[list[str]]:
+        worker = SimpleNamespace(vllm_config=self._configs[-1])
+        return [find("WorkerBase", "v1.worker.worker_base").get_supported_kv_cache_layouts(worker)]
+
+    def set_mamba_block_size(self, size: int) -> None:
+        for config in self._configs:
+            config.cache_config.mamba_block_size = size
+
+    def determine_available_memory(self) -> list[int]:
+        return [each.cache_config.kv_cache_memory_bytes or _AMPLE_BYTES for each in self._configs]
+
+    def initialize_from_config(self, _: object) -> None:
+        raise _Planned
+
+    def set_kv_cache_layout(self, *_: object) -> None:
+        pass
+
+    extensible_kv_cache_unsupported_reason = set_kv_cache_layout
+
+    def __getattr__(self, name: str) -> Any:
+        raise NotJudgedError(f"the adapter does not know this version's internals ({name})")
+
+
+def plan_kv_cache(rehearsal: Rehearsal, configs: list[Any]) -> None:
+    """Runs the engine core's own planning, given the config of each stage of the pipeline."""
+    config = configs[-1]
+    executor = _Executor(configs)
+    per_token = max(map(_bytes_per_token, executor.get_kv_cache_specs()))
+    rehearsal.report_memory(kv_bytes_per_token=per_token)
+
+    planning = home_of(_NEED, "v1.core.kv_cache_planning", "v1.core.kv_cache_utils")
+    work_out, needs = getattr(planning, _NEED), [0]
+
+    def work_out_and_note(*arguments: Any) -> int:
+        is_whole_context = config.model_config.max_model_len == context_length
+        need = int(work_out(*arguments))
+        needs.append(need if is_whole_context else 0)
+        return need
+
+    context_length = config.model_config.max_model_len
+    setattr(planning, _NEED, work_out_and_note)
+    core = SimpleNamespace(model_executor=executor, collective_rpc=lambda *_, **__: None)
+    try:
+        with contextlib.suppress(_Planned):
+            find("EngineCore", "v1.engine.core")._initialize_kv_caches(core, config)
+    finally:
+        setattr(planning, _NEED, work_out)
+        # With `--max-model-len auto`, vLLM shortens the context to whatever the device holds.
+        if config.model_config.original_max_model_len != -1 and (len(needs) > 1 or not per_token):
+            rehearsal.report_memory(kv_bytes=max(needs))
