@@ -14,21 +14,21 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from archreg_worker.evidence import chain_of
-from archreg_worker.rehearsal import NeedsDeviceError, NotJudgedError, Rehearsal
+from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
+from .gpu_limits import device_limits
 from .gpu_tensors import redirect_default_device, redirection_to_meta
-from .gpu_torch import describe_to_humming, describe_to_torch, describe_to_triton
+from .gpu_torch import (
+    check_kernels_exist,
+    describe_to_humming,
+    describe_to_torch,
+    describe_to_triton,
+)
 
 _DRIVER = Path(__file__).with_name("gpu_driver.so")
 
 # The platform that asks PyTorch about the device, and the checks that it must be able to make.
 _MEANS = ("class NonNvmlCudaPlatform", "def check_if_supports_dtype", "def get_valid_backends")
-
-_WANT_OF_A_DEVICE = re.compile(
-    r"no CUDA-capable device|CUDA_ERROR_|CUDA error|cudaError|CUDA driver|NVIDIA driver|"
-    r"No CUDA GPUs|NVML|libcuda\.so|libnvidia-|undefined symbol: cu[A-Z]"
-)
 
 # Why this process can judge nothing, if that is so.
 _obstacle = ""
@@ -115,18 +115,14 @@ def _is_described() -> bool:
 
 def adapt_config(vllm_config: Any) -> None:
     """Does what vLLM's GPU worker does between the config and the model."""
-    if _is_described():
-        _platform().check_if_supports_dtype(vllm_config.model_config.dtype)
-        vllm_config.device_config.device = importlib.import_module("torch").device("meta")
-
-
-def _want_of_a_device(error: Exception) -> NeedsDeviceError | None:
-    for each in chain_of(error):
-        if isinstance(each, NeedsDeviceError):
-            return NeedsDeviceError(str(each))
-        if _WANT_OF_A_DEVICE.search(str(each)):
-            return NeedsDeviceError(f"it needs a real GPU: {str(each).splitlines()[0][:200]}")
-    return None
+    if not _is_described():
+        return
+    if not importlib.import_module("vllm.triton_utils").HAS_TRITON:
+        worker = importlib.import_module("vllm.v1.worker.gpu_worker").Worker
+        getattr(worker, "_validate_triton", id)(None)
+    check_kernels_exist()
+    _platform().check_if_supports_dtype(vllm_config.model_config.dtype)
+    vllm_config.device_config.device = importlib.import_module("torch").device("meta")
 
 
 @contextlib.contextmanager
@@ -141,12 +137,5 @@ def without_device() -> Iterator[None]:
         return
     # vLLM would try to reach the server from which a real start may fetch kernels.
     vars(importlib.import_module("vllm.utils.flashinfer"))["has_nvidia_artifactory"] = lambda: True
-    try:
-        with redirection_to_meta():
-            yield
-    except NotJudgedError:
-        raise
-    except Exception as error:
-        if want := _want_of_a_device(error):
-            raise want from error
-        raise
+    with device_limits(), redirection_to_meta():
+        yield

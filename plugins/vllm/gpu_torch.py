@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import re
 import sys
+import warnings
 from collections.abc import Callable
-from types import ModuleType, SimpleNamespace
+from types import ModuleType
 from typing import Any, NoReturn
 
 from archreg_worker.gpus import Gpu
 from archreg_worker.rehearsal import NeedsDeviceError
+
+from .gpu_limits import Description, needs_device
 
 # KiB of shared memory that one block may ask for, by compute capability. Later GPUs have 99.
 _SHARED_MEMORY = {(7, 0): 96, (7, 5): 64, (8, 0): 163, (8, 7): 163, (9, 0): 227}
@@ -18,19 +22,15 @@ _SHARED_MEMORY = {(7, 0): 96, (7, 5): 64, (8, 0): 163, (8, 7): 163, (9, 0): 227}
 _MULTIPROCESSORS = 132
 
 
-def _needs_device(*_: object, **__: object) -> NoReturn:
-    raise NeedsDeviceError("vLLM runs something on the GPU at this point")
-
-
 def _giving(value: object) -> Callable[..., Any]:
     """Each call makes a new function, because PyTorch's compiler keeps tables by identity."""
     return lambda *_, **__: value
 
 
-def _properties(gpu: Gpu) -> SimpleNamespace:
+def _properties(gpu: Gpu) -> Description:
     major, minor = gpu.capability
     shared = _SHARED_MEMORY.get(gpu.capability, 227 if major in (10, 11) else 99) << 10
-    return SimpleNamespace(
+    return Description(
         name=gpu.name,
         major=major,
         minor=minor,
@@ -44,30 +44,25 @@ def _properties(gpu: Gpu) -> SimpleNamespace:
     )
 
 
-def _idle_queues(torch: Any) -> dict[str, object]:
+def _idle(base: Any) -> Any:
     """Layers make streams and events as they are built, and use them only to compute."""
-
-    def idle(base: type) -> type:
-        methods = ("record", "wait", "wait_event", "wait_stream", "synchronize")
-        members: dict[str, object] = {name: _giving(None) for name in methods}
-        members["__new__"] = lambda cls, *_, **__: base.__new__(cls, device="cpu")  # type: ignore[call-overload]
-        return type(base.__name__, (base,), {**members, "__init__": _giving(None)})
-
-    stream = idle(torch.Stream)
-    return {
-        "Stream": stream,
-        "Event": idle(torch.Event),
-        "current_stream": _giving(stream()),
-        "default_stream": _giving(stream()),
-    }
+    waits = ("record", "wait", "wait_event", "wait_stream", "synchronize")
+    members = {name: _giving(None) for name in ("__init__", *waits)}
+    members["__new__"] = lambda cls, *_, **__: base.__new__(cls, device="cpu")
+    members["__getattr__"] = Description.__getattr__
+    return type(base.__name__, (base,), members)
 
 
 def describe_to_torch(gpu: Gpu) -> None:
     torch: Any = importlib.import_module("torch")
     nowhere = contextlib.nullcontext()
-    queues = _idle_queues(torch)
-    common = {"is_available": True, "device_count": 1}
-    common.update(dict.fromkeys(("synchronize", "empty_cache", "set_stream")))
+    stream = _idle(torch.Stream)
+    common = {
+        "is_available": True,
+        "device_count": 1,
+        "current_stream": stream(),
+        **dict.fromkeys(("synchronize", "empty_cache", "set_stream")),
+    }
     memory = (gpu.memory_bytes, gpu.memory_bytes)
     of_cuda = {
         "get_device_properties": _properties(gpu),
@@ -77,6 +72,7 @@ def describe_to_torch(gpu: Gpu) -> None:
         "current_device": 0,
         "set_device": None,
         "stream": nowhere,
+        "default_stream": stream(),
         "is_current_stream_capturing": False,
     }
     of_accelerator = {
@@ -88,10 +84,25 @@ def describe_to_torch(gpu: Gpu) -> None:
     for module, answers in ((torch.cuda, of_cuda), (torch.accelerator, of_accelerator)):
         for name, answer in {**common, **answers}.items():
             setattr(module, name, _giving(answer))
-    vars(torch.cuda).update(queues)
-    torch.accelerator.current_stream = queues["current_stream"]
+    torch.cuda.Stream, torch.cuda.Event = stream, _idle(torch.Event)
     # Whatever else would use the device comes through here first, from C++ too.
-    torch.cuda._lazy_init = _needs_device
+    torch.cuda._lazy_init = needs_device
+
+
+def check_kernels_exist() -> None:
+    """PyTorch only warns that it was not compiled for a GPU. Its first kernel then fails."""
+    cuda: Any = importlib.import_module("torch.cuda")
+    with warnings.catch_warnings(record=True) as doubts:
+        warnings.simplefilter("always")
+        cuda._check_cubins()
+    if not doubts:
+        return
+    message = str(doubts[0].message).strip()
+    # The driver can compile PyTorch's PTX for a later GPU, but never for an earlier one.
+    major, minor = cuda.get_device_capability()
+    if all(int(re.sub(r"\D", "", each)) > major * 10 + minor for each in cuda.get_arch_list()):
+        raise RuntimeError(message)
+    raise NeedsDeviceError("this PyTorch has no kernels that were compiled for the GPU")
 
 
 class _TritonDriver:
@@ -106,13 +117,13 @@ class _TritonDriver:
             "multiprocessor_count": properties.multi_processor_count,
             "warpSize": properties.warp_size,
         }
-        self.utils = SimpleNamespace(get_device_properties=_giving(figures))
+        self.utils = Description(get_device_properties=_giving(figures))
         self.get_current_target = _giving(target("cuda", major * 10 + minor, properties.warp_size))
         self.get_current_device = _giving(0)
-        self.get_benchmarker = _giving(_needs_device)
+        self.get_benchmarker = _giving(needs_device)
 
     def __getattr__(self, _: str) -> Callable[..., NoReturn]:
-        return _needs_device
+        return needs_device
 
 
 def describe_to_triton(gpu: Gpu) -> None:
@@ -123,15 +134,10 @@ def describe_to_triton(gpu: Gpu) -> None:
     runtime.driver.set_active(_TritonDriver(gpu))
 
 
-class _HummingDevice(SimpleNamespace):
-    def __getattr__(self, name: str) -> NoReturn:
-        raise NeedsDeviceError(f"the Humming kernels ask the GPU for its {name}")
-
-
 def describe_to_humming(gpu: Gpu) -> None:
     """These kernels for quantised layers ask the driver through an extension of their own."""
     properties = _properties(gpu)
-    device = _HummingDevice(
+    device = Description(
         index=0,
         name=gpu.name,
         is_ppu=False,
