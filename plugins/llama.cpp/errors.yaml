@@ -132,7 +132,7 @@
   cause: invalid_config
 
 # Any other reason that the engine gives, or assertion of its own, goes by the stage.
-- match: 'error loading model: (?!.*alloc).*|^error\b.*|^srv .*|\.(?:cpp|c|h):\d+: .*|what\(\): (?!.*alloc).*'
+- match: 'error loading model: (?!.*alloc).*|^error\b.*|^(?:srv|main:) .*|\.(?:cpp|c|h):\d+: .*|what\(\): (?!.*alloc).*'
   stage: config
   cause: invalid_config
 - match: '\.(?:cpp|c|h):\d+: .*|what\(\): (?!.*alloc).*'

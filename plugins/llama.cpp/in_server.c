@@ -3,9 +3,11 @@
 #include "in_server.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
 #include <netdb.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -20,8 +22,13 @@ static const archreg_rehearsal* rehearsal;
 static const char* model_path;
 static void (*real_wait)(void* condition, void* lock);
 
+static void report_hidden_devices(void) {
+  if (has_hidden_a_device()) relay(DEVICE_HIDDEN);
+}
+
 static void stop(int code) {
-  (void)code; /* The worker has it from the refusal that it passed on. */
+  (void)code; /* The worker tells it from the refusal. */
+  report_hidden_devices();
   relay(CONCLUDED);
   _exit(0);
 }
@@ -53,8 +60,10 @@ static int wait_by_clock(pthread_cond_t* condition, pthread_mutex_t* lock, clock
 
 static int succeed(void) { return 0; }
 
+/* It comes back as if interrupted, so that the listening thread notices when it is to end. */
 static int accept_nobody(void) {
-  for (;;) pause();
+  usleep(5000);
+  errno = EINTR;
   return -1;
 }
 
@@ -92,10 +101,6 @@ static int report_library(struct dl_phdr_info* object, size_t size, void* own_na
   const char* path = object->dlpi_name;
   if (*path == '/' && strcmp(path, own_name) != 0) rehearsal->depend_on_file(path);
   return 0;
-}
-
-static void report_hidden_devices(void) {
-  if (has_hidden_a_device()) relay(DEVICE_HIDDEN);
 }
 
 static const redirection server_calls[] = {

@@ -5,6 +5,7 @@
 
 #include "backends.h"
 #include "memory.h"
+#include "shortcuts.h"
 #include "stages.h"
 #include "witness.h"
 
@@ -48,6 +49,7 @@ static int start(const archreg_rehearsal* rehearsal, bool may_defer) {
   opaque_params params = llama_context_default_params();
   /* n_ctx has always come first. Zero asks for the length that the model was trained with. */
   memset(params.bytes, 0, sizeof(uint32_t));
+  if (may_defer) skip_reserving_buffers();
   void* context = create_context(model, params);
   if (is_plain_decoder(model)) {
     warm_up(context);

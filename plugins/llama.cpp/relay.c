@@ -1,8 +1,9 @@
 #include "relay.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+#include <unistd.h>
 
 /* A report is one letter and four fields, each of which ends with a null byte. */
 enum { FIELD_COUNT = 4 };
@@ -125,15 +126,20 @@ static void pass_on(int kind, char* const* fields, const archreg_rehearsal* rehe
       rehearsal->depend_on_variable(fields[0]);
       break;
     case REFUSAL:
-      start->code = rehearsal->refuse(fields[0]);
+      snprintf(start->refusal, sizeof start->refusal, "%s", fields[0]);
       break;
     default:
       break;
   }
 }
 
-relayed_start pass_reports_on(FILE* reports, const archreg_rehearsal* rehearsal) {
+relayed_start pass_reports_on(int descriptor, const archreg_rehearsal* rehearsal) {
   relayed_start start = {0};
+  FILE* reports = fdopen(descriptor, "r");
+  if (!reports) {
+    close(descriptor);
+    return start;
+  }
   char* fields[FIELD_COUNT] = {0};
   size_t sizes[FIELD_COUNT] = {0};
   for (int kind = 0; (kind = getc(reports)) != EOF;) {
@@ -143,5 +149,6 @@ relayed_start pass_reports_on(FILE* reports, const archreg_rehearsal* rehearsal)
     if (count == FIELD_COUNT) pass_on(kind, fields, rehearsal, &start);
   }
   for (int i = 0; i < FIELD_COUNT; ++i) free(fields[i]);
+  fclose(reports);
   return start;
 }

@@ -1,8 +1,6 @@
 /* Carries a rehearsal's reports from llama-server's process to the worker's, through a pipe. */
 #pragma once
 
-#include <stdio.h>
-
 #include <archreg/plugin.h>
 
 /* In the server: a rehearsal whose reports go to `descriptor`. Its paths are null. */
@@ -16,10 +14,10 @@ typedef struct {
   bool is_followed;      /* The server uses this libllama, and its calls were redirected. */
   bool is_device_hidden; /* As has_hidden_a_device. */
   bool has_begun;        /* Some stage has begun. */
-  bool has_concluded;    /* The verdict has been reported, and `code` is for `rehearse`. */
-  int code;
+  bool has_concluded;    /* The adapter ended the server, with or without a refusal. */
   char running_stage[16];
+  char refusal[4096]; /* It alone is not passed on. */
 } relayed_start;
 
-/* In the worker: passes reports on until the server's end is closed. */
-relayed_start pass_reports_on(FILE* reports, const archreg_rehearsal* rehearsal);
+/* In the worker: passes reports on until the server's end is closed, and closes this one. */
+relayed_start pass_reports_on(int descriptor, const archreg_rehearsal* rehearsal);

@@ -1,11 +1,9 @@
 #include "server_output.h"
 
 #include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 static void remove_colours(char* line) {
   char* kept = line;
@@ -37,14 +35,13 @@ static bool tells_of_failure(const char* line) {
   return false;
 }
 
-void read_server_errors(int output, int status, char* message, size_t size) {
+void read_server_errors(FILE* output, int status, char* message, size_t size) {
   *message = '\0';
-  lseek(output, 0, SEEK_SET);
-  FILE* lines = fdopen(output, "r");
+  fseek(output, 0, SEEK_SET);
   char* line = NULL;
   size_t room = 0;
   char last_level = 0;
-  while (lines && getline(&line, &room, lines) > 0) {
+  while (getline(&line, &room, output) > 0) {
     remove_colours(line);
     const char* text = line;
     const char level = take_level(&text);
@@ -56,7 +53,6 @@ void read_server_errors(int output, int status, char* message, size_t size) {
     snprintf(message + used, size - used, "%s", text);
   }
   free(line);
-  if (lines) fclose(lines);
 
   size_t used = strlen(message);
   if (WIFSIGNALED(status)) {

@@ -1,7 +1,7 @@
 /* Picks llama-server's reasons for ending out of all that it wrote. */
 #pragma once
 
-#include <stddef.h>
+#include <stdio.h>
 
-/* `output` is a file with its stderr, and is closed. `status` is as waitpid gives it. */
-void read_server_errors(int output, int status, char* message, size_t size);
+/* `output` holds its stderr. `status` is as waitpid gives it. */
+void read_server_errors(FILE* output, int status, char* message, size_t size);

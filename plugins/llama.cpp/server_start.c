@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "arguments.h"
 #include "in_server.h"
 #include "redirect.h"
 #include "relay.h"
@@ -44,14 +45,8 @@ bool find_server(const archreg_rehearsal* rehearsal, char path[PATH_MAX]) {
   return false;
 }
 
-static void set_number(const char* variable, int number) {
-  char text[16];
-  snprintf(text, sizeof text, "%d", number);
-  setenv(variable, text, 1);
-}
-
 /* The adapter is named by a descriptor, because LD_PRELOAD cannot hold a path with a space. */
-static bool prepare_environment(const archreg_rehearsal* rehearsal, int relay_descriptor) {
+static bool prepare_environment(const archreg_rehearsal* rehearsal) {
   Dl_info self = {0};
   const int adapter = dladdr(start_server, &self) ? open(self.dli_fname, O_RDONLY) : -1;
   const char* others = getenv("LD_PRELOAD");
@@ -60,7 +55,6 @@ static bool prepare_environment(const archreg_rehearsal* rehearsal, int relay_de
   if (asprintf(&preloads, "%s /proc/self/fd/%d", others ? others : "", adapter) < 0) return false;
   setenv("LD_PRELOAD", preloads, 1);
   free(preloads);
-  set_number(RELAY_VARIABLE, relay_descriptor);
   setenv(LIBRARY_VARIABLE, rehearsal->engine_path, 1);
   setenv(MODEL_VARIABLE, rehearsal->model_path, 1);
   setenv("LLAMA_CACHE", rehearsal->scratch_path, 1);
@@ -69,77 +63,90 @@ static bool prepare_environment(const archreg_rehearsal* rehearsal, int relay_de
   return true;
 }
 
-static pid_t spawn(const archreg_rehearsal* rehearsal, const char* server, int output) {
-  size_t count = 0;
-  while (rehearsal->arguments[count]) ++count;
-  const char** words = (const char**)calloc(count + 4, sizeof *words);
-  if (!words) return -1;
-  words[0] = server;
-  words[1] = "--model";
-  words[2] = rehearsal->model_path;
-  memcpy((void*)(words + 3), (const void*)rehearsal->arguments, count * sizeof *words);
+static pid_t spawn(const char** words, int reports, int output) {
+  char number[16];
+  snprintf(number, sizeof number, "%d", reports);
+  setenv(RELAY_VARIABLE, number, 1);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
   posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
   pid_t child = -1;
-  if (posix_spawn(&child, server, &actions, NULL, (char* const*)words, environ) != 0) child = -1;
+  if (posix_spawn(&child, words[0], &actions, NULL, (char* const*)words, environ) != 0) child = -1;
   posix_spawn_file_actions_destroy(&actions);
-  free((void*)words);
   return child;
 }
 
-/* The parser names the option that it stumbled on, and its usage may list the values. */
-static void report_argument(const archreg_rehearsal* rehearsal, const char* message) {
-  char option[128];
-  char text[512];
-  if (sscanf(message, "error while handling argument \"%127[^\"]", option) != 1) return;
-  const char* const* argument = rehearsal->arguments;
-  while (*argument && strcmp(*argument, option) != 0) ++argument;
-  const bool has_value = *argument && argument[1];
-  snprintf(text, sizeof text, "%s%s%s", option, has_value ? " " : "", has_value ? argument[1] : "");
-  rehearsal->set_fact("argument", text);
-  const char* values = strstr(message, "allowed values:");
-  if (values && sscanf(values, "allowed values: %511[^\n]", text) == 1) {
-    rehearsal->set_fact("values", text);
-  }
-}
-
 /* The server ended for a reason of its own, outside the calls of libllama that are followed. */
-static int explain_exit(const archreg_rehearsal* rehearsal, const relayed_start* start, int status,
-                        int output) {
+static void explain_exit(const archreg_rehearsal* rehearsal, relayed_start* start, int status,
+                         FILE* output) {
   if (WIFEXITED(status) && WEXITSTATUS(status) == 0) {
-    return judge_nothing(rehearsal, "these arguments make llama-server exit without serving");
+    judge_nothing(rehearsal, "these arguments make llama-server exit without serving");
+    return;
   }
-  char message[4096];
-  read_server_errors(output, status, message, sizeof message);
-  if (!start->has_begun && strstr(message, "offline")) {
-    return judge_nothing(rehearsal, "these arguments name a file in llama.cpp's download cache");
+  char* message = start->refusal;
+  read_server_errors(output, status, message, sizeof start->refusal);
+  if (!start->has_begun && (strstr(message, "offline") || strstr(message, "failed to download"))) {
+    judge_nothing(rehearsal, "these arguments name a file in llama.cpp's download cache");
+    *message = '\0';
+    return;
   }
   const char* stage = start->has_begun ? "build" : "config";
   if (*start->running_stage) stage = start->running_stage;
-  if (start->has_begun && strstr(message, "chat template")) {
+  if (start->has_begun && strcasestr(message, "chat template parsing")) {
     rehearsal->end_stage(stage, "passed", NULL);
     stage = "tokenizer";
   }
-  enter_stage(rehearsal, stage);
-  report_argument(rehearsal, message);
-  return refuse_unless_for_device(rehearsal, message, start->is_device_hidden);
+  rehearsal->begin_stage(stage);
+}
+
+static relayed_start run_once(const archreg_rehearsal* rehearsal, const char** words) {
+  relayed_start start = {0};
+  int ends[2];
+  FILE* output = fdopen(memfd_create("llama-server.log", MFD_CLOEXEC), "r");
+  if (!output) return start;
+  if (pipe(ends) == 0) {
+    const pid_t child = spawn(words, ends[1], fileno(output));
+    close(ends[1]);
+    start = pass_reports_on(ends[0], rehearsal);
+    int status = 0;
+    if (child > 0) waitpid(child, &status, 0);
+    if (start.is_followed && !start.has_concluded) explain_exit(rehearsal, &start, status, output);
+  }
+  fclose(output);
+  return start;
+}
+
+/* An option that needs a device is taken out, so that all the rest is still judged. */
+static int run(const archreg_rehearsal* rehearsal, const char** words, const char** arguments) {
+  for (;;) {
+    const relayed_start start = run_once(rehearsal, words);
+    if (!start.is_followed) return SERVER_UNUSABLE;
+    if (!*start.refusal) return 0;
+    if (!start.is_device_hidden || !asks_for_device(start.refusal)) {
+      report_argument(rehearsal, arguments, start.refusal);
+      return rehearsal->refuse(start.refusal);
+    }
+    const char* option = remove_device_option(arguments, start.refusal);
+    char reason[256];
+    snprintf(reason, sizeof reason, "%s asks for a device, and a rehearsal has only the CPU",
+             option ? option : "a variable");
+    rehearsal->end_stage("build", "needs_device", reason);
+    if (!option) return 0;
+  }
 }
 
 int start_server(const archreg_rehearsal* rehearsal, const char* server) {
-  int ends[2];
-  const int output = memfd_create("llama-server.log", MFD_CLOEXEC);
-  if (output < 0 || pipe(ends) != 0) return SERVER_UNUSABLE;
-  const pid_t child =
-      prepare_environment(rehearsal, ends[1]) ? spawn(rehearsal, server, output) : -1;
-  close(ends[1]);
-  FILE* reports = fdopen(ends[0], "r");
-  if (child < 0 || !reports) return SERVER_UNUSABLE;
-  const relayed_start start = pass_reports_on(reports, rehearsal);
-  fclose(reports);
-  int status = 0;
-  waitpid(child, &status, 0);
-  if (!start.is_followed) return SERVER_UNUSABLE;
-  return start.has_concluded ? start.code : explain_exit(rehearsal, &start, status, output);
+  const char* lead[] = {server, "--model", rehearsal->model_path};
+  size_t count = 0;
+  while (rehearsal->arguments[count]) ++count;
+  const char** words = (const char**)calloc(COUNT(lead) + count + 1, sizeof *words);
+  int code = SERVER_UNUSABLE;
+  if (words && prepare_environment(rehearsal)) {
+    memcpy((void*)words, (const void*)lead, sizeof lead);
+    memcpy((void*)(words + COUNT(lead)), (const void*)rehearsal->arguments, count * sizeof *words);
+    code = run(rehearsal, words, words + COUNT(lead));
+  }
+  free((void*)words);
+  return code;
 }

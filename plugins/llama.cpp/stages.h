@@ -9,13 +9,8 @@ void enter_stage(const archreg_rehearsal* rehearsal, const char* stage);
 /* Null between stages. */
 const char* running_stage(void);
 
-/* Ends the running stage as "not_judged" or "needs_device". */
+/* Ends the running stage as "skipped" or "not_judged". */
 void give_up_stage(const archreg_rehearsal* rehearsal, const char* outcome, const char* reason);
 
 /* Reports every stage as not judged, and returns 0. */
 int judge_nothing(const archreg_rehearsal* rehearsal, const char* reason);
-
-/* Reports the engine's message as its refusal, unless the cause is that the rehearsal hid its
- * devices. Returns what `rehearse` should return. */
-int refuse_unless_for_device(const archreg_rehearsal* rehearsal, const char* message,
-                             bool is_device_hidden);

@@ -9,10 +9,11 @@
 #include "backends.h"
 #include "hollow.h"
 #include "memory.h"
+#include "shortcuts.h"
 #include "stages.h"
 #include "tensors.h"
 
-enum { ERROR_LEVEL = 4, STRING_TYPE = 8 };
+enum { WARNING_LEVEL = 3, ERROR_LEVEL = 4, STRING_TYPE = 8 };
 
 typedef struct {
   bool has_no_data;
@@ -21,6 +22,7 @@ typedef struct {
 
 static witness follower;
 static char errors[4096]; /* What the engine has logged as errors in the present step. */
+static char last_warning[512];
 static uint64_t gguf_bytes;
 static const void* main_model;
 static char draft_name[NAME_MAX + 32];
@@ -44,8 +46,14 @@ static void fail(const char* fallback) {
     give_up_stage(rehearsal, "not_judged", "this host limits the addresses that a process may map");
     follower.stop(0);
   }
+  /* Like a config without its weights, a GGUF with only a vocabulary is a fair question. */
+  if (!main_model && count_stored_tensors() == 0 && strstr(message, "missing tensor")) {
+    give_up_stage(rehearsal, "skipped", "the file holds no tensors");
+    rehearsal->end_stage("build", "skipped", "the file holds no tensors");
+    follower.stop(0);
+  }
   report_tensors(rehearsal, message);
-  follower.stop(refuse_unless_for_device(rehearsal, message, has_hidden_a_device()));
+  follower.stop(rehearsal->refuse(message));
 }
 
 static void keep_error(const char* text) {
@@ -56,6 +64,7 @@ static void keep_error(const char* text) {
 static void read_log(int level, const char* text, void* context) {
   (void)context;
   if (level == ERROR_LEVEL) keep_error(text);
+  if (level == WARNING_LEVEL) snprintf(last_warning, sizeof last_warning, "%s", text);
   if (!is_loading_model) return;
   if (strncmp(text, "load_tensors:", strlen("load_tensors:")) == 0) enter("weights");
   char name[128];
@@ -110,12 +119,14 @@ static void* name_tensor(void* tensor, const char* name) {
 }
 
 static void begin_step(const char* stage, const char* part) {
-  errors[0] = '\0';
+  errors[0] = last_warning[0] = '\0';
   enter(stage);
   if (*part) follower.rehearsal->set_fact("part", part);
 }
 
 static void* end_step(void* result, const char* fallback) {
+  /* Some refusals are logged only as a warning. */
+  if (!result && !*errors) keep_error(last_warning);
   if (!result) fail(fallback);
   errors[0] = '\0';
   follower.rehearsal->set_fact("part", "");
@@ -204,6 +215,7 @@ bool follow_engine(witness new_follower) {
   follower = new_follower;
   main_model = NULL;
   hide_devices();
+  scan_layer_numbers_quickly();
   redirect_calls_from(llama_log_set, steps, COUNT(steps));
   redirect_calls_from(engine_function("mtmd_init_from_file"), steps, COUNT(steps));
   redirect_calls_from(engine_function("ggml_init"), aborting, COUNT(aborting));

@@ -1,0 +1,15 @@
+/* Relates what llama-server says to the arguments that it was given. */
+#pragma once
+
+#include <archreg/plugin.h>
+
+/* Reports the option that the parser stumbled on, with its value and those that would do. */
+void report_argument(const archreg_rehearsal* rehearsal, const char* const* arguments,
+                     const char* message);
+
+/* Whether the message is one that a GPU, or a remote device, might have prevented. */
+bool asks_for_device(const char* message);
+
+/* Takes the option behind such a message out of `arguments`, with its value. Returns that option,
+ * or null if it is not among them. */
+const char* remove_device_option(const char** arguments, const char* message);
