@@ -6,6 +6,7 @@
 
 #include "inspector/diagnosis/diagnosis.hpp"
 #include "inspector/plugin.hpp"
+#include "inspector/rehearsal.hpp"
 
 namespace archreg {
 
@@ -46,6 +47,9 @@ struct Inspection {
 
   Strings formats;
   std::string version;
+
+  bool can_rehearse = false;                    // A native plugin says so when it is described.
+  std::map<std::string, Rehearsal> rehearsals;  // By the request's key.
 
   // This says why the plugin was not described, or is a warning if it was.
   std::optional<Diagnosis> diagnosis;

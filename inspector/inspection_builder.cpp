@@ -6,6 +6,7 @@
 
 #include "inspector/diagnosis/diagnose.hpp"
 #include "inspector/investigator.hpp"
+#include "inspector/rehearsal_builder.hpp"
 #include "support/error.hpp"
 
 namespace archreg {
@@ -54,7 +55,9 @@ class InspectionBuilder {
       : plugin_(plugin),
         runtime_(plugin.runtime()),
         context_(context),
-        requests_(runtime_.describes_on_request ? std::move(requests) : Requests{}),
+        rehearsal_count_(std::ranges::count_if(requests, is_rehearsal)),
+        requests_(runtime_.describes_on_request || rehearsal_count_ > 0 ? std::move(requests)
+                                                                        : Requests{}),
         plan_(runtime_.plan(plugin, context)),
         investigator_(plugin, plan_, context) {}
 
@@ -72,7 +75,11 @@ class InspectionBuilder {
     }
     // Asking once more would give no more than this inspection did.
     for (const Request& request : requests_) {
-      if (result_.find(request) != nullptr) result_[request].is_inspected = true;
+      if (const auto* rehearsal = std::get_if<Rehearse>(&request)) {
+        investigator_.note_inputs(*rehearsal);
+      } else if (result_.find(request) != nullptr) {
+        result_[request].is_inspected = true;
+      }
     }
     result_.dependencies = investigator_.dependencies();
     return std::move(result_);
@@ -80,7 +87,9 @@ class InspectionBuilder {
 
  private:
   std::unique_ptr<Runner> choose_runner() const {
-    if (runtime_.describes_on_request && requests_.size() != 1) {
+    const bool is_one_question =
+        rehearsal_count_ > 0 ? rehearsal_count_ == 1 : requests_.size() == 1;
+    if (runtime_.describes_on_request && !is_one_question) {
       return std::make_unique<ForkingRunner>(plugin_, context_);
     }
     return std::make_unique<OneShotRunner>(plugin_, context_);
@@ -99,6 +108,7 @@ class InspectionBuilder {
     note(run);
     if (!plugin_.is_engine()) result_.formats = run.transcript.formats;
     result_.version = run.transcript.version;
+    result_.can_rehearse = run.transcript.can_rehearse;
     if (is_users_program() && listing.phases().last == Phase::start &&
         listing.ending().is_clean()) {
       listing.reply =
@@ -140,6 +150,11 @@ class InspectionBuilder {
   }
 
   void take_whole_failure(const Exchange& listing) {
+    // An ordinary inspection follows, and makes the experiments.
+    if (rehearsal_count_ > 0) {
+      result_.diagnosis = investigator_.first_impression(listing);
+      return;
+    }
     for (const std::string& name : listing.run->transcript.listed.names)
       result_.architectures[name];
     auto [diagnosis, run_if_fixed] =
@@ -185,7 +200,12 @@ class InspectionBuilder {
     for (const Exchange& exchange : replies.others) {
       if (std::exchange(noted, exchange.run.get()) != exchange.run.get()) note(*exchange.run);
       if (std::holds_alternative<List>(exchange.request)) continue;
-      if (exchange.health() != Health::broken) {
+      if (is_rehearsal(exchange.request)) {
+        take_rehearsal(exchange, *replies.listing.run);
+      } else if (std::holds_alternative<NotReached>(exchange.reply) && rehearsal_count_ > 0) {
+        const Exchange fresh = ask_afresh(exchange);
+        fresh.health() == Health::broken ? take_failure(fresh, *fresh.run) : take_reply(fresh);
+      } else if (exchange.health() != Health::broken) {
         take_reply(exchange);
       } else if (!runtime_.describes_on_request) {
         entry_for(exchange.request).failure = diagnose({.subject = plugin_.path,
@@ -196,6 +216,15 @@ class InspectionBuilder {
         take_failure(exchange, *replies.listing.run);
       }
     }
+  }
+
+  void take_rehearsal(const Exchange& exchange, const WorkerRun& parent) {
+    const bool needs_confirming = exchange.health() == Health::broken &&
+                                  ForkingRunner::could_come_from_forking(exchange, parent);
+    auto rehearsal = build_rehearsal(needs_confirming ? ask_afresh(exchange) : exchange, plugin_,
+                                     investigator_, context_);
+    if (rehearsal)
+      result_.rehearsals[std::get<Rehearse>(exchange.request).key] = std::move(*rehearsal);
   }
 
   // Gives the entry for a request that has now been answered.
@@ -262,6 +291,7 @@ class InspectionBuilder {
   const Plugin& plugin_;
   const Runtime& runtime_;
   const InspectionContext& context_;
+  long rehearsal_count_;
   Requests requests_;
   WorkerPlan plan_;
   Investigator investigator_;

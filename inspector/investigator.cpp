@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "config/yaml_document.hpp"
 #include "inspector/diagnosis/diagnose.hpp"
 #include "support/files.hpp"
 
@@ -72,17 +73,49 @@ void Investigator::note_inputs(const WorkerRun& run) {
   variables_.insert(footprint.variables.begin(), footprint.variables.end());
 }
 
+// The skeleton is not among these: its content is in the request's key.
+void Investigator::note_inputs(const Rehearse& request) {
+  paths_.insert(request.named_files.begin(), request.named_files.end());
+  scratch_ = parent_folder(request.scratch);
+}
+
 Dependencies Investigator::dependencies() const {
   Dependencies all{.must_exist = {loaded_.begin(), loaded_.end()},
                    .variables = {variables_.begin(), variables_.end()}};
   std::ranges::set_union(paths_, graph_.consulted(), std::back_inserter(all.paths));
+  for (Strings* paths : {&all.paths, &all.must_exist}) {
+    std::erase_if(*paths, [&](const std::string& path) {
+      return !scratch_.empty() && path.starts_with(scratch_);
+    });
+  }
   return all;
+}
+
+// A package that is missing is no refusal, whatever the engine goes on to make of it.
+void Investigator::consult_error_table(Evidence& evidence) {
+  const bool lacks_package = evidence.exception().type == "ModuleNotFoundError" &&
+                             !evidence.exception().is_installed &&
+                             !evidence.exception().package.empty();
+  if (!plugin_.is_engine() || plugin_.manifest->errors.empty() || lacks_package ||
+      evidence.ending.limit != Limit::none) {
+    return;
+  }
+  const std::string& file = plugin_.manifest->errors;
+  paths_.insert(file);
+  if (!errors_) errors_.emplace(YamlDocument::read_text(file, "table of errors"), file);
+  Strings messages = evidence.exception().chain;
+  if (messages.empty()) {
+    messages.push_back(evidence.has_verdict() ? message_in(evidence.reply)
+                                              : evidence.standard_error);
+  }
+  evidence.known_error = errors_->find(messages, evidence.rehearsal.current_stage());
 }
 
 Evidence Investigator::evidence_of(const Exchange& exchange) {
   const Observation& observation = exchange.run->observation;
   Evidence evidence{.subject = plugin_.path,
                     .engine = plugin_.kind,
+                    .engine_version = exchange.run->transcript.version,
                     .activities = plan_.activities,
                     .ending = exchange.ending(),
                     .reply = exchange.reply,
@@ -94,6 +127,10 @@ Evidence Investigator::evidence_of(const Exchange& exchange) {
                     .timeout = context_.settings.timeout,
                     .memory_limit = context_.memory_limit()};
   take_python_stack(evidence);
+  if (is_rehearsal(exchange.request)) {
+    evidence.rehearsal = exchange.run->transcript.rehearsal;
+    consult_error_table(evidence);
+  }
   if (!evidence.exception().extension.empty()) {
     graph_.open(evidence.exception().extension);
   } else if (evidence.failure<PythonException>() != nullptr) {

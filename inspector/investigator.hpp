@@ -3,6 +3,7 @@
 #include <set>
 
 #include "inspector/diagnosis/evidence.hpp"
+#include "inspector/engine/error_table.hpp"
 #include "inspector/inspection.hpp"
 #include "inspector/runner/runner.hpp"
 
@@ -15,6 +16,7 @@ class Investigator {
   Investigator(const Plugin& plugin, const WorkerPlan& plan, const InspectionContext& context);
 
   void note_inputs(const WorkerRun& run);
+  void note_inputs(const Rehearse& request);
   Dependencies dependencies() const;
 
   // Diagnoses from the evidence at hand, and runs nothing.
@@ -32,6 +34,7 @@ class Investigator {
 
  private:
   Evidence evidence_of(const Exchange& exchange);
+  void consult_error_table(Evidence& evidence);
   bool is_worth_experiments(const Exchange& failure, const Evidence& evidence) const;
   void experiment_on(const Exchange& failure, const Requests& requests, Evidence& evidence);
   void watch_digests(const Exchange& failure, const Requests& requests, Evidence& evidence) const;
@@ -39,12 +42,14 @@ class Investigator {
   const Plugin& plugin_;
   const WorkerPlan& plan_;
   const InspectionContext& context_;
+  std::optional<ErrorTable> errors_;
   OneShotRunner runner_;
   LinkGraph graph_;
   double seconds_left_;  // For experiments.
   std::set<std::string> paths_;
   std::set<std::string> loaded_;
   std::set<std::string> variables_;
+  std::string scratch_;  // Nothing in this folder outlasts the rehearsals.
 };
 
 }  // namespace archreg

@@ -11,6 +11,7 @@ install(DIRECTORY include/ TYPE INCLUDE
 # there, it would make every real architecture "unsupported".
 install(DIRECTORY DESTINATION ${ARCHREG_PRIVATE_DIR}/plugins)
 
+set(CMAKE_UNITY_BUILD OFF)  # C gains nothing by it.
 add_subdirectory(example)
 
 # Every folder with an engine.yaml is an adapter. One that has code to compile brings a
@@ -20,8 +21,8 @@ file(GLOB manifests CONFIGURE_DEPENDS */engine.yaml)
 foreach(manifest IN LISTS manifests)
   cmake_path(GET manifest PARENT_PATH folder)
   cmake_path(GET folder FILENAME kind)
-  file(GLOB files CONFIGURE_DEPENDS ${folder}/*.py ${folder}/README.md)
-  archreg_place_files(${ARCHREG_PRIVATE_DIR}/adapters/${kind} ${manifest} ${files})
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/*.py ${folder}/*.md ${folder}/*.yaml)
+  archreg_place_files(${ARCHREG_PRIVATE_DIR}/adapters/${kind} ${files})
   if(EXISTS ${folder}/CMakeLists.txt)
     add_subdirectory(${kind})
   endif()

@@ -9,4 +9,5 @@ archreg_library(registry
   PUBLIC archreg_cache archreg_catalog)
 add_dependencies(archreg_registry archreg_adapters)
 
+add_subdirectory(rehearsal)
 add_subdirectory(server)

@@ -1,5 +1,7 @@
 #include "registry/registry.hpp"
 
+#include <fmt/format.h>
+
 #include "registry/discovery.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -78,17 +80,64 @@ Registry::CachedInspection Registry::inspect(const Plugin& plugin, InspectOption
   Inspection inspection = plugin.kind == unreadable_folder_kind
                               ? unreadable_folder(plugin.path)
                               : inspector_.inspect(plugin, options.requests, on_phase, stop);
-  CachedInspection cached{cache_.make_entry(plugin, std::move(inspection),
-                                            earlier ? &*earlier : nullptr, start, reader)};
+  return store(plugin, cache_.make_entry(plugin, std::move(inspection),
+                                         earlier ? &*earlier : nullptr, start, reader));
+}
+
+Registry::CachedInspection Registry::store(const Plugin& plugin, Entry entry,
+                                           const std::string& rehearsal) {
+  CachedInspection cached{std::move(entry)};
   cached.use = {.algorithm = cache_.hasher().algorithm(), .key = cached.entry.key};
   try {
     const TraceSpan span("cache", "store", plugin.id);
-    if (cached.entry.is_storable) cache_.save(plugin, cached.entry);
+    if (cached.entry.is_storable) cache_.save(plugin, cached.entry, rehearsal);
     has_stored_ = true;
   } catch (const Error& error) {
     cached.use.warning = std::string("the answer was not cached: ") + error.what();
   }
   return cached;
+}
+
+std::vector<PluginState> Registry::rehearse(const Plugin& plugin,
+                                            const std::vector<RehearsalOrder>& orders,
+                                            const ProgressHandler& on_progress) {
+  InputReader reader(cache_.hasher());
+  std::vector<PluginState> states(orders.size());
+  Requests requests;
+  for (std::size_t index = 0; index < orders.size(); ++index) {
+    const RehearsalOrder& order = orders[index];
+    if (auto entry = settings_.refresh ? std::nullopt : cache_.find(plugin, reader, order.key)) {
+      states[index] = as_hit(std::move(*entry)).state(plugin);
+    } else if (!has(requests, Rehearse{.key = order.key})) {
+      requests.emplace_back(order.prepare());
+      if (!plugin.runtime().describes_on_request) continue;
+      requests.insert(requests.end(), order.names.begin(), order.names.end());
+    }
+  }
+  if (requests.empty()) return states;
+
+  if (!settings_.refresh) cache_.recall_digests(plugin, reader);
+  const std::int64_t start = first_file_time_after(reader.began());
+  Inspection all = inspector_.inspect(plugin, requests, [&](const std::string& phase) {
+    if (on_progress) on_progress({.plugin = plugin.id, .phase = phase, .is_rehearsal = true});
+  });
+  auto rehearsals = std::exchange(all.rehearsals, {});
+  for (std::size_t index = 0; index < orders.size(); ++index) {
+    if (states[index].inspection) continue;
+    const std::string& key = orders[index].key;
+    Inspection own = all;
+    if (rehearsals.contains(key)) own.rehearsals[key] = rehearsals[key];
+    states[index] =
+        store(plugin, cache_.make_entry(plugin, std::move(own), nullptr, start, reader), key)
+            .state(plugin);
+  }
+  return states;
+}
+
+std::string Registry::Progress::text() const {
+  if (!is_rehearsal) return fmt::format("inspecting {}: {} [{}/{}]", plugin, phase, done, total);
+  const bool is_starting = has({"start", "load", "describe"}, phase);
+  return fmt::format("rehearsing on {}: {}", plugin, is_starting ? "starting the engine" : phase);
 }
 
 void Registry::tidy_up() {

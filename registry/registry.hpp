@@ -30,6 +30,9 @@ class Registry {
     std::size_t total = 0;
     std::string plugin;
     std::string phase;
+    bool is_rehearsal = false;
+
+    std::string text() const;
   };
   using ProgressHandler = std::function<void(const Progress&)>;  // One call at a time.
 
@@ -37,6 +40,15 @@ class Registry {
   // listed name if there are none. An engine that does not read `format` is not asked at all.
   Catalog scan(const std::vector<Plugin>& plugins, const Requests& requests,
                const std::string& format = {}, const ProgressHandler& on_progress = {});
+
+  struct RehearsalOrder {
+    std::string key;
+    Requests names;  // An engine that is slow to start describes these in the same process.
+    std::function<Rehearse()> prepare;  // This is called only if the cache has no answer.
+  };
+  // Gives for each order an inspection that holds its rehearsal, unless the plugin cannot rehearse.
+  std::vector<PluginState> rehearse(const Plugin& plugin, const std::vector<RehearsalOrder>& orders,
+                                    const ProgressHandler& on_progress);
 
   // The rest are the steps of a scan, for a daemon to schedule.
   struct CachedInspection {
@@ -55,6 +67,7 @@ class Registry {
 
  private:
   CachedInspection as_hit(Entry entry) const;
+  CachedInspection store(const Plugin& plugin, Entry entry, const std::string& rehearsal = {});
 
   Settings settings_;
   Installation installation_;

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/auxv.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -97,6 +98,12 @@ std::optional<std::uint64_t> cgroup_memory_limit() {
   const auto limit = words.empty() ? std::nullopt : parse_number<std::uint64_t>(words[0]);
   constexpr std::uint64_t unlimited_in_v1 = 1ULL << 62;
   return limit && *limit < unlimited_in_v1 ? limit : std::nullopt;
+}
+
+std::uint64_t usable_memory() {
+  const auto installed =
+      static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  return std::min(installed, cgroup_memory_limit().value_or(installed));
 }
 
 }  // namespace archreg

@@ -24,4 +24,7 @@ std::optional<std::uint64_t> cgroup_kill_count();
 // In bytes; nothing if this cgroup has no limit.
 std::optional<std::uint64_t> cgroup_memory_limit();
 
+// The bytes of memory that this host has, or that its cgroup allows if those are fewer.
+std::uint64_t usable_memory();
+
 }  // namespace archreg

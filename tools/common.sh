@@ -39,7 +39,8 @@ install_build_packages() {
   if grep -qx 'VERSION_CODENAME=bookworm' /etc/os-release; then boost=1.81; fi
   install_packages g++ cmake ninja-build pkg-config "libboost$boost-dev" \
     "libboost-filesystem$boost-dev" libcli11-dev libdw-dev libelf-dev libfmt-dev libgmock-dev \
-    libgtest-dev libspdlog-dev libssl-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev "$@"
+    libgtest-dev libspdlog-dev libssl-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev \
+    zlib1g-dev "$@"
 }
 
 # build PRESET [TARGET]...

@@ -51,6 +51,14 @@ enum class Experimenting { can_help, settled };
   ROW(wrong_artifact, unsupported, usual, settled, "The model")                       \
   ROW(other_format, unsupported, usual, settled, "The model")                         \
   ROW(remote_code, undetermined, usual, settled, "The model")                         \
+  ROW(weights_mismatch, failed, usual, can_help, "The model")                         \
+  ROW(invalid_config, failed, usual, can_help, "The model")                           \
+  ROW(invalid_tokenizer, failed, usual, can_help, "The model")                        \
+  ROW(invalid_argument, failed, usual, settled, "The model")                          \
+  ROW(unsupported_feature, unsupported, usual, settled, "The model")                  \
+  ROW(unknown_architecture, failed, usual, settled, "The model")                      \
+  ROW(too_large, unsupported, usual, settled, "The model")                            \
+  ROW(no_device, undetermined, usual, settled, "The model")                           \
   ROW(plugin_error, failed, usual, can_help, "The plugin and the question")           \
   ROW(declined, unsupported, usual, settled, "The plugin and the question")           \
   ROW(removed, unsupported, usual, settled, "The plugin and the question")            \
@@ -59,6 +67,9 @@ enum class Experimenting { can_help, settled };
   ROW(missing_capability, unsupported, usual, settled, "The plugin and the question") \
   ROW(no_plugins, undetermined, usual, settled, "The plugin and the question")        \
   ROW(unreadable_folder, undetermined, accident, settled, "The plugin and the question")
+
+// The causes in this section lie in a model or its launch, and not in the engine or its host.
+inline constexpr std::string_view model_section = "The model";
 
 #define ARCHREG_CAUSE_NAME(name, ...) name,
 enum class Cause { ARCHREG_CAUSES(ARCHREG_CAUSE_NAME) };

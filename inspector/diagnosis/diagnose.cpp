@@ -98,6 +98,16 @@ Diagnosis first_finding(const Evidence& evidence) {
 
 }  // namespace
 
+void Diagnosis::rewrite(const std::function<std::string(const std::string&)>& change) {
+  for (std::string* text : {&culprit, &summary, &remedy}) *text = change(*text);
+  for (auto& [name, value] : facts) {
+    if (auto* text = std::get_if<std::string>(&value)) *text = change(*text);
+    if (auto* texts = std::get_if<Strings>(&value)) {
+      for (std::string& text : *texts) text = change(text);
+    }
+  }
+}
+
 Diagnosis diagnose(const Evidence& evidence, const Secrets& secrets) {
   Diagnosis diagnosis = first_finding(evidence);
   if (!evidence.is_command) diagnosis.phase = evidence.phase();

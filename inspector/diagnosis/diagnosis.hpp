@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,9 @@ struct Diagnosis {
   std::vector<ThreadStack> other_threads;
 
   Status status() const { return row_of(cause).status; }
+
+  // Passes every text in it through `change`.
+  void rewrite(const std::function<std::string(const std::string&)>& change);
 };
 
 // The public form; null for no diagnosis.

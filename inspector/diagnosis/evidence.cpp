@@ -66,6 +66,9 @@ const Frame* Evidence::blamed_frame() const {
 
 std::string Evidence::when() const {
   if (is_command) return fmt::format("in process {} ({})", ending.pid, file_name(subject));
+  if (const auto stage = rehearsal.current_stage()) {
+    return fmt::format("in the {} stage of the rehearsal", name_of(*stage));
+  }
   if (phase() == Phase::load) return activities.loading;
   if (phase() == Phase::describe) return activities.describing;
   return phase() == Phase::start ? "as the process starts" : "at exit";

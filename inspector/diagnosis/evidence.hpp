@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "inspector/diagnosis/cause.hpp"
 #include "inspector/diagnosis/experiments.hpp"
 #include "inspector/elf/link_problems.hpp"
 
@@ -21,12 +22,23 @@ struct ActivityWords {
   std::string describing = "while the plugin describes itself";
 };
 
+// What a row of the engine's table of errors makes of a failure.
+struct KnownError {
+  Cause cause = Cause::unknown;
+  std::string culprit;
+  std::string summary;  // These two are empty unless the row has its own.
+  std::string remedy;
+  std::string message;  // The engine's message,
+  std::string lines;    // and the lines of it that matched.
+};
+
 // All that is known about one failure. Rules read this and nothing else.
 struct Evidence {
   std::string subject;      // The plugin, the engine's library, or the program that was run.
   bool is_command = false;  // From `archreg run`: there is no worker, and there are no phases.
 
   std::string engine;  // The engine's kind, if the subject is an engine.
+  std::string engine_version;
   ActivityWords activities;
 
   std::optional<BadBinary> bad_subject;  // If set, nothing was run.
@@ -38,6 +50,9 @@ struct Evidence {
   std::string standard_output;
   Strings python_stack;  // At a crash or a hang; innermost first.
   std::string why_untraced;
+
+  RehearsalReport rehearsal;  // This is empty unless a rehearsal is what failed.
+  std::optional<KnownError> known_error;
 
   double timeout = 0;
   std::uint64_t memory_limit = 0;

@@ -49,6 +49,7 @@ class Experimenter {
   // Taking a folder away also takes away the faulty code in it. That mends nothing: what failed has
   // to be there, and work.
   bool gives_what_failed(const Exchange& other) const {
+    if (is_rehearsal(failure_.request)) return std::holds_alternative<Rehearsed>(other.reply);
     if (!std::holds_alternative<List>(failure_.request)) {
       return std::holds_alternative<Described>(other.reply);
     }

@@ -32,6 +32,8 @@ using Finding = std::optional<Diagnosis>;
   RULE(fips_blocked)           \
   RULE(python_fips_blocked)    \
   RULE(shadowed_module)        \
+  RULE(mismatched_tensors)     \
+  RULE(known_error)            \
   RULE(missing_module)         \
   RULE(version_conflict)       \
   RULE(python_error)           \
@@ -50,5 +52,8 @@ ARCHREG_RULES(ARCHREG_DECLARE_RULE)
 
 // Several rules end in this diagnosis. `fault` says what is wrong with the copy that was used.
 Diagnosis shadowed_library(const Shadowing& copies, const std::string& fault);
+
+// Adds to an invalid_argument what the adapter has found out about the argument.
+void name_argument(const RehearsalReport& report, Diagnosis& diagnosis);
 
 }  // namespace archreg::rules

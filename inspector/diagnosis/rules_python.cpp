@@ -165,14 +165,16 @@ Finding python_error(const Evidence& evidence) {
   if (evidence.failure<PythonException>() == nullptr || !evidence.has_verdict())
     return std::nullopt;
   const std::string& site = evidence.exception().site;
-  const std::string& package = evidence.exception().site_package;
+  std::string package = evidence.exception().site_package;
+  if (package == "archreg_adapter") package = "the adapter of " + evidence.engine;
+  if (package.empty()) package = site.empty() ? evidence.engine : "that file's package";
   return Diagnosis{
       .cause = Cause::python_error,
       .culprit = site,
       .summary = fmt::format("{} raises {}", site.empty() ? evidence.engine : site,
                              evidence.exception().message),
       .remedy = fmt::format("Act on that message, or update {}, or send its authors this evidence.",
-                            package.empty() ? evidence.engine : package)};
+                            package)};
 }
 
 }  // namespace archreg::rules

@@ -69,6 +69,20 @@ void Secrets::learn(const Environment& environment) {
   std::ranges::sort(values_, std::greater(), &std::string::size);
 }
 
+void Secrets::learn_arguments(const Strings& arguments) {
+  Environment values;
+  for (std::size_t index = 0; index < arguments.size(); ++index) {
+    const std::string& word = arguments[index];
+    if (!word.starts_with("--")) continue;
+    if (const std::size_t equals = word.find('='); equals != std::string::npos) {
+      values.set(word.substr(0, equals), word.substr(equals + 1));
+    } else if (index + 1 < arguments.size() && !arguments[index + 1].starts_with("--")) {
+      values.set(word, arguments[index + 1]);
+    }
+  }
+  learn(values);
+}
+
 std::string Secrets::masked(std::string text) const {
   for (const std::string& value : values_) text = replace_all(std::move(text), value, mask_text);
   mask_tokens(text);
@@ -77,15 +91,7 @@ std::string Secrets::masked(std::string text) const {
 }
 
 void Secrets::mask(Diagnosis& diagnosis) const {
-  for (std::string* text : {&diagnosis.culprit, &diagnosis.summary, &diagnosis.remedy}) {
-    *text = masked(*text);
-  }
-  for (auto& [name, value] : diagnosis.facts) {
-    if (auto* text = std::get_if<std::string>(&value)) *text = masked(*text);
-    if (auto* texts = std::get_if<Strings>(&value)) {
-      for (std::string& text : *texts) text = masked(text);
-    }
-  }
+  diagnosis.rewrite([this](const std::string& text) { return masked(text); });
 }
 
 }  // namespace archreg

@@ -14,6 +14,7 @@ class Secrets {
   explicit Secrets(const Environment& environment) { learn(environment); }
   void learn(const Environment& environment);
 
+  void learn_arguments(const Strings& arguments);  // Such as the value of --api-key.
   std::string masked(std::string text) const;
   void mask(Diagnosis& diagnosis) const;
 

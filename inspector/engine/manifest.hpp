@@ -10,6 +10,15 @@ namespace archreg {
 
 struct Runtime;
 
+// How a command line that starts the engine is taken apart.
+struct LaunchSyntax {
+  Strings subcommands;    // One of these follows the program.
+  Strings modules;        // These start it too, after "python -m".
+  Strings model_options;  // Without one of these, the model is the first argument.
+
+  bool operator==(const LaunchSyntax&) const = default;
+};
+
 // An adapter's engine.yaml: all that archreg knows of an engine before it asks it.
 // docs/adapters.md describes each key.
 struct Manifest {
@@ -21,6 +30,9 @@ struct Manifest {
   Strings formats;
   bool runs_model_code = false;
 
+  std::string errors;  // The absolute path of its table of errors; empty if it has none.
+
+  LaunchSyntax launch;
   Strings programs;
   Strings installed_with;
   std::string package;

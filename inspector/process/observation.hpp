@@ -65,6 +65,7 @@ struct Job {
   double timeout = 0;              // Seconds; a "progress" record starts it anew.
   std::uint64_t memory_limit = 0;  // Resident bytes, for each process.
   bool use_ptrace = true;
+  std::string writable_folder;  // If this is set, the worker is confined to it.
 };
 
 struct Observation {
@@ -75,8 +76,9 @@ struct Observation {
   std::string records;  // The worker's side of the protocol.
   bool too_many_records = false;
   std::string why_untraced;  // Empty if ptrace worked.
-  double longest_wait = 0;   // The most seconds that the deadline had to cover.
-  int exec_error = 0;        // errno, if the program could not be started.
+  std::string why_unconfined;
+  double longest_wait = 0;  // The most seconds that the deadline had to cover.
+  int exec_error = 0;       // errno, if the program could not be started.
 };
 
 inline constexpr std::size_t most_record_bytes = 32 << 20;

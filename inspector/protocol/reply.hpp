@@ -77,6 +77,9 @@ struct Described {
   Serving serving;
 };
 
+// The start-up ran to its end, or as far as it can be rehearsed. The transcript has its stages.
+struct Rehearsed {};
+
 // An architecture that the engine once had.
 struct Removal {
   std::string last_version;
@@ -100,7 +103,7 @@ struct Failed {
 // The process ended over another request, which says nothing about this one.
 struct NotReached {};
 
-using Reply = std::variant<NotReached, Listed, Described, NotProvided, Declined, Failed>;
+using Reply = std::variant<NotReached, Listed, Described, Rehearsed, NotProvided, Declined, Failed>;
 
 // Null unless the reply is a failure of this kind.
 template <typename How>

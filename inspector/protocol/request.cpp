@@ -3,6 +3,25 @@
 #include "support/overloaded.hpp"
 
 namespace archreg {
+namespace {
+
+Strings rehearsal_fields(const Rehearse& request) {
+  Strings fields{"begin",
+                 "rehearse",
+                 request.key,
+                 request.skeleton,
+                 request.scratch,
+                 request.trusts_remote_code ? "trusted" : "untrusted",
+                 request.gpu.name,
+                 std::to_string(request.gpu.major),
+                 std::to_string(request.gpu.minor),
+                 std::to_string(request.gpu.memory_bytes),
+                 request.is_gpu_given ? "given" : "default"};
+  fields.insert(fields.end(), request.arguments.begin(), request.arguments.end());
+  return fields;
+}
+
+}  // namespace
 
 std::string begin_record(const Request& request) {
   return record_text(std::visit(
@@ -11,7 +30,8 @@ std::string begin_record(const Request& request) {
                  [](const ResolveType& each) {
                    return Strings{"begin", "resolve_type", each.model_type,
                                   each.has_unknown_class ? "unknown_class" : "no_class"};
-                 }},
+                 },
+                 [](const Rehearse& each) { return rehearsal_fields(each); }},
       request));
 }
 
@@ -20,6 +40,7 @@ Request request_from(const Record& begin) {
   if (kind == "list") return List{};
   if (kind == "describe") return Describe{begin.name(2)};
   if (kind == "resolve_type") return ResolveType{begin.name(2), begin.field(3) == "unknown_class"};
+  if (kind == "rehearse") return Rehearse{.key = begin.name(2)};
   throw MalformedRecord("a request is unknown");
 }
 

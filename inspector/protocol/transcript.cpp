@@ -106,7 +106,7 @@ class Parser {
   void add(std::string_view line) {
     const Record record(line);
     if (!add_footprint(record) && !add_reply(record) && !add_to_list(record) &&
-        !add_state(record) && !last_words_.add(record)) {
+        !add_state(record) && !transcript_.rehearsal.add(record) && !last_words_.add(record)) {
       throw MalformedRecord(
           fmt::format("'{}' is not a record of the protocol", line.substr(0, 64)));
     }
@@ -134,6 +134,8 @@ class Parser {
       if (transcript_.formats.size() < 64) add_once(transcript_.formats, record.name(1));
     } else if (kind == "version") {
       transcript_.version = record.field(1).substr(0, longest_name);
+    } else if (kind == "rehearses") {
+      transcript_.can_rehearse = true;
     } else if (kind == "fork") {
       add_fork(record);
     } else if (kind == "unsafe_fork") {
@@ -153,6 +155,8 @@ class Parser {
       reply(Described{.serving = {record.message(1), record.message(2), record.message(3)}});
     } else if (kind == "capability") {
       add_capability(record, owner_of_capability(record));
+    } else if (kind == "rehearsed") {
+      reply(Rehearsed{});
     } else if (kind == "not_provided") {
       reply(NotProvided{});
     } else if (kind == "removed") {

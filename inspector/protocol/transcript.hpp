@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "inspector/process/observation.hpp"
+#include "inspector/protocol/rehearsal_report.hpp"
 #include "inspector/protocol/reply.hpp"
 #include "inspector/protocol/request.hpp"
 
@@ -63,11 +64,13 @@ struct Transcript {
   Phases phases;
   Strings formats;
   std::string version;
+  bool can_rehearse = false;  // Only a native plugin says so without being asked.
 
   Listed listed;  // As much of the list as was sent, even if the rest never came.
   std::map<Request, Reply> replies;
   Request last_begun;
   Footprint footprint;
+  RehearsalReport rehearsal;  // One process rehearses at most one model.
 
   std::vector<Fork> forks;
   bool forks_are_unsafe = false;

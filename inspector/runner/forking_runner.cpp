@@ -13,9 +13,13 @@ std::shared_ptr<const WorkerRun> run_of(const Fork& fork, const WorkerRun& paren
     if (seen.pid == observation.worker.pid) observation.worker = seen;
   }
   observation.why_untraced = parent.observation.why_untraced;
+  observation.why_unconfined = parent.observation.why_unconfined;
   observation.longest_wait = observation.worker.limit == Limit::none ? fork.seconds : 0;
   auto run = std::make_shared<WorkerRun>(std::move(observation));
   run->transcript.footprint.shadows = parent.transcript.footprint.shadows;
+  run->transcript.version = parent.transcript.version;
+  DescribedGpu& gpu = run->transcript.rehearsal.gpu;
+  if (gpu.name.empty()) gpu = parent.transcript.rehearsal.gpu;
   return run;
 }
 
@@ -38,17 +42,22 @@ std::optional<Replies> ForkingRunner::ask(const Requests& requests) const {
   for (const Fork& fork : parent->transcript.forks) {
     const auto run = run_of(fork, *parent);
     const Transcript& transcript = run->transcript;
+    const auto add = [&](const Request& begun) {
+      const auto asked = std::ranges::find(requests, begun);  // A worker echoes only a part.
+      replies.others.emplace_back(run, asked != requests.end() ? *asked : begun);
+    };
     for (const auto& [request, reply] : transcript.replies) {
-      if (request != transcript.last_begun) replies.others.emplace_back(run, request);
+      if (request != transcript.last_begun) add(request);
     }
-    replies.others.emplace_back(run, transcript.last_begun);
+    add(transcript.last_begun);
   }
   return replies;
 }
 
 bool ForkingRunner::could_come_from_forking(const Exchange& failure, const WorkerRun& parent) {
   if (failure.run.get() == &parent) return false;
-  return parent.transcript.forks_are_unsafe ||
+  // An engine refuses a model in a fork for the same reasons as anywhere.
+  return (parent.transcript.forks_are_unsafe && !is_rehearsal(failure.request)) ||
          failure_in<PythonException>(failure.reply) == nullptr ||
          contains_any(lower_case(message_in(failure.reply)), {"fork", "partially initialized"});
 }

@@ -11,12 +11,15 @@ std::shared_ptr<const WorkerRun> Runner::run_worker(const Requests& requests, Wo
     if (phase != "start") span.emplace("worker", phase, plugin_.id);
     if (context_.on_progress) context_.on_progress(phase);
   };
+  const auto rehearsal = std::ranges::find_if(requests, is_rehearsal);
   auto observation = context_.supervisor.run(
       {.command = plugin_.runtime().command(plugin_, requests, mode, context_),
        .environment = environment.assignments(),
        .timeout = timeout,
        .memory_limit = context_.memory_limit(),
-       .use_ptrace = context_.settings.ptrace},
+       .use_ptrace = context_.settings.ptrace,
+       .writable_folder =
+           rehearsal != requests.end() ? std::get<Rehearse>(*rehearsal).scratch : ""},
       on_phase, context_.stop);
   return observation ? std::make_shared<const WorkerRun>(std::move(*observation)) : nullptr;
 }

@@ -53,10 +53,15 @@ WorkerPlan plan_native_worker(const Plugin& plugin, const InspectionContext& con
   return plan;
 }
 
-Strings native_command(const Plugin& plugin, const Requests&, WorkerMode,
+Strings native_command(const Plugin& plugin, const Requests& requests, WorkerMode,
                        const InspectionContext& context) {
   Strings command{context.installation.program("worker"), plugin.path};
   if (plugin.is_engine()) command.insert(command.begin() + 1, plugin.manifest->adapter);
+  if (const auto* request = requests.empty() ? nullptr : std::get_if<Rehearse>(requests.data())) {
+    command.insert(command.end(),
+                   {"--rehearse", request->key, request->skeleton, request->scratch});
+    command.insert(command.end(), request->arguments.begin(), request->arguments.end());
+  }
   return command;
 }
 

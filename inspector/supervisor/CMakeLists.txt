@@ -4,6 +4,6 @@ archreg_library(tracing
   PUBLIC archreg_observation
   PRIVATE PkgConfig::dw)
 
-add_executable(archreg_supervisor main.cpp supervise.cpp)
+add_executable(archreg_supervisor confinement.cpp main.cpp supervise.cpp)
 target_link_libraries(archreg_supervisor PRIVATE archreg_tracing)
 archreg_place(archreg_supervisor ${ARCHREG_PROGRAMS_DIR} archreg-supervisor)

@@ -9,6 +9,7 @@
 #include <array>
 #include <chrono>
 
+#include "inspector/supervisor/confinement.hpp"
 #include "inspector/supervisor/output_excerpt.hpp"
 #include "inspector/supervisor/proc.hpp"
 #include "inspector/supervisor/tracer.hpp"
@@ -21,10 +22,19 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr auto memory_check_period = 20ms;
 
+std::optional<Confinement> confinement_for(const Job& job) {
+  if (job.writable_folder.empty()) return std::nullopt;
+  return Confinement(job.writable_folder);
+}
+
 class Supervision {
  public:
   Supervision(const Job& job, int client, int signals)
-      : job_(job), client_(client), signals_(signals), tracer_(launch()) {
+      : job_(job),
+        client_(client),
+        signals_(signals),
+        confinement_(confinement_for(job)),
+        tracer_(launch()) {
     for (Pipe& pipe : pipes_) {
       pipe.writer.reset();
       fcntl(pipe.reader.get(), F_SETFL, O_NONBLOCK);
@@ -57,6 +67,7 @@ class Supervision {
     result_.standard_output = excerpts_[output].text();
     result_.standard_error = excerpts_[error].text();
     result_.why_untraced = tracer_.why_untraced();
+    if (confinement_) result_.why_unconfined = confinement_->shortfall();
     result_.exec_error = tracer_.exec_error();
     return std::move(result_);
   }
@@ -89,6 +100,10 @@ class Supervision {
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     int number = STDOUT_FILENO;
     for (const Pipe& pipe : pipes_) dup2(pipe.writer.get(), number++);
+    if (confinement_ && !confinement_->enforce()) {
+      write_all(STDERR_FILENO, "archreg-supervisor: the worker could not be confined\n");
+      _exit(125);
+    }
   }
 
   // False if it is time to give up.
@@ -185,6 +200,7 @@ class Supervision {
   const Job& job_;
   int client_;
   int signals_;
+  std::optional<Confinement> confinement_;
   std::array<Pipe, 3> pipes_{make_pipe(), make_pipe(), make_pipe()};
   std::array<OutputExcerpt, 2> excerpts_;
   Observation result_;

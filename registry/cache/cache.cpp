@@ -53,16 +53,18 @@ std::string describe_change(const Input& then, const Input& now) {
   return then.path + (now.stamp.kind == Stamp::Kind::absent ? " has gone" : " has changed");
 }
 
-std::string plugin_part(const Plugin& plugin) {
+// An entry's name starts with this. All of a plugin's rehearsals share one that is their own.
+std::string plugin_part(const Plugin& plugin, bool is_rehearsal = false) {
   return fmt::format("{:016x}-",
-                     checksum(plugin.kind + "\n" + plugin.runtime().identity(plugin.path)));
+                     checksum(plugin.kind + "\n" + plugin.runtime().identity(plugin.path) +
+                              (is_rehearsal ? "\nrehearsal" : "")));
 }
 
 // An engine's other answers stand when its failures expire. This gives false if the failure is the
 // whole plugin's.
 bool forget_failures(const Plugin& plugin, Entry& entry) {
   if (!plugin.runtime().describes_on_request || entry.inspection->diagnosis ||
-      entry.inspection->doubt)
+      entry.inspection->doubt || !entry.inspection->rehearsals.empty())
     return false;
   Inspection inspection = *entry.inspection;
   inspection.forget_failed_architectures();
@@ -115,8 +117,10 @@ Cache::Cache(const Settings& settings, Environment environment)
   conditions_text_ = as_text(conditions_);
 }
 
-std::string Cache::name_for(const Plugin& plugin) const {
-  std::string conditions = conditions_text_;
+std::string Cache::name_for(const Plugin& plugin, const std::string& rehearsal) const {
+  std::string conditions = conditions_text_ + rehearsal;
+  // Two adapters of one kind may give different answers about one engine.
+  if (plugin.is_engine()) conditions += plugin.manifest->file + "\n";
   // Programs with different Python paths keep an entry each, and a relative one follows the folder.
   if (const std::string path = environment_.get("PYTHONPATH");
       plugin.runtime().reads_python_path && !path.empty()) {
@@ -124,7 +128,7 @@ std::string Cache::name_for(const Plugin& plugin) const {
       conditions += absolute_path(entry.empty() ? "." : entry) + "\n";
     }
   }
-  return fmt::format("{}{:016x}", plugin_part(plugin), checksum(conditions));
+  return fmt::format("{}{:016x}", plugin_part(plugin, !rehearsal.empty()), checksum(conditions));
 }
 
 Conditions Cache::variables_now(Conditions variables) const {
@@ -193,24 +197,40 @@ Cache::Freshness Cache::drop_expired_failures(const Plugin& plugin, Entry& entry
 
 // Which variables a plugin reads is known only from its first entry. Where their values differ from
 // that entry's, they choose another file, so that two shells do not evict each other's answers.
-std::pair<std::string, std::optional<Entry>> Cache::load(const Plugin& plugin) const {
-  std::string name = name_for(plugin);
+std::pair<std::string, std::optional<Entry>> Cache::load(const Plugin& plugin,
+                                                         const std::string& rehearsal) const {
+  std::string name = name_for(plugin, rehearsal);
   auto entry = store_.load(name);
   if (!entry) return {name, std::nullopt};
   if (const Conditions now = variables_now(entry->variables); now != entry->variables) {
-    name = fmt::format("{}{:016x}", plugin_part(plugin), checksum(name + as_text(now)));
+    name = fmt::format("{}{:016x}", plugin_part(plugin, !rehearsal.empty()),
+                       checksum(name + as_text(now)));
     entry = store_.load(name);
   }
   return {name, std::move(entry)};
 }
 
-void Cache::save(const Plugin& plugin, const Entry& entry) const {
-  store_.save(load(plugin).first, entry);
+void Cache::save(const Plugin& plugin, const Entry& entry, const std::string& rehearsal) const {
+  store_.save(load(plugin, rehearsal).first, entry);
 }
 
-std::optional<Entry> Cache::find(const Plugin& plugin, InputReader& reader) const {
+void Cache::recall_digests(const Plugin& plugin, InputReader& reader) const {
+  const auto recall = [&](const std::optional<Entry>& entry) {
+    if (entry && entry->conditions == conditions_) reader.reuse_digests(entry->inputs);
+  };
+  recall(load(plugin).second);
+  const std::string start = plugin_part(plugin, /*is_rehearsal=*/true);
+  std::string newest;
+  for (const Store::File& file : store_.files()) {
+    if (!file.is_draft && file.name.starts_with(start)) newest = file.name;
+  }
+  if (!newest.empty()) recall(store_.load(newest));
+}
+
+std::optional<Entry> Cache::find(const Plugin& plugin, InputReader& reader,
+                                 const std::string& rehearsal) const {
   const TraceSpan span("cache", "find", plugin.id);
-  auto [name, entry] = load(plugin);
+  auto [name, entry] = load(plugin, rehearsal);
   if (!entry || entry->kind != plugin.kind || !same_file(entry->path, plugin.path))
     return std::nullopt;
   const Freshness freshness = drop_expired_failures(plugin, *entry, reader);

@@ -20,10 +20,11 @@ class Cache {
 
   // This is the name in the store of the plugin's first entry. Entries that were made under other
   // values of the variables that it reads have names derived from it.
-  std::string name_for(const Plugin& plugin) const;
+  std::string name_for(const Plugin& plugin, const std::string& rehearsal = {}) const;
 
-  // A current entry, or nothing.
-  std::optional<Entry> find(const Plugin& plugin, InputReader& reader) const;
+  // A current entry, or nothing. Each rehearsal has an entry of its own, which its key chooses.
+  std::optional<Entry> find(const Plugin& plugin, InputReader& reader,
+                            const std::string& rehearsal = {}) const;
 
   enum class Freshness {
     fresh,
@@ -35,7 +36,11 @@ class Cache {
   // This does the same, but takes expired failures out of the entry, or else calls it stale.
   Freshness drop_expired_failures(const Plugin& plugin, Entry& entry, InputReader& reader) const;
 
-  void save(const Plugin& plugin, const Entry& entry) const;  // Throws Error.
+  // Throws Error.
+  void save(const Plugin& plugin, const Entry& entry, const std::string& rehearsal = {}) const;
+
+  // Spares `reader` the files that earlier inspections and rehearsals of this plugin have read.
+  void recall_digests(const Plugin& plugin, InputReader& reader) const;
 
   // `earlier` is null, or a current entry to add to. `start` divides changes before the inspection
   // from those during it.
@@ -50,7 +55,8 @@ class Cache {
   std::size_t keep_size_bound() const { return store_.shrink_to(size_bound_); }
 
  private:
-  std::pair<std::string, std::optional<Entry>> load(const Plugin& plugin) const;
+  std::pair<std::string, std::optional<Entry>> load(const Plugin& plugin,
+                                                    const std::string& rehearsal = {}) const;
   Conditions variables_now(Conditions variables) const;
   Conditions whole_environment() const;
   Strings changes_to_failure(const Entry& entry) const;

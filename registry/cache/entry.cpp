@@ -26,11 +26,24 @@ ARCHREG_PACKED(Architecture, Field{1, it.description}, Field{2, it.failure},
                Field{5, it.is_inspected}, Field{6, it.is_provided})
 ARCHREG_PACKED(Unlisted, Field{1, it.names.text}, Field{2, it.types_without_class.text},
                Field{3, it.types_with_unknown_class.text})
+template <typename Archive>
+void each_field(Archive& archive, StageOutcome& it) {
+  archive.fields(Field{1, it.state}, Field{2, it.reason}, Field{3, it.needs_device});
+  if constexpr (std::is_same_v<Archive, Unpacker>) archive.expect(it.state <= StageState::failed);
+}
+ARCHREG_PACKED(MemoryNeed, Field{1, it.weights_bytes}, Field{2, it.kv_bytes_per_token},
+               Field{3, it.kv_bytes}, Field{4, it.context_length}, Field{5, it.devices})
+ARCHREG_PACKED(DescribedGpu, Field{1, it.name}, Field{2, it.memory_bytes}, Field{3, it.is_assumed})
+ARCHREG_PACKED(Rehearsal, Field{1, it.stages[0]}, Field{2, it.stages[1]}, Field{3, it.stages[2]},
+               Field{4, it.stages[3]}, Field{5, it.refusal}, Field{6, it.warnings},
+               Field{7, it.memory}, Field{8, it.gpu}, Field{9, it.loaded_parameters},
+               Field{10, it.all_parameters}, Field{11, it.architecture}, Field{12, it.refused_file},
+               Field{13, it.why_unconfined})
 ARCHREG_PACKED(Inspection, Field{1, it.outcome}, Field{2, it.architectures},
                Field{3, it.has_every_name}, Field{4, it.unlisted}, Field{5, it.types_without_class},
                Field{6, it.types_with_unknown_class}, Field{7, it.formats}, Field{8, it.version},
                Field{9, it.diagnosis}, Field{10, it.doubt}, Field{11, it.peak_memory},
-               Field{12, it.longest_wait})
+               Field{12, it.longest_wait}, Field{13, it.can_rehearse}, Field{14, it.rehearsals})
 ARCHREG_PACKED(Stamp, Field{1, it.kind}, Field{2, it.device}, Field{3, it.inode}, Field{4, it.size},
                Field{5, it.modified}, Field{6, it.changed})
 ARCHREG_PACKED(Input, Field{1, it.path}, Field{2, it.stamp}, Field{3, it.digest},

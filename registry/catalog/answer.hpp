@@ -45,6 +45,10 @@ struct Result {
   const Architecture* architecture = nullptr;
   std::optional<Diagnosis> diagnosis;
   std::string asked_as;  // For a model: which of its architectures this is about.
+
+  std::shared_ptr<const Rehearsal> rehearsal;
+  std::optional<CacheUse>
+      cache;  // This is set if the rehearsal has an entry apart from `source`'s.
 };
 
 struct Answer {

@@ -60,7 +60,8 @@ struct archreg_client {
   // The program reads the files, and asks the daemon if there is one.
   std::string check(const std::string& model, const Call& call) const {
     Strings arguments = arguments_for("check", call);
-    arguments.insert(arguments.end(), {"--", model == "-" ? "./-" : model});
+    arguments.insert(arguments.end(),
+                     {"--depth", "architecture", "--", model == "-" ? "./-" : model});
     return program_.run(arguments, call.cancel);
   }
 
@@ -71,7 +72,7 @@ struct archreg_client {
                                   call.cancel);
     }
     Strings arguments = arguments_for("check", call);
-    arguments.insert(arguments.end(), {"--", "-"});
+    arguments.insert(arguments.end(), {"--depth", "architecture", "--", "-"});
     return program_.run(arguments, call.cancel, config);
   }
 

@@ -25,6 +25,15 @@ std::string checked_model_name(std::string name, const std::string& path, const 
 }
 
 void read_config(std::string text, const std::string& path, Model& model) {
+  if (text.starts_with("\xEF\xBB\xBF")) {
+    model.flaws.push_back(
+        {.diagnosis = {
+             .cause = Cause::invalid_config,
+             .culprit = path,
+             .summary =
+                 path + " starts with a byte-order mark, which the engine's JSON reader refuses.",
+             .remedy = "Save it as UTF-8 without the mark."}});
+  }
   const nlohmann::json config = parse_python_json(std::move(text), path);
   const auto states = [&](const char* key) {
     const auto found = config.find(key);
@@ -52,6 +61,7 @@ Model read_model_config(std::string text, const std::string& label) {
     if (text.size() > largest_config) {
       throw_over_limit(label, "a size in bytes", text.size(), largest_config);
     }
+    model.lone_config = text;
     read_config(std::move(text), label, model);
   });
 }

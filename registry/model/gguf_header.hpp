@@ -14,6 +14,7 @@ struct GgufHeader {
   std::map<std::string, std::uint64_t> numbers;  // Of those, and under "split.".
   std::string repeated_key;
   std::uint64_t tensor_count = 0;
+  std::uint64_t size = 0;  // Of the header, or of as much of it as could be read.
 
   // Where the last tensor ends, or the header if there is none; then the same with its padding.
   std::uint64_t end = 0;

@@ -4,6 +4,7 @@
 
 #include "registry/model/problem.hpp"
 #include "registry/model/readers.hpp"
+#include "support/files.hpp"
 
 namespace archreg {
 namespace {
@@ -23,7 +24,7 @@ Strings architectures_of(const nlohmann::json& config, const std::string& path) 
   if (stated->size() > most_architectures) {
     throw_over_limit(path, "a count of architectures", stated->size(), most_architectures);
   }
-  // Iterating also takes null for no name and a bare string for one, as vLLM does.
+  // Iterating also takes null for no name, and a bare string for one, as transformers does.
   Strings names;
   for (const nlohmann::json& name : *stated) {
     if (!name.is_string()) throw_wrong_type(path, "architectures", "a list of names");
@@ -46,6 +47,20 @@ Strings nested_architectures(const nlohmann::json& config) {
   return found;
 }
 
+// An entry is "module.Class", or a list of such. One with "--" is in another repository.
+Strings absent_code_files(const nlohmann::json& auto_map, const std::string& folder) {
+  Strings absent;
+  for (const nlohmann::json& entries : auto_map) {
+    for (const nlohmann::json& entry : entries) {
+      const std::string name = entry.is_string() ? entry.get<std::string>() : "";
+      if (!is_valid_name(name) || contains_any(name, {"--", "/"}) || !contains(name, ".")) continue;
+      const std::string file = name.substr(0, name.rfind('.')) + ".py";
+      if (absent.size() < 16 && !exists(join({folder, file}, "/"))) add_once(absent, file);
+    }
+  }
+  return absent;
+}
+
 }  // namespace
 
 void read_huggingface(const nlohmann::json& config, const std::string& path, Model& model) {
@@ -61,6 +76,11 @@ void read_huggingface(const nlohmann::json& config, const std::string& path, Mod
     model.notes.emplace_back(
         "The config names code of the model's own (auto_map). Even an engine that has the "
         "architecture may need trust_remote_code for the config or the tokenizer.");
+    if (!model.lone_config) model.absent_code = absent_code_files(*auto_map, parent_folder(path));
+  }
+  if (!model.absent_code.empty()) {
+    model.notes.push_back("The folder lacks " + join(model.absent_code, " and ") +
+                          ", which auto_map names.");
   }
   if (!model.architectures.empty()) return;
 

@@ -13,7 +13,9 @@ std::string class_implied_by(const nlohmann::json& params) {
     return params.contains(place) && !params[place].empty() && params[place] != 0;
   };
   if (has_part("/multimodal/whisper_model_args/encoder_args")) {
-    return "VoxtralForConditionalGeneration";
+    const nlohmann::json::json_pointer causal("/multimodal/whisper_model_args/encoder_args/causal");
+    return params.contains(causal) && params[causal] == true ? "VoxtralRealtimeGeneration"
+                                                             : "VoxtralForConditionalGeneration";
   }
   if (has_part("/vision_encoder") || has_part("/multimodal/vision_encoder_args")) {
     return "PixtralForConditionalGeneration";

@@ -3,6 +3,7 @@
 #include "registry/model/model.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include "registry/model/hub_cache.hpp"
 #include "registry/model/problem.hpp"
@@ -19,12 +20,18 @@ void read_config_file(const ModelFile& file, Model& model) {
   read_config(file.read_all(largest_config), file.path(), model);
 }
 
+// Some pipelines have a config.json that only counts downloads, and names no model.
+bool names_model(const std::string& config) {
+  return contains_any(read_file(config).value_or(""), {"\"model_type\"", "\"architectures\""});
+}
+
 // Empty if there is none. A model saved with its adapter has both configs.
-std::string config_among(const Strings& names) {
+std::string config_among(const std::string& folder, const Strings& names) {
   const bool has_own_weights = std::ranges::any_of(names, [](const std::string& name) {
     return is_weights_name(name) && starts_with_any(name, {"model", "pytorch_model"});
   });
   if (has(names, "adapter_config.json") && !has_own_weights) return "adapter_config.json";
+  if (has(names, "model_index.json") && names_model(folder + "/config.json")) return "config.json";
   for (const char* name :
        {"model_index.json", "config.json", "params.json", "adapter_config.json"}) {
     if (has(names, name)) return name;
@@ -49,11 +56,33 @@ Strings gguf_models_among(const Strings& names) {
   return models;
 }
 
+// Engines pick these files for themselves, so a problem in one is only a flaw.
+void check_stage(Stage stage, Model& model, const std::function<void()>& check) {
+  try {
+    check();
+  } catch (const ModelProblem& problem) {
+    model.flaws.push_back({stage, problem.diagnosis, /*is_fatal=*/true});
+    if (!model.problem) model.problem = problem.diagnosis;
+  }
+}
+
+// The hub's client links a file into a snapshot only once all of it has come.
+void reject_unfinished_download(const std::string& folder) {
+  if (file_name(parent_folder(folder)) != "snapshots") return;
+  const std::string blobs = parent_folder(parent_folder(folder)) + "/blobs";
+  for (const std::string& name : list_folder(blobs).value_or(Strings{})) {
+    if (!name.ends_with(".incomplete")) continue;
+    throw_incomplete(join({blobs, name}, "/"),
+                     "is an unfinished download, and the snapshot has no weights",
+                     "Run the download again; it goes on where it stopped.");
+  }
+}
+
 void read_folder(const std::string& folder, Model& model) {
   const auto names = list_folder(folder);
   if (!names) throw UsageError("cannot read " + folder + ": " + error_text(errno));
   const bool has_weights = std::ranges::any_of(*names, is_weights_name);
-  const std::string config = config_among(*names);
+  const std::string config = config_among(folder, *names);
   // GGUF repositories often hold a token config.json.
   if (const Strings ggufs = gguf_models_among(*names);
       !ggufs.empty() && (config.empty() || !has_weights)) {
@@ -74,14 +103,20 @@ void read_folder(const std::string& folder, Model& model) {
                   "Give the folder that holds one.");
   }
   read_config_file(ModelFile(folder + "/" + config), model);
-  if (!check_weights(folder, *names, model.format == "mistral")) {
+  bool lacks_weights = false;
+  check_stage(Stage::weights, model,
+              [&] { lacks_weights = !check_weights(folder, *names, model.format == "mistral"); });
+  if (lacks_weights) {
+    reject_unfinished_download(folder);
     return model.notes.push_back("The folder holds no weights.");
   }
-  for (const char* name : {"tokenizer.json", "tokenizer.model", "tekken.json"}) {
-    if (!has(*names, name)) continue;
-    const ModelFile file(folder + "/" + name);
-    reject_pointer_or_page(file.read(0, 256), file.path());
-  }
+  check_stage(Stage::tokenizer, model, [&] {
+    for (const char* name : {"tokenizer.json", "tokenizer.model", "tekken.json"}) {
+      if (!has(*names, name)) continue;
+      const ModelFile file(folder + "/" + name);
+      reject_pointer_or_page(file.read(0, 256), file.path());
+    }
+  });
 }
 
 void read_one_file(const std::string& path, Model& model) {
@@ -91,7 +126,8 @@ void read_one_file(const std::string& path, Model& model) {
     return read_gguf(file, model);
   }
   if (!is_weights_name(path)) {
-    read_config_file(file, model);
+    model.lone_config = file.read_all(largest_config);
+    read_config(*model.lone_config, path, model);
     const Strings beside = list_folder(parent_folder(path)).value_or(Strings{});
     if (std::ranges::any_of(beside, is_weights_name)) {
       model.notes.emplace_back(
@@ -100,9 +136,9 @@ void read_one_file(const std::string& path, Model& model) {
     return;
   }
   const std::string folder = parent_folder(path);
-  if (!config_among(list_folder(folder).value_or(Strings{})).empty()) {
+  if (!config_among(folder, list_folder(folder).value_or(Strings{})).empty()) {
     read_folder(folder, model);
-    return check_weights_file(file);
+    return check_stage(Stage::weights, model, [&] { check_weights_file(file); });
   }
   check_weights_file(file);
   throw_invalid(path, "holds weights, which do not name an architecture",
@@ -110,6 +146,13 @@ void read_one_file(const std::string& path, Model& model) {
 }
 
 }  // namespace
+
+std::optional<Diagnosis> problem_of_weights_file(const std::string& path) {
+  if (!is_weights_name(path)) return std::nullopt;
+  const bool is_readable = access(path.c_str(), R_OK) == 0;
+  return is_readable ? model_from([&](Model&) { check_weights_file(ModelFile(path)); }).problem
+                     : std::nullopt;
+}
 
 Model read_model(const std::string& name, const Environment& environment) {
   if (name.empty()) throw UsageError("the model's name is empty");

@@ -7,6 +7,13 @@
 
 namespace archreg {
 
+// Something wrong with a file that an engine may or may not read. It explains a refusal in `stage`.
+struct Flaw {
+  Stage stage = Stage::config;
+  Diagnosis diagnosis;
+  bool is_fatal = false;  // It is the verdict unless an engine gets through that stage.
+};
+
 // What a model's files say. They are untrusted: only headers and configs are read.
 struct Model {
   std::string path;    // The file or folder that was read; empty for a config that came as text.
@@ -20,6 +27,12 @@ struct Model {
 
   // Why no engine needs to be asked.
   std::optional<Diagnosis> problem;
+  std::vector<Flaw> flaws;  // A fatal one is also the `problem`.
+  Strings absent_code;      // The config's auto_map names these files, and the folder lacks them.
+  std::optional<std::string>
+      lone_config;  // The text of a config that was given without its folder.
+
+  bool can_be_rehearsed() const { return !problem || std::ranges::any_of(flaws, &Flaw::is_fatal); }
 };
 
 // `name` is a file, a folder, or a name in the local hub cache. Throws UsageError if it is none of
@@ -29,6 +42,9 @@ Model read_model(const std::string& name, const Environment& environment);
 
 // A config.json or one of its kin. `label` names it in messages.
 Model read_model_config(std::string text, const std::string& label);
+
+// Nothing unless `path` is a file of weights, and a broken one.
+std::optional<Diagnosis> problem_of_weights_file(const std::string& path);
 
 inline constexpr std::size_t largest_config = 16 << 20;
 

@@ -20,6 +20,8 @@ void read_diffusers(const nlohmann::json& config, const std::string& path, Model
 void read_gguf(const ModelFile& file, Model& model);
 
 void check_safetensors(const ModelFile& file);
+// Nothing if the file does not start with a length that a header can have.
+std::optional<std::uint64_t> safetensors_header_end(const ModelFile& file);
 
 // The weights that an engine would load from this folder. False if there are none.
 bool check_weights(const std::string& folder, const Strings& names, bool is_mistral);

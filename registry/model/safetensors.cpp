@@ -39,6 +39,12 @@ std::uint64_t data_size(const nlohmann::json& header, const std::string& path) {
 
 }  // namespace
 
+std::optional<std::uint64_t> safetensors_header_end(const ModelFile& file) {
+  const std::uint64_t length = little_endian(file.read(0, length_size));
+  if (length == 0 || length > largest_safetensors_header) return std::nullopt;
+  return length_size + length;
+}
+
 void check_safetensors(const ModelFile& file) {
   file.reject_stand_in();
   if (file.size() < length_size) file.throw_truncated(length_size);

@@ -22,14 +22,17 @@ bool knows_nothing(const Result& result) {
 
 Diagnosis needs_remote_code(const Model& model, const std::string& who) {
   const std::string name = model.architectures.empty() ? model.model_type : model.architectures[0];
-  return {.cause = Cause::remote_code,
-          .culprit = name,
-          .summary = fmt::format("{} no code for {}. The model brings its own (auto_map), which "
-                                 "needs trust_remote_code and was not run.",
-                                 who, name),
-          .remedy =
-              "If you trust that code, start the engine with trust_remote_code. Otherwise "
-              "use an engine or a version that has the architecture."};
+  Diagnosis diagnosis{
+      .cause = Cause::remote_code,
+      .culprit = name,
+      .summary = fmt::format("{} no code for {}. The model brings its own (auto_map), which "
+                             "needs trust_remote_code and was not run.",
+                             who, name),
+      .remedy =
+          "If you trust that code, give archreg and the engine --trust-remote-code. Otherwise "
+          "use an engine or a version that has the architecture."};
+  name_absent_code(model, diagnosis);
+  return diagnosis;
 }
 
 Diagnosis cannot_look_up_type(const Model& model) {
@@ -203,6 +206,14 @@ class Judge {
 };
 
 }  // namespace
+
+void name_absent_code(const Model& model, Diagnosis& diagnosis) {
+  if (model.absent_code.empty()) return;
+  const std::string files = join(model.absent_code, " and ");
+  diagnosis.summary += fmt::format(" The folder lacks {}, which auto_map names.", files);
+  diagnosis.remedy = fmt::format("Download {} too. {}", files, diagnosis.remedy);
+  diagnosis.facts["missing"] = model.absent_code;
+}
 
 Requests requests_for(const Model& model) {
   Requests requests;

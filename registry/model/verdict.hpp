@@ -16,6 +16,9 @@ Answer judge_model(const Model& model, const Question& terms, const Catalog& cat
 // For a model that has a problem, and so needs no catalog.
 Answer judge_problem(const Model& model);
 
+// Adds to a remote_code diagnosis that trusting the model would not be enough.
+void name_absent_code(const Model& model, Diagnosis& diagnosis);
+
 Json model_json(const Model& model);
 Json verdict_json(const Model& model, const Answer& answer);
 

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import http.client
+import importlib
 import json
 import os
 import re
@@ -48,6 +49,15 @@ def shared_models():
     return (
         folder if (folder / "index.tsv").exists() else pytest.skip(f"needs real models in {folder}")
     )
+
+
+def shared_cases():
+    """The module that writes small broken models, and knows each one's right verdict."""
+    folder = shared_models().parent / "rehearsal"
+    if not (folder / "cases.py").exists():
+        pytest.skip(f"needs {folder}")
+    sys.path.append(str(folder))
+    return importlib.import_module("cases")
 
 
 def model_index():

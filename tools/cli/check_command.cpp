@@ -1,73 +1,147 @@
-#include <sys/stat.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <nlohmann/json.hpp>
 
 #include "registry/client/daemon_client.hpp"
+#include "registry/discovery.hpp"
+#include "registry/model/skeleton_archive.hpp"
 #include "registry/model/verdict.hpp"
+#include "registry/rehearsal/launch.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
-#include "support/trace.hpp"
 #include "tools/cli/commands.hpp"
-#include "tools/text/answer_text.hpp"
+#include "tools/cli/model_operand.hpp"
+#include "tools/text/progress_line.hpp"
+#include "tools/text/verdict_text.hpp"
 
 namespace archreg::commands {
 namespace {
 
-Model read_stream(int descriptor, const std::string& label) {
-  std::string text;
-  while (text.size() <= largest_config && read_some(descriptor, text)) {
-    if (text.starts_with("GGUF")) throw UsageError("a GGUF must be given as a file, not a stream");
+// A launch is judged by its own engine alone. A program that is named by its path is that engine;
+// a bare name yields to an engine of its kind in the settings.
+void choose_engine(const Launch& launch, const Environment& environment, Settings& settings) {
+  const std::string kind = lower_case(launch.manifest->kind);
+  std::erase_if(settings.engines, [&](const NamedSource& each) { return each.kind != kind; });
+  settings.plugin_dirs.clear();
+  settings.plugin_files.clear();
+  const auto program = environment.find_program(launch.program);
+  const bool is_there = program && exists(*program);
+  if (!settings.engines.empty() && !(is_there && contains(launch.program, "/"))) return;
+  if (!is_there) {
+    throw UsageError(fmt::format("{} is not found; name where it is with --engine {}=PATH",
+                                 launch.program, kind));
   }
-  if (text.size() <= largest_config && errno != 0) {
-    throw UsageError("cannot read " + label + ": " + error_text(errno));
-  }
-  return read_model_config(std::move(text), label);
+  settings.engines = {{.kind = kind, .path = absolute_path(*program), .origin = "the launch"}};
+  settings.origins["engines"] = "the launch";
 }
 
-Model read_operand(const Invocation& call) {
-  const std::string& name = call.line.operands[0];
-  const TraceSpan span("model", "read", name);
-  if (name == "-") return read_stream(STDIN_FILENO, "stdin");
-  // As from a shell's <(curl ...).
-  if (struct stat status{}; stat(name.c_str(), &status) == 0 && S_ISFIFO(status.st_mode)) {
-    return read_stream(open_for_reading(name).get(), name);
-  }
-  return read_model(name, call.environment);
+void take_launch(Invocation& call) {
+  const Launch launch = parse_launch(call.line.check.launch,
+                                     find_adapters(call.settings, Installation::of_this_program()));
+  call.line.operands = {launch.model};
+  call.line.check.terms.arguments = launch.arguments;
+  for (const auto& [name, value] : Environment(launch.variables)) call.settings.env[name] = value;
+  if (call.settings.server.empty()) choose_engine(launch, call.environment, call.settings);
 }
 
-Json judge_in_process(const Invocation& call, const Model& model, const Question& terms) {
-  const auto registry = call.open_registry();
-  const std::vector<Plugin> plugins = registry->checked_plugins();
-  for (Requests requests = requests_for(model);;) {
-    const Catalog catalog = call.scan(*registry, plugins, requests, model.format);
-    const Answer answer = judge_model(model, terms, catalog);
-    if (answer.waiting_for == nullptr) return verdict_json(model, answer);
-    if (has(requests, answer.request)) {
-      throw Error(answer.waiting_for->plugin.id + " gave no answer for " + answer.architecture);
+void save_skeleton(const Candidate& candidate, const std::string& file) {
+  if (!candidate.skeleton) {
+    return print_notice("warning: no skeleton was saved, since the model cannot be read");
+  }
+  replace_file(absolute_path(file), archive_of(*candidate.skeleton));
+}
+
+Json verdict_of_daemon(const Invocation& call, const Model& model, const Question& question) {
+  if (model.problem) return verdict_json(model, judge_problem(model));
+  Json verdict = call.ask_daemon(check_request(essence_of(model), model.format,
+                                               question.required_capabilities, question.plugin));
+  verdict["model"] = model_json(model);
+  return verdict;
+}
+
+std::vector<Json> judge(const Invocation& call, std::vector<Candidate> candidates,
+                        const Question& question) {
+  const auto is_settled = [](const Candidate& each) { return each.model.problem.has_value(); };
+  std::vector<Json> verdicts;
+  if (!call.settings.server.empty() || std::ranges::all_of(candidates, is_settled)) {
+    for (const Candidate& each : candidates) {
+      verdicts.push_back(verdict_of_daemon(call, each.model, question));
     }
-    requests.push_back(answer.request);
+    return verdicts;
   }
+  const auto registry = call.open_registry();
+  std::optional<ProgressLine> progress(std::in_place, call.environment);
+  ModelChecker checker(*registry, question, call.line.check.terms,
+                       [&](const Registry::Progress& now) { progress->show(now.text()); });
+  verdicts = checker.check(std::move(candidates));
+  progress.reset();
+  if (!checker.cache_warning().empty()) print_notice("warning: " + checker.cache_warning());
+  return verdicts;
+}
+
+bool is_doubtful(const Json& result) {
+  const Json& stages = member(member(result, "rehearsal"), "stages");
+  return member(member(result, "diagnosis"), "severity") == "warning" ||
+         std::ranges::count(stages, "not_judged") > 0;
+}
+
+int exit_code_of(const Json& verdict, bool is_strict) {
+  if (verdict.contains("error")) return exit_usage;
+  const ExitCode code = exit_code_for(verdict);
+  const bool is_gated = is_strict && std::ranges::any_of(member(verdict, "results"), is_doubtful);
+  return code == exit_supported && is_gated ? exit_failed : code;
 }
 
 }  // namespace
 
-int check(const Invocation& call) {
-  const Question terms{"any", call.line.required_capabilities, call.settings.plugin};
-  check_question(terms);
-  const Model model = read_operand(call);
-  Json verdict;
-  if (model.problem) {
-    verdict = verdict_json(model, judge_problem(model));
-  } else if (call.settings.server.empty()) {
-    verdict = judge_in_process(call, model, terms);
-  } else {
-    verdict = call.ask_daemon(
-        check_request(essence_of(model), model.format, terms.required_capabilities, terms.plugin));
-    verdict["model"] = model_json(model);
+int check(const Invocation& given) {
+  Invocation call = given;
+  if (!call.line.check.launch.empty()) take_launch(call);
+  const CheckOptions& options = call.line.check;
+  const Strings& names = call.line.operands;
+  const Question question{"any", call.line.required_capabilities, call.settings.plugin};
+  check_question(question);
+  const bool rehearses = options.rehearses && call.settings.server.empty();
+  if (options.rehearses && !rehearses) {
+    print_notice(
+        "the daemon judges only the architecture; leave out --server to rehearse the load");
   }
-  call.print(verdict, print_verdict);
-  return exit_code_for(verdict);
+
+  // Among several models, one that cannot be found spoils no other.
+  std::vector<Json> verdicts(names.size());
+  std::vector<Candidate> candidates;
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    try {
+      Candidate candidate = read_candidate(names[index], call.environment, options.terms.code,
+                                           rehearses || !options.skeleton_file.empty());
+      if (!options.skeleton_file.empty()) save_skeleton(candidate, options.skeleton_file);
+      if (!rehearses) candidate.skeleton.reset();
+      if (candidate.skeleton) candidate.model.problem.reset();  // It stays among the flaws.
+      candidates.push_back(std::move(candidate));
+    } catch (const UsageError& error) {
+      if (names.size() == 1) throw;
+      verdicts[index] = {{"schema", json_schema}, {"error", error.what()}};
+    }
+  }
+  auto open = verdicts.begin();
+  for (Json& verdict : judge(call, std::move(candidates), question)) {
+    open = std::find(open, verdicts.end(), nullptr);
+    *open = std::move(verdict);
+  }
+
+  const Json document =
+      names.size() == 1 ? verdicts[0] : Json{{"schema", json_schema}, {"models", verdicts}};
+  call.print(document, [&](Terminal& out, const Json&) {
+    for (std::size_t index = 0; index < names.size(); ++index) {
+      if (index > 0) out.line();
+      print_verdict(out, verdicts[index], names[index], options.is_verbose);
+    }
+  });
+  int code = exit_supported;
+  for (const Json& each : verdicts) code = std::max(code, exit_code_of(each, options.is_strict));
+  const bool is_unrehearsed = options.is_strict && options.rehearses && !rehearses;
+  return code == exit_supported && is_unrehearsed ? exit_failed : code;
 }
 
 }  // namespace archreg::commands

@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "config/yaml_source.hpp"
+#include "support/byte_size.hpp"
 #include "support/error.hpp"
 
 namespace archreg {
@@ -104,7 +105,9 @@ class CommandLineParser {
     line_.command = &command;
     chosen_ = &own;
     own.formatter(std::make_shared<HelpLayout>("[OPTIONS] " + command.operands));
-    if (!command.operands.starts_with("--")) {
+    if (command.takes("--depth")) {
+      declare_check(own);
+    } else if (!command.operands.starts_with("--")) {
       for (const std::string& name : split(command.operands, " []")) {
         own.add_option(name)->each(
             [this](const std::string& word) { line_.operands.push_back(word); });
@@ -131,6 +134,73 @@ class CommandLineParser {
     own.add_option("--options", options_json_, "Settings as one JSON object")
         ->type_name("JSON")
         ->group("Settings");
+  }
+
+  void declare_check(CLI::App& own) {
+    CheckOptions& check = line_.check;
+    own.footer(
+        "\nMODEL is a folder, a file, a name in the hub cache or a saved skeleton; - is stdin.\n"
+        "  archreg check MODEL -- ARGUMENT...     adds the engine's own arguments\n"
+        "  archreg check -- COMMAND ARGUMENT...   takes engine, model and arguments from a launch");
+    own.add_option("MODEL", line_.operands);
+    const auto add_value = [&](const char* flag, const char* name, const char* help,
+                               const std::function<void(const std::string&)>& take) {
+      own.add_option(flag)->description(help)->each(take)->take_last()->type_name(name);
+    };
+    add_value("--depth", "DEPTH", "load (the default), or architecture to judge only the name",
+              [&](const std::string& depth) {
+                if (!has({"load", "architecture"}, depth)) {
+                  throw UsageError("--depth: expected load or architecture, not '" + depth + "'");
+                }
+                check.rehearses = depth == "load";
+              });
+    add_value(
+        "--memory-budget", "SIZE", "The memory of each device, such as 80GiB",
+        [&](const std::string& size) {
+          check.terms.memory_budget = parse_byte_size(size);
+          if (check.terms.memory_budget) return;
+          throw UsageError("--memory-budget: expected a size with its unit, such as 80GiB, not '" +
+                           size + "'");
+        });
+    add_value("--device", "GPU", "Judge as if on this GPU: H100, T4, ..., or cuda:9.0:80GiB",
+              [&](const std::string& name) { check.terms.gpu = parse_gpu(name); });
+    add_value("--save-skeleton", "FILE", "Save the model without its weights, for 'check FILE'",
+              [&](const std::string& file) { check.skeleton_file = file; });
+    own.add_flag("--strict", check.is_strict,
+                 "Exit 3 on a warning, or a stage that was not judged");
+    own.add_flag("--verbose", check.is_verbose, "Also show capabilities and evidence");
+    own.add_flag_callback(
+           "--trust-remote-code", [&] { check.terms.code = ModelCode::trusted; },
+           "Run the model's own code")
+        ->disable_flag_override();
+  }
+
+  // After "--" come the engine's arguments, a whole launch, or one model whose name needs it.
+  void take_check_operands(const Strings& rest) {
+    CheckOptions& check = line_.check;
+    Strings& models = line_.operands;
+    const bool starts_with_flag = !rest.empty() && rest[0].starts_with('-');
+    if (models.empty() && rest.size() == 1) {
+      models = rest;
+    } else if (models.empty() && !rest.empty() && !starts_with_flag) {
+      check.launch = rest;
+    } else if (models.empty()) {
+      throw UsageError(
+          "usage: archreg check MODEL... [-- ARGUMENT...], or archreg check -- COMMAND "
+          "ARGUMENT...");
+    } else if (!rest.empty() && !starts_with_flag) {
+      throw UsageError("the engine's arguments start with an option, not '" + rest[0] +
+                       "'; give a whole launch with no MODEL before --");
+    } else {
+      check.terms.arguments = rest;
+    }
+    if (models.size() > 1 && !check.skeleton_file.empty()) {
+      throw UsageError("--save-skeleton takes one model");
+    }
+    const RehearsalTerms& terms = check.terms;
+    if (!check.rehearses && (!terms.arguments.empty() || terms.gpu || terms.memory_budget)) {
+      throw UsageError("--depth architecture judges no arguments, device or memory; leave it out");
+    }
   }
 
   CLI::Option* declare_setting(const Option& option, CLI::App& own) {
@@ -178,6 +248,10 @@ class CommandLineParser {
         refuse_word("unknown option", extra, command.options);
     }
     Strings& operands = line_.operands;
+    if (command.takes("--depth")) {
+      operands.insert(operands.end(), extras.begin(), extras.end());
+      return take_check_operands(rest);
+    }
     for (const Strings* more : {&extras, &rest})
       operands.insert(operands.end(), more->begin(), more->end());
     const std::size_t most = split(command.operands, " ").size();
@@ -188,8 +262,7 @@ class CommandLineParser {
       refuse_word("unexpected argument", operands[most], {});
   }
 
-  CLI::App app_{"archreg: will this model architecture load here, and if not, exactly why?",
-                "archreg"};
+  CLI::App app_{"archreg: will this model start here, and if not, exactly why?", "archreg"};
   CLI::App* chosen_ = nullptr;
   CommandLine line_;
   std::string options_json_;

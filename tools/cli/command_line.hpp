@@ -3,6 +3,7 @@
 #include <string>
 
 #include "config/options.hpp"
+#include "tools/cli/check_options.hpp"
 #include "tools/cli/command_table.hpp"
 
 namespace archreg {
@@ -14,6 +15,7 @@ struct CommandLine {
   Strings required_capabilities;
   std::string report_file;
   std::string config_file;
+  CheckOptions check;
   Layer flags;
 };
 

@@ -23,8 +23,11 @@ const std::vector<Command>& command_table() {
     return std::vector<Command>{
         {"", "query", "NAME", "Will this architecture load here, and if not, why?",
          flags(answering + "--require"), commands::query},
-        {"", "check", "MODEL", "The same for a model's folder, file or cached hub name; - is stdin",
-         flags(answering + "--require"), commands::check},
+        {"", "check", "MODEL...",
+         "Will this model start, with the arguments after --, and if not, why?",
+         flags(answering + "--require --depth --strict --memory-budget --device "
+                           "--trust-remote-code --save-skeleton --verbose"),
+         commands::check},
         {"", "list", "", "Every architecture, and failures grouped by cause", flags(answering),
          commands::list},
         {"", "inspect", "FILE", "Inspect one .so, or explain why any library does not load",

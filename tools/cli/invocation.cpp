@@ -37,10 +37,8 @@ Catalog Invocation::scan(Registry& registry, const std::vector<Plugin>& plugins,
                          const Requests& requests, const std::string& format) const {
   Catalog catalog = [&] {
     ProgressLine progress(environment);
-    return registry.scan(plugins, requests, format, [&](const Registry::Progress& now) {
-      progress.show(
-          fmt::format("inspecting {}: {} [{}/{}]", now.plugin, now.phase, now.done, now.total));
-    });
+    return registry.scan(plugins, requests, format,
+                         [&](const Registry::Progress& now) { progress.show(now.text()); });
   }();
   for (const PluginState& state : catalog.plugins()) {
     if (state.cache.warning.empty()) continue;

@@ -119,21 +119,6 @@ void print_answer(Terminal& out, const Json& answer) {
   if (!diagnosis.is_null()) print_conclusion(out, diagnosis);
 }
 
-void print_verdict(Terminal& out, const Json& verdict) {
-  const Json& model = member(verdict, "model");
-  std::vector<Line> rows;
-  for (const char* key : {"path", "format", "architectures", "model_type"}) {
-    const std::string text = member_text(model, key);
-    if (!text.empty()) rows.push_back({{key, Tone::faint}, text});
-  }
-  for (const Json& note : member(model, "notes")) {
-    rows.push_back({{"note", Tone::doubtful}, plain_text(note)});
-  }
-  out.table(rows);
-  if (!rows.empty()) out.line();
-  print_answer(out, verdict);
-}
-
 void print_plugins(Terminal& out, const Json& document) {
   std::vector<Line> rows;
   for (const Json& plugin : member(document, "plugins")) {

@@ -5,7 +5,6 @@
 namespace archreg {
 
 void print_answer(Terminal& out, const Json& answer);
-void print_verdict(Terminal& out, const Json& verdict);  // An answer, after its model.
 void print_list(Terminal& out, const Json& list);
 void print_inspection(Terminal& out, const Json& inspection);
 

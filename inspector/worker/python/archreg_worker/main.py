@@ -9,6 +9,7 @@ import importlib.util
 import os
 import sys
 import threading
+from collections.abc import Mapping
 
 from .channel import Channel
 from .engine import Engine, UnrecognisedEngineError
@@ -107,8 +108,10 @@ class Worker:
             if self._rehearsals:
                 adapter.before_import(replier.rehearsal(self._rehearsals[0]))
             engine = adapter()
-            if not hasattr(engine, "modules"):
-                raise UnrecognisedEngineError(f"{self._adapter_path} does not set self.modules")
+            if not isinstance(getattr(engine, "modules", None), Mapping):
+                raise UnrecognisedEngineError(
+                    f"{self._adapter_path} does not set self.modules to a dict of names and modules"
+                )
             replier.send_list(engine)
         except Exception as error:
             replier.send_failure(error)
@@ -121,8 +124,11 @@ class Worker:
 
     def _answer_in_forks(self, engine: Engine) -> None:
         groups: dict[str | Request, list[Request]] = {}
+        # The questions that follow a rehearsal are about its model, and share its fork.
+        rehearsal: Request | None = None
         for request in self._requests or map(Describe, engine.modules):
-            groups.setdefault(module_of(request, engine), []).append(request)
+            rehearsal = request if isinstance(request, Rehearse) else rehearsal
+            groups.setdefault(rehearsal or module_of(request, engine), []).append(request)
         faulthandler.cancel_dump_traceback_later()  # Its thread must not be there at a fork.
         modules = [module for module in groups if isinstance(module, str)]
         is_clean = self._mode == "cold-fork" or warm_up(modules, self._channel)

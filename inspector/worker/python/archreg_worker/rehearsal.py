@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from .channel import Channel
+from .evidence import chain_of
 from .gpus import Gpu, gpu_of_this_host
 from .requests import Rehearse
 
@@ -53,12 +55,13 @@ class Rehearsal:
     def __init__(self, request: Rehearse, channel: Channel, adapter_folder: str) -> None:
         self.model = request.skeleton
         self.arguments = list(request.arguments)
-        self.scratch = request.scratch  # The only folder that may be written.
+        # Nothing else may be written. Each fork has its own, since forks run at the same time.
+        self.scratch = os.path.join(request.scratch, str(os.getpid()))
+        os.makedirs(self.scratch, exist_ok=True)
         self.trusts_remote_code = request.trusts_remote_code
         self._request = request
         self._channel = channel
         self._adapter_folder = adapter_folder
-        self._is_stage_closed = False
         self.architecture = ""
 
     @contextlib.contextmanager
@@ -72,14 +75,22 @@ class Rehearsal:
             state = "needs_device" if isinstance(limit, NeedsDeviceError) else "not_judged"
             self._channel.send("stage", name, state, str(limit))
             raise
-        except _MISFITS as error:
-            site = traceback.extract_tb(error.__traceback__)[-1].filename
-            if os.path.dirname(site) != self._adapter_folder:
+        except Exception as error:
+            if not (reason := self._fault_of_method(error)):
                 raise
-            reason = f"the adapter does not know this version's internals ({error})"
             self._channel.send("stage", name, "not_judged", reason)
             raise NotJudgedError(reason) from error
         self._channel.send("stage", name, "passed")
+
+    def _fault_of_method(self, error: Exception) -> str:
+        site = traceback.extract_tb(error.__traceback__)[-1].filename
+        if isinstance(error, _MISFITS) and os.path.dirname(site) == self._adapter_folder:
+            return f"the adapter does not know this version's internals ({error})"
+        for each in chain_of(error):
+            # The skeleton can all be read, so this is the confinement or a full scratch folder.
+            if isinstance(each, OSError) and each.errno in (errno.EACCES, errno.ENOSPC):
+                return f"the engine needs more than a confined process may do ({each})"
+        return ""
 
     def skip(self, name: Stage, reason: str) -> None:
         """The files that this stage needs are absent."""

@@ -106,7 +106,7 @@ class Replier:
         if outcome is None:
             self._channel.send("not_provided")
         elif isinstance(outcome, Removal):
-            self._channel.send("removed", outcome.last_version, outcome.plugin)
+            self._channel.send("removed", str(outcome.last_version or ""), outcome.plugin or "")
         elif isinstance(outcome, Description):
             self._send_description(outcome)
         else:

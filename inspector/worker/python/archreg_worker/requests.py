@@ -29,7 +29,7 @@ class ResolveType:
 
 @dataclass(frozen=True)
 class Rehearse:
-    number: str
+    key: str
     skeleton: str
     scratch: str
     trusts_remote_code: bool
@@ -38,7 +38,7 @@ class Rehearse:
     arguments: tuple[str, ...]
 
     def fields(self) -> list[str]:
-        return ["rehearse", self.number]
+        return ["rehearse", self.key]
 
 
 Request = Union[Describe, ResolveType, Rehearse]
@@ -50,8 +50,8 @@ def parse_request(record: str) -> Request:
         return Describe(fields[0])
     if kind == "resolve_type":
         return ResolveType(fields[0], fields[1] == "unknown_class")
-    number, skeleton, scratch, trust, name, major, minor, memory, origin, *arguments = fields
+    key, skeleton, scratch, trust, name, major, minor, memory, origin, *arguments = fields
     gpu = Gpu(name, (int(major), int(minor)), int(memory))
     return Rehearse(
-        number, skeleton, scratch, trust == "trusted", gpu, origin == "given", tuple(arguments)
+        key, skeleton, scratch, trust == "trusted", gpu, origin == "given", tuple(arguments)
     )

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "inspector/diagnosis/diagnosis.hpp"
+
+namespace archreg {
+
+// What an engine made of one model and launch.
+struct Rehearsal {
+  std::array<StageOutcome, all_stages.size()> stages;
+  std::optional<Diagnosis> refusal;
+  std::vector<Diagnosis> warnings;  // The gravest is first.
+
+  MemoryNeed memory;
+  DescribedGpu gpu;
+  std::uint64_t loaded_parameters = 0;
+  std::uint64_t all_parameters = 0;
+  std::string architecture;  // What the engine took the model for.
+  std::string refused_file;  // The engine was reading this when it refused.
+  std::string why_unconfined;
+
+  StageOutcome& operator[](Stage stage) { return stages.at(static_cast<std::size_t>(stage)); }
+  const StageOutcome& operator[](Stage stage) const {
+    return stages.at(static_cast<std::size_t>(stage));
+  }
+  bool has_passed(Stage stage) const { return (*this)[stage].state <= StageState::warned; }
+
+  static Rehearsal unjudged(const std::string& reason) {
+    Rehearsal rehearsal;
+    rehearsal.stages.fill({StageState::not_judged, reason});
+    return rehearsal;
+  }
+};
+
+}  // namespace archreg

@@ -1,0 +1,136 @@
+#include "inspector/rehearsal_builder.hpp"
+
+#include <fmt/format.h>
+
+#include "inspector/argument_experiments.hpp"
+#include "inspector/diagnosis/tensor_story.hpp"
+
+namespace archreg {
+namespace {
+
+// A stage that the adapter never reported takes its reason from the one that ended the rehearsal.
+void fill_stages(const RehearsalReport& report, const StageOutcome& unreported,
+                 Rehearsal& rehearsal) {
+  for (const Stage stage : all_stages) {
+    const auto found = report.stages.find(stage);
+    rehearsal[stage] = found != report.stages.end() ? found->second : unreported;
+  }
+}
+
+StageOutcome after_unjudged_stage(const RehearsalReport& report) {
+  StageOutcome outcome{StageState::not_judged, "the engine's adapter does not rehearse it"};
+  for (const auto& [stage, reported] : report.stages) {
+    if (reported.state != StageState::not_judged) continue;
+    outcome.reason = fmt::format("it follows the {} stage, which was not judged", name_of(stage));
+  }
+  return outcome;
+}
+
+std::optional<Diagnosis> want_of_device(const Rehearsal& rehearsal) {
+  Strings stages;
+  for (const Stage stage : all_stages) {
+    if (rehearsal[stage].needs_device) stages.emplace_back(name_of(stage));
+  }
+  if (stages.empty() && !rehearsal.gpu.is_assumed) return std::nullopt;
+  Strings sentences;
+  if (rehearsal.gpu.is_assumed) {
+    sentences.push_back(fmt::format(
+        "This host has no GPU, so the engine was told that it has one {}.", rehearsal.gpu.name));
+  }
+  if (!stages.empty()) {
+    sentences.push_back(
+        fmt::format("Only a real GPU could judge the {} stage.", join(stages, " and ")));
+  }
+  return Diagnosis{.cause = Cause::no_device,
+                   .culprit = rehearsal.gpu.name,
+                   .summary = join(sentences, " "),
+                   .remedy = stages.empty() ? "Name the GPU that it will run on with --device."
+                                            : "Start the engine on that GPU to know the rest.",
+                   .facts = {{"stages_not_judged", stages}},
+                   .is_warning = true};
+}
+
+// Tensors that the engine merely passes over do no harm by themselves.
+void warn_of_tensors(const RehearsalReport& report, Rehearsal& rehearsal) {
+  const bool serves_noise = std::ranges::any_of(report.tensors, [](const TensorFault& fault) {
+    return fault.kind == TensorFault::Kind::unloaded || fault.kind == TensorFault::Kind::misshapen;
+  });
+  if (!serves_noise) return;
+  rehearsal.warnings.push_back(tell_tensor_story(report.tensors));
+  rehearsal.warnings.back().is_warning = true;
+  if (rehearsal.has_passed(Stage::weights)) rehearsal[Stage::weights].state = StageState::warned;
+}
+
+Diagnosis explain_refusal(const Exchange& exchange, const Plugin& plugin,
+                          Investigator& investigator, const InspectionContext& context) {
+  Diagnosis diagnosis = investigator.first_impression(exchange);
+  // An engine that says why it refuses leaves nothing to seek in its environment.
+  if (!exchange.phases().is_finished() && row_of(diagnosis.cause).section != model_section) {
+    diagnosis = investigator.investigate(exchange, {exchange.request}).diagnosis;
+  }
+  if (!diagnosis.proven && row_of(diagnosis.cause).experimenting == Experimenting::can_help) {
+    blame_arguments(exchange, plugin, context, diagnosis);
+  }
+  return diagnosis;
+}
+
+std::optional<Rehearsal> read_outcome(const Exchange& exchange, const Plugin& plugin,
+                                      Investigator& investigator,
+                                      const InspectionContext& context) {
+  const RehearsalReport& report = exchange.run->transcript.rehearsal;
+  const bool has_ended_well = exchange.health() != Exchange::Health::broken &&
+                              std::holds_alternative<Rehearsed>(exchange.reply);
+  if (has_ended_well && report.stages.empty()) return std::nullopt;
+
+  Rehearsal rehearsal{.memory = report.memory,
+                      .gpu = report.gpu,
+                      .loaded_parameters = report.loaded_parameters,
+                      .all_parameters = report.all_parameters,
+                      .architecture = report.architecture,
+                      .why_unconfined = exchange.run->observation.why_unconfined};
+  const auto stage = report.current_stage();
+  if (has_ended_well) {
+    fill_stages(report, after_unjudged_stage(report), rehearsal);
+    warn_of_tensors(report, rehearsal);
+    if (auto warning = want_of_device(rehearsal)) rehearsal.warnings.push_back(std::move(*warning));
+    return rehearsal;
+  }
+  if (stage && failure_in<Malformed>(exchange.reply) == nullptr) {
+    fill_stages(report, {StageState::skipped, fmt::format("the {} stage failed", name_of(*stage))},
+                rehearsal);
+    rehearsal[*stage] = {StageState::failed};
+    rehearsal.refusal = explain_refusal(exchange, plugin, investigator, context);
+    rehearsal.refusal->facts["stage"] = std::string(name_of(*stage));
+    rehearsal.refused_file = report.file;
+    return rehearsal;
+  }
+  // What breaks outside every stage is the adapter or its process, and not the model.
+  fill_stages(report, {StageState::not_judged, "the rehearsal itself broke"}, rehearsal);
+  rehearsal.warnings.push_back(investigator.first_impression(exchange));
+  rehearsal.warnings.back().is_warning = true;
+  return rehearsal;
+}
+
+}  // namespace
+
+std::optional<Rehearsal> build_rehearsal(const Exchange& exchange, const Plugin& plugin,
+                                         Investigator& investigator,
+                                         const InspectionContext& context) {
+  auto rehearsal = read_outcome(exchange, plugin, investigator, context);
+  if (!rehearsal) return rehearsal;
+  const auto& request = std::get<Rehearse>(exchange.request);
+  Secrets secrets = context.secrets;
+  secrets.learn_arguments(request.arguments);
+  const auto for_user = [&](std::string text) {
+    for (const auto& [copy, real] : request.real_paths)
+      text = replace_all(std::move(text), copy, real);
+    return secrets.masked(std::move(text));
+  };
+  if (rehearsal->refusal) rehearsal->refusal->rewrite(for_user);
+  for (Diagnosis& warning : rehearsal->warnings) warning.rewrite(for_user);
+  for (StageOutcome& stage : rehearsal->stages) stage.reason = for_user(stage.reason);
+  rehearsal->refused_file = for_user(rehearsal->refused_file);
+  return rehearsal;
+}
+
+}  // namespace archreg

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "registry/model/model.hpp"
+
+namespace archreg {
+
+// One file of a skeleton. It is `head`, a hole, and `tail`, to a length of `size`.
+struct SkeletonFile {
+  // Code keeps its content only if it is trusted. A broken link is a defect, and so is kept.
+  enum class Kind : std::uint8_t { data, code, broken_link };
+  Kind kind = Kind::data;
+  std::string path;  // This is relative to the skeleton's root.
+  std::uint64_t size = 0;
+  std::string head;
+  std::string tail;
+};
+
+// A model without its tensor data, its pickles and its code. Every file keeps its true length and
+// its defects, so that an engine picks and judges them as it would the real ones.
+struct Skeleton {
+  std::string root;   // The real folder, by which messages name the files.
+  std::string entry;  // The file to give the engine; empty for the whole folder.
+  std::vector<SkeletonFile> files;
+};
+
+inline constexpr std::uint64_t largest_skeleton = 1 << 30;
+
+enum class ModelCode { left_out, trusted };
+
+// These two throw UsageError if a file cannot be read, or the skeleton would be over the limit.
+Skeleton skeleton_of(const Model& model, ModelCode code);
+Skeleton skeleton_at(const std::string& folder_or_gguf, ModelCode code);
+
+// Writes the files into a new folder. Code that was left out becomes an empty file if
+// `marks_code`, and is otherwise absent. Throws Error.
+void write_skeleton(const Skeleton& skeleton, const std::string& folder, bool marks_code = false);
+
+}  // namespace archreg

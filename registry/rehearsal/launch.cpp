@@ -1,0 +1,91 @@
+#include "registry/rehearsal/launch.hpp"
+
+#include <fmt/format.h>
+
+#include "support/error.hpp"
+#include "support/files.hpp"
+
+namespace archreg {
+namespace {
+
+bool is_assignment(const std::string& word) {
+  const std::size_t end = word.find_first_of("=/-. ");
+  return end != 0 && end != std::string::npos && word[end] == '=';
+}
+
+void drop_first(Strings& words, std::size_t count) {
+  words.erase(words.begin(), words.begin() + static_cast<long>(count));
+}
+
+// Takes the program, and for an interpreter its module, from the front of `words`.
+void take_program(Strings& words, const Manifests& adapters, Launch& launch) {
+  launch.program = words.front();
+  drop_first(words, 1);
+  const std::string name = file_name(launch.program);
+  const auto module_flag = std::ranges::find(words, "-m");
+  const bool runs_module =
+      name.starts_with("python") && module_flag != words.end() && module_flag + 1 != words.end();
+  Strings known;
+  for (const auto& manifest : adapters) {
+    if (runs_module ? has(manifest->launch.modules, module_flag[1])
+                    : has(manifest->programs, name)) {
+      launch.manifest = manifest;
+      if (runs_module) words.erase(words.begin(), module_flag + 2);
+      return;
+    }
+    std::ranges::copy(manifest->programs, std::back_inserter(known));
+  }
+  throw UsageError(fmt::format(
+      "no adapter knows the launch '{}'; after -- give one of {}, or the engine's arguments alone",
+      runs_module ? name + " -m " + module_flag[1] : name, join(known, ", ")));
+}
+
+// As for the engines, the last mention of the model counts.
+void take_model(const Strings& words, Launch& launch) {
+  const Strings& options = launch.manifest->launch.model_options;
+  for (std::size_t index = 0; index < words.size(); ++index) {
+    const std::string& word = words[index];
+    const std::size_t equals = word.find('=');
+    const std::string flag = replace_all(word.substr(0, equals), "_", "-");
+    if (index == 0 && !word.starts_with('-')) {
+      launch.model = word;
+    } else if (!has(options, flag)) {
+      launch.arguments.push_back(word);
+    } else if (equals != std::string::npos) {
+      launch.model = word.substr(equals + 1);
+    } else if (index + 1 < words.size()) {
+      launch.model = words[++index];
+    }
+  }
+}
+
+}  // namespace
+
+Launch parse_launch(const Strings& words, const Manifests& adapters) {
+  Launch launch;
+  Strings rest = words;
+  while (rest.size() > 1 && (is_assignment(rest[0]) || has({"env", "exec"}, rest[0]))) {
+    if (is_assignment(rest[0])) launch.variables.push_back(rest[0]);
+    drop_first(rest, 1);
+  }
+  take_program(rest, adapters, launch);
+  const LaunchSyntax& syntax = launch.manifest->launch;
+  if (!rest.empty() && has(syntax.subcommands, rest[0])) {
+    drop_first(rest, 1);
+  } else if (!syntax.subcommands.empty() &&
+             has(launch.manifest->programs, file_name(launch.program))) {
+    throw UsageError(fmt::format("archreg rehearses only '{} {}'", file_name(launch.program),
+                                 join(syntax.subcommands, "' and '")));
+  }
+  take_model(rest, launch);
+  if (launch.model.empty()) {
+    throw UsageError(fmt::format(
+        "the launch names no local model; put it {}, or use 'archreg check MODEL -- ARGUMENT...'",
+        syntax.subcommands.empty() && !syntax.model_options.empty()
+            ? "after " + syntax.model_options[0]
+            : "before the options"));
+  }
+  return launch;
+}
+
+}  // namespace archreg

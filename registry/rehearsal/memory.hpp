@@ -1,0 +1,12 @@
+#pragma once
+
+#include "inspector/rehearsal.hpp"
+#include "registry/rehearsal/plan.hpp"
+
+namespace archreg {
+
+// A too_large if the weights and the KV cache of one sequence do not fit on a device. It is only a
+// warning where the user has set no budget and named no device.
+std::optional<Diagnosis> check_memory(const Rehearsal& rehearsal, const RehearsalTerms& terms);
+
+}  // namespace archreg

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "support/descriptor.hpp"
+#include "support/environment.hpp"
+
+namespace archreg {
+
+// A private folder in TMPDIR that goes with this object. One that a killed process left behind is
+// removed when the next is made.
+class ScratchFolder {
+ public:
+  explicit ScratchFolder(const Environment& environment);  // Throws Error.
+  ~ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+  Descriptor lock_;
+};
+
+}  // namespace archreg
