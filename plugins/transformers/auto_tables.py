@@ -73,7 +73,9 @@ class AutoTables:
                 return exported
 
         usable = [task for task in autos if task in own]
-        hinted = {*remote, *(task for name in names for task in self.tasks.get(name, ()))}
+        hinted = {task for name in names for task in self.tasks.get(name, ())} or {*remote} - {
+            "base"
+        }
         # An encoder also has a class that generates, but its checkpoints seldom hold that head.
         if not hinted.intersection(usable) and "masked_lm" in own:
             hinted = {"seq_to_seq_causal_lm", "base"}

@@ -3,8 +3,10 @@ adapter: adapter.py
 package: transformers
 formats: [huggingface]
 runs_model_code: true
+errors: errors.yaml
 
 programs: [transformers, transformers-cli]
+launch: {subcommands: [serve], modules: [transformers.cli.transformers]}
 installed_with: [vllm]
 
 variables: [USE_TORCH, USE_TF, USE_FLAX]

@@ -1,9 +1,7 @@
-"""Reports what transformers found in the weights, and its figures for memory."""
+"""Reports what transformers found in the weights."""
 
 from __future__ import annotations
 
-import contextlib
-import importlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -44,24 +42,3 @@ def report_unchecked_shapes(
             and not quantizer.param_needs_quantization(model, name)
         ):
             rehearsal.report_tensor("misshapen", name, tensor.shape, shapes[name])
-
-
-def report_memory(rehearsal: Rehearsal, model: Any) -> None:
-    """The verdict is in by now, so a figure that cannot be had is left out."""
-    with contextlib.suppress(Exception):
-        # The loader ties two stored tensors only once it has compared their values.
-        model.tie_weights(recompute_mapping=False)
-        rehearsal.report_memory(weights_bytes=model.get_memory_footprint(), devices=1)
-    with contextlib.suppress(Exception):
-        if model.can_generate() and not model.config.is_encoder_decoder:
-            rehearsal.report_memory(kv_bytes_per_token=_cache_bytes_per_token(model))
-
-
-def _cache_bytes_per_token(model: Any) -> int | None:
-    """The engine fills a cache for one token, if it can tell the shapes without running."""
-    transformers: Any = importlib.import_module("transformers")
-    cache = transformers.StaticCache(config=model.config, max_cache_len=1)
-    heads, head_size = model._get_static_cache_init_shape()
-    cache.early_initialization(1, heads, head_size, model.dtype, "meta")
-    attending = (layer for layer in cache.layers if getattr(layer, "keys", None) is not None)
-    return sum(layer.keys.nbytes + layer.values.nbytes for layer in attending) or None

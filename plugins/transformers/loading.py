@@ -11,7 +11,7 @@ from typing import Any
 from archreg_worker.meta_tensors import WeightlessFiles, has_weights, staying_weightless
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal, Stage
 
-from . import findings
+from . import findings, memory
 from .limits import judging
 
 
@@ -47,7 +47,7 @@ class WatchedLoad:
                     self._stage.enter_context(judging(self._rehearsal, self._stage_to_blame))
                 raise
         if self._has_files or self._knows_dtype:
-            findings.report_memory(self._rehearsal, self._model)
+            memory.report(self._rehearsal, self._model)
 
     def _install_hooks(self) -> None:
         module: Any = importlib.import_module("transformers.modeling_utils")

@@ -51,6 +51,8 @@ class ServeCommand:
         run, uvicorn.Server.run = uvicorn.Server.run, lambda *_, **__: None
         try:
             server = command.callback(**options)
+        except (ValueError, KeyError) as error:  # With no model, only an argument can be at fault.
+            raise ValueError(f"transformers serve: {type(error).__name__}: {error}") from None
         finally:
             uvicorn.Server.run = run
         self._loader = getattr(server, "loader", None) or server._model_manager

@@ -1,0 +1,102 @@
+# What transformers' errors mean. The first row that matches decides.
+
+# These come before the rows for packages, because their texts also advise `pip install`.
+- match: 'has model type `([^`]+)` but Transformers does not recognize'
+  cause: unsupported_feature
+  culprit: $1
+  summary: This version of transformers does not know the model type $1.
+  remedy: Update transformers, or correct model_type in config.json.
+- match: 'custom code (?:contained in \S+ )?which must be executed'
+  cause: remote_code
+- match: 'does not appear to have a file named (\S+\.py)'
+  cause: incomplete_model
+  culprit: $1
+  summary: The model's auto_map names $1, which its folder lacks.
+
+# The arguments of `transformers serve`.
+- match: 'No such option:? ''?(-[\w-]+)'
+  cause: invalid_argument
+  culprit: $1
+- match: '(?:Invalid value for|Option) ''(-[\w-]+)'''
+  cause: invalid_argument
+  culprit: $1
+- match: 'Unsupported dtype: ''([^'']*)''\. Must be'
+  cause: invalid_argument
+  culprit: --dtype $1
+- match: 'Unsupported quantization method: ''([^'']*)''\. Must be'
+  cause: invalid_argument
+  culprit: --quantization $1
+- match: 'Unsupported attention implementation: ''([^'']*)''\. Must be'
+  cause: invalid_argument
+  culprit: --attn-implementation $1
+- match: '^ValueError: transformers serve: '
+  cause: invalid_argument
+
+# Optional packages.
+- match: '^(?:ImportError|ValueError|RuntimeError): [^\n]*?pip install (?:-U |--upgrade )?[''"]?([A-Za-z][\w\[\],-]*)'
+  cause: missing_module
+  culprit: $1
+- match: 'requires (?:the )?`?([\w-]+)`? (?:\S+ )?(?:library|package)'
+  cause: missing_module
+  culprit: $1
+- match: 'the package for (FlashAttention\d?) doesn''t seem to be installed'
+  cause: missing_module
+  culprit: $1
+
+# Features that this version lacks.
+- match: 'transformers has no \S+ named ''([^'']*)'''
+  cause: unsupported_feature
+  culprit: $1
+- match: 'function (\S+) not found in ACT2FN'
+  cause: unsupported_feature
+  culprit: $1
+  summary: This version of transformers has no activation named $1.
+- match: 'Unrecognized configuration class <class ''[\w.]*?(\w+)''> for this kind of AutoModel'
+  cause: unsupported_feature
+  culprit: $1
+  summary: No Auto class of transformers builds a model from a $1.
+
+# The config, and the one for generation, which is read after the weights.
+- match: 'Should have a `model_type` key'
+  cause: invalid_config
+  culprit: model_type
+- match: 'config file at ''[^'']*?/(config\.json)'' is not a valid JSON'
+  cause: invalid_config
+  culprit: $1
+- match: 'Validation error for field ''(\w+)'''
+  cause: invalid_config
+  culprit: $1
+- match: 'GenerationConfig is invalid|^ValueError: (?:Invalid )?`(?:early_stopping|max_new_tokens|num_return_sequences|cache_implementation)`|Greedy methods .* do not support'
+  cause: invalid_config
+  culprit: generation_config.json
+
+# The weights and their files.
+- match: 'You set `ignore_mismatched_sizes` to `False`|size mismatch for |issues during automatic conversion of the weights'
+  cause: weights_mismatch
+- match: 'Error no file named (model\.safetensors|pytorch_model\.bin)'
+  cause: incomplete_model
+  culprit: $1
+  summary: transformers finds no weights under a name that it knows, such as $1 or an index of shards.
+- match: '^FileNotFoundError: .*?([^/\s''"]+\.(?:safetensors|bin))'
+  cause: incomplete_model
+  culprit: $1
+  summary: The index lists $1, which the folder lacks.
+- match: 'Error while deserializing header: (?:incomplete metadata|MetadataIncompleteBuffer|header too small|invalid header length)'
+  cause: incomplete_model
+- match: 'Error while deserializing header'
+  cause: invalid_model
+- match: 'JSONDecodeError|^KeyError: ''(?:weight_map|metadata)'''
+  stage: weights
+  cause: invalid_model
+  culprit: model.safetensors.index.json
+
+# What is left says the most by where it happened. A failed import is left to the general rules.
+- match: '^(?:[\w.]+\.)?(?:Exception|(?:Value|Type|Key|Index|Attribute|Assertion|Runtime|OS|JSONDecode|UnicodeDecode)Error)\b'
+  stage: tokenizer
+  cause: invalid_tokenizer
+- match: '^(?:[\w.]+\.)?(?:Value|Type|Key|Index|Assertion|ZeroDivision|JSONDecode|UnicodeDecode|StrictDataclass\w+)Error\b|^AttributeError: (?!module )'
+  stage: config
+  cause: invalid_config
+- match: '^(?:Value|Type|Key|Index|Assertion|ZeroDivision)Error\b|^AttributeError: ''(?:NoneType|str|int|list|dict|\w+Config)''|negative dimension'
+  stage: build
+  cause: invalid_config

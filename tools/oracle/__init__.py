@@ -1,0 +1,1 @@
+"""Holds archreg's verdicts against real starts of the engines."""
