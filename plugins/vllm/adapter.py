@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import importlib
 import importlib.metadata
+import importlib.util
 import inspect
 import os
 import sys
@@ -12,10 +13,18 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
-from archreg_worker.engine import Description, Engine, Removal, UnrecognisedEngineError
+from archreg_worker.engine import (
+    DeclinedError,
+    Description,
+    Engine,
+    Removal,
+    UnrecognisedEngineError,
+)
 from archreg_worker.rehearsal import Rehearsal
 
-_REGISTRY = "vllm.model_executor.models.registry"
+_MODELS = "vllm.model_executor.models"
+_REGISTRY = f"{_MODELS}.registry"
+_CONVERTERS = {"embed": "as_embedding_model", "classify": "as_seq_cls_model"}
 
 # "NAME=module:class", for a model that a program registered at run time.
 _EXTRA_MODEL = "ARCHREG_VLLM_MODEL"
@@ -119,7 +128,8 @@ class Adapter(Engine):
         self.unlisted_names: set[str] = set(self._unlisted_names()) - set(self.modules)
         if self._fallback_name() is not None:
             configs = importlib.import_module("vllm.transformers_utils.config")
-            self.types_without_class = self._types_known_to(configs)
+            self._own_configs = getattr(configs, "_CONFIG_REGISTRY", {})
+            self.types_without_class = [*self._types_known_to(configs), *self._own_configs]
             self.types_with_unknown_class = self._types_known_to(self._module)
 
     def rehearse(self, rehearsal: Rehearsal) -> None:
@@ -183,7 +193,9 @@ class Adapter(Engine):
             return None
         if has_unknown_class:
             return self._describe_unlisted("UnknownForCausalLM", model_type)
-        implied = self._classes_by_type()[model_type]
+        implied = self._class_of_own_config(model_type) or self._classes_by_type().get(
+            model_type, ""
+        )
         found = self.describe(implied)
         if not isinstance(found, Description):
             return found
@@ -191,38 +203,67 @@ class Adapter(Engine):
             found, resolved_as=found.resolved_as or implied, via="model_type"
         )
 
+    def _class_of_own_config(self, model_type: str) -> str:
+        """Some of vLLM's own config classes fill in the architecture."""
+        if model_type not in self._own_configs:
+            return ""
+        config_class = self._own_configs[model_type]
+        try:
+            return str((config_class().architectures or [""])[0])
+        except Exception:  # Some have no defaults.
+            return ""
+
     def _describe_unlisted(self, name: str, model_type: str) -> Description | Removal | None:
-        resolved, via = self._resolve(name, model_type)
-        if resolved is not None:
-            found = self._describe_registered(resolved)
+        matches = (each for suffix, each in self._suffix_defaults() if name.endswith(suffix))
+        config = _ModelConfig(name, model_type, next(matches, ("generate", "none")))
+        resolved, via = self._resolve(name, config)
+        refusal = ""
+        if via == "transformers_fallback" and not model_type:
+            refusal = self._refusal_of_backend(name, config, resolved)
+        if resolved and not refusal:
+            found = self._describe_registered(resolved, config.convert_type)
             return dataclasses.replace(found, resolved_as=resolved, via=via)
         removal = Removal(
             self._table("_PREVIOUSLY_SUPPORTED_MODELS").get(name, ""),
             self._table("_OOT_SUPPORTED_MODELS").get(name, ""),
         )
-        return removal if removal != Removal() else None
+        if removal != Removal():
+            return removal
+        if refusal:
+            raise DeclinedError(f"it has no {name}, and its Transformers backend says: {refusal}")
+        return None
 
-    def _describe_registered(self, name: str) -> Description:
+    def _refusal_of_backend(self, name: str, config: _ModelConfig, resolved: str) -> str:
+        backend = self._registry.models[resolved].load_model_cls()
+        if not hasattr(backend, "_create_attention_instances"):
+            return ""
+        return str(_sibling("fallback").refusal_of(name, config.hf_config, backend))
+
+    def _describe_registered(self, name: str, conversion: str = "none") -> Description:
         entry = self._registry.models[name]
-        info = self._info.from_model_cls(entry.load_model_cls())
+        model = entry.load_model_cls()
+        if conversion in _CONVERTERS and importlib.util.find_spec(f"{_MODELS}.adapters"):
+            converters = importlib.import_module(f"{_MODELS}.adapters")
+            model = getattr(converters, _CONVERTERS[conversion])(model)
+        info = self._info.from_model_cls(model)
         capabilities = {field.name: getattr(info, field.name) for field in dataclasses.fields(info)}
+        if supports_lora := getattr(
+            sys.modules.get(f"{_MODELS}.interfaces"), "supports_lora", None
+        ):
+            capabilities.setdefault("supports_lora", bool(supports_lora(model)))
         is_lazy = hasattr(entry, "module_name")
         return Description(
             capabilities, f"{entry.module_name}:{entry.class_name}" if is_lazy else ""
         )
 
-    def _resolve(self, name: str, model_type: str) -> tuple[str | None, str]:
+    def _resolve(self, name: str, config: _ModelConfig) -> tuple[str, str]:
         """In vLLM's order: a name that asks for no conversion tries Transformers first."""
-        matches = (
-            defaults for suffix, defaults in self._suffix_defaults() if name.endswith(suffix)
-        )
-        config = _ModelConfig(name, model_type, next(matches, ("generate", "none")))
         ways = [(self._by_suffix, "suffix_rule"), (self._by_transformers, "transformers_fallback")]
         for way, via in reversed(ways) if config.convert_type == "none" else ways:
             resolved = way(name, config)
             if resolved in self.modules:
                 return resolved, via
-        return None, ""
+        return "", ""
 
     def _by_suffix(self, name: str, config: _ModelConfig) -> Any:
         if not self._suffix_defaults():

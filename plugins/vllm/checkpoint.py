@@ -13,6 +13,7 @@ from archreg_worker.rehearsal import Rehearsal
 from .no_storage import HollowOperations, storage_of, torch
 
 _NO_SUCH_PARAMETER = re.compile(r"(?:no module or parameter named|load nested weight) '([^']+)'")
+_NOT_INITIALISED = re.compile(r"not initialized from checkpoint: (.*)")
 
 
 class Checkpoint(WeightlessFiles):
@@ -26,16 +27,28 @@ class Checkpoint(WeightlessFiles):
     def forget(self) -> None:
         self.names, self.shapes, self.last_taken = {}, {}, ""
 
+    def used_names(self) -> set[str]:
+        """The tensors that the loader has done more with than look at."""
+        copies = (copy for each in self._operations.copies.values() for copy in each)
+        used = {copy.source_storage for copy in copies} | self._operations.computed_with
+        return {name for storage, name in self.names.items() if storage in used}
+
     def _tensor(self, name: str, header: Any) -> Any:
         tensor = super()._tensor(name, header)
         self.names[self._operations.keep(tensor)] = name
         self._operations.has_invented_values = False
         return tensor
 
-    def report_refused_tensor(self, error: Exception, model: Any, is_whole: bool) -> None:
+    def report_refusal(self, error: Exception, model: Any, is_whole: bool) -> None:
         """`is_whole` says that this rank's parameters are no slices of the model's."""
         if match := _NO_SUCH_PARAMETER.search(str(error)):
             self._report_strangers(match[1], model)
+            return
+        if match := _NOT_INITIALISED.search(str(error)):
+            for name in sorted(re.findall(r"'([^']+)'", match[1])):
+                self._rehearsal.report_tensor("unloaded", name)
+            for name in sorted(set(self.shapes) - self.used_names()) if is_whole else ():
+                self._rehearsal.report_tensor("unexpected", name)
             return
         frames = [frame.f_locals for frame, _ in traceback.walk_tb(error.__traceback__)][::-1]
         held = (self.names.get(storage_of(each)) for names in frames for each in _tensors(names))

@@ -4,7 +4,13 @@ package: vllm
 formats: [huggingface, mistral]
 runs_model_code: true
 
+errors: errors.yaml
+
 programs: [vllm]
+launch:
+  subcommands: [serve]
+  modules: [vllm.entrypoints.openai.api_server, vllm.entrypoints.cli.main]
+  model_options: [--model]
 
 variables: [VLLM_PLUGINS, VLLM_TARGET_DEVICE, VLLM_USE_MODELSCOPE, CUDA_VISIBLE_DEVICES]
 shown_variables: [VLLM_PLUGINS, VLLM_TARGET_DEVICE, VLLM_USE_MODELSCOPE, VLLM_USE_V1]

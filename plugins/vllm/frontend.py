@@ -14,13 +14,19 @@ from .internals import find, home_of
 _PROCESSOR_CODE = ("vllm/transformers_utils/processor.py", "transformers/processing_utils.py")
 
 
-def withhold_tokenizer() -> None:
-    """transformers would make up an empty tokenizer, and the model be blamed for what it lacks."""
+class _AbsentTokenizer:
+    """Many a model's constructor only keeps the tokenizer for later."""
 
-    def refuse(*_: object, **__: object) -> NoReturn:
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("__"):
+            raise AttributeError(name)
         raise NotJudgedError("this model is built with its tokenizer, which is absent")
 
-    home_of("cached_get_tokenizer", "tokenizers.registry").cached_get_tokenizer = refuse
+
+def withhold_tokenizer() -> None:
+    """transformers would make up an empty tokenizer, and the model be blamed for what it lacks."""
+    registry = home_of("cached_get_tokenizer", "tokenizers.registry")
+    registry.cached_get_tokenizer = lambda *_, **__: _AbsentTokenizer()
 
 
 def lacks_processor(folder: str) -> bool:

@@ -56,12 +56,23 @@ def using(config: Any) -> Any:
     return find("set_current_vllm_config", "config")(config)
 
 
+def tell_why_inspections_fail() -> None:
+    """vLLM only logs why a model's module does not import, and raises a vaguer error."""
+    kind = find("_ModelRegistry", "model_executor.models.registry")
+    raise_unsupported = kind._raise_for_unsupported
+
+    def raise_cause(registry: Any, architectures: list[str]) -> None:
+        for name in filter(registry.models.__contains__, architectures):
+            registry.models[name].inspect_model_cls()
+        raise_unsupported(registry, architectures)
+
+    kind._raise_for_unsupported = raise_cause
+
+
 def work_in_this_process() -> None:
     """Takes out the waits and child processes that only a real launch has a use for."""
     registry = home_of("_run_in_subprocess", "model_executor.models.registry")
     registry._run_in_subprocess = lambda function: function()
     registry._LazyRegisteredModel._save_modelinfo_to_cache = lambda *_: None
-    # vLLM would log why a model's module does not import, and raise an error that does not say.
-    registry._try_inspect_model_cls = lambda _, model: model.inspect_model_cls()
     for name in ("transformers_utils.repo_utils", "transformers_utils.config"):
         home_of("with_retry", name).with_retry = lambda function, *_, **__: function()

@@ -52,9 +52,12 @@ class Launch:
         self._check_parser_names()
         self._leave_out_remote_draft()
         self.has_weights = has_weights(rehearsal.model)
+        self.remote_tokenizer = options.tokenizer if is_remote(options.tokenizer) else ""
+        if self.remote_tokenizer:
+            options.tokenizer = None
         tokenizer = options.tokenizer or rehearsal.model
         # A path that leads nowhere is for vLLM to refuse.
-        self.lacks_tokenizer = is_remote(tokenizer) or (
+        self.lacks_tokenizer = bool(self.remote_tokenizer) or (
             os.path.isdir(tokenizer) and not has_tokenizer(tokenizer)
         )
         # vLLM tells Mistral's format by its weights, so it must be told where they are absent.

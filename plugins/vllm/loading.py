@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import traceback
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,7 @@ from . import described_gpu
 from .checkpoint import Checkpoint
 from .internals import find, home_of, module_or_none
 from .no_storage import HollowOperations, large_tensors_hollow, torch
+from .ranks import ranks_sharing_a_tensor
 from .tally import optional_parameters
 
 _LOADERS = "model_executor.model_loader"
@@ -46,12 +48,13 @@ class Loading:
         self.operations = HollowOperations()
         self.checkpoint = Checkpoint(rehearsal, self.operations)
         self._is_processing_whole = True
+        self._refusal: Exception | None = None
 
     def build(self, config: Any, model_config: Any, prefix: str = "") -> Any:
         initialize = find("initialize_model", f"{_LOADERS}.utils")
-        with _in_dtype_of(model_config), self.operations, torch.device("meta"):  # noqa: SIM117
-            with large_tensors_hollow():
-                return initialize(config, model_config=model_config, prefix=prefix)
+        hollow = large_tensors_hollow()
+        with _in_dtype_of(model_config), self.operations, torch.device("meta"), hollow:
+            return initialize(config, model_config=model_config, prefix=prefix)
 
     @contextlib.contextmanager
     def without_values(self) -> Iterator[None]:
@@ -72,9 +75,28 @@ class Loading:
         finally:
             operations.may_invent_values = before
 
-    def load(self, model: Any, model_config: Any, load_config: Any, is_whole: bool) -> set[str]:
+    @contextlib.contextmanager
+    def taking_tensors(self, model: Any, config: Any) -> Iterator[None]:
+        """Goes around code that reads weight files, and reports the tensor that it refuses."""
+        self.checkpoint.forget()
+        try:
+            with self.without_values():
+                yield
+        except Exception as error:
+            if limit_of_meta_tensors(error):
+                raise
+            frames = traceback.walk_tb(error.__traceback__)
+            if not any(
+                frame.f_code.co_name == "process_weights_after_loading" for frame, _ in frames
+            ):
+                self.checkpoint.report_refusal(error, model, ranks_sharing_a_tensor(config) == 1)
+            elif not _is_vllms_verdict(error):
+                raise NotJudgedError("quantising while loading needs real tensors") from error
+            raise
+
+    def load(self, model: Any, config: Any, model_config: Any, load_config: Any = None) -> set[str]:
         """Gives the parameters that vLLM holds to be loaded, or to need no loading."""
-        loader = _loader_for(load_config)
+        loader = _loader_for(load_config or config.load_config)
         claimed: set[str] = set()
         load_weights = model.load_weights
 
@@ -83,15 +105,10 @@ class Loading:
             claimed.update(names or ())
             return names
 
-        self.checkpoint.forget()
         model.load_weights = load_and_note
         try:
-            with _in_dtype_of(model_config), self.without_values():
+            with _in_dtype_of(model_config), self.taking_tensors(model, config):
                 loader.load_weights(model, model_config)
-        except Exception as error:
-            if limit_of_meta_tensors(error) is None:
-                self.checkpoint.report_refused_tensor(error, model, is_whole)
-            raise
         finally:
             del model.load_weights
         return optional_parameters(loader, model, claimed)
@@ -115,17 +132,24 @@ class Loading:
 
     @contextlib.contextmanager
     def _as_far_as_it_runs(self, module: Any = None, *_: object) -> Iterator[Any]:
-        """Most layers end in a kernel that repacks real values. The checks before it still count."""
-        is_self_contained = module is not None and not any(module.children())
+        """Most layers end in a kernel that needs real values. The checks before it count."""
         try:
             with described_gpu.without_device(), self.without_values():
                 yield module
         except Exception as error:
             # A step that uses other layers may fail only because those were left half done.
-            is_fair = is_self_contained or self._is_processing_whole
-            if getattr(error, "is_refusal", False) or (
-                is_fair and limit_of_meta_tensors(error) is None
-            ):
-                vars(error)["is_refusal"] = True
+            is_fair = self._is_processing_whole or (
+                module is not None and not list(module.children())
+            )
+            if error is self._refusal or (is_fair and _is_vllms_verdict(error)):
+                self._refusal = error
                 raise
             self._is_processing_whole = False
+
+
+def _is_vllms_verdict(error: Exception) -> bool:
+    """Whether vLLM raised it on purpose, and not a kernel that met a hollow tensor."""
+    *_, (frame, _line) = traceback.walk_tb(error.__traceback__)
+    is_vllms = str(frame.f_globals.get("__name__")).startswith("vllm.")
+    is_meant = isinstance(error, (ValueError, AssertionError, RuntimeError))
+    return is_vllms and is_meant and limit_of_meta_tensors(error) is None

@@ -23,6 +23,12 @@ def weights_bytes(models: Iterable[Any]) -> int:
     return sum({storage_of(each): each.untyped_storage().nbytes() for each in tensors}.values())
 
 
+def offloads_weights(config: Any) -> bool:
+    """Which of them leave the device is up to the model runner, which is not rehearsed."""
+    offload = config.offload_config
+    return bool(offload.uva.cpu_offload_gb or offload.prefetch.offload_group_size)
+
+
 def cache_layers(config: Any) -> dict[str, Any]:
     """What each layer that was built with this config asks of the KV cache."""
     current_platform().update_block_size_for_backend(config)
@@ -35,15 +41,13 @@ def cache_layers(config: Any) -> dict[str, Any]:
 def _bytes_per_token(layers: dict[str, Any]) -> int:
     """Recurrent state and an encoder's keys do not grow with the tokens."""
     growing = find("AttentionSpec", "v1.kv_cache_interface")
-    fixed = find("CrossAttentionSpec", "v1.kv_cache_interface")
-    specs = [getattr(layer, "spec", layer) for layer in layers.values()]
-    return round(
-        sum(
-            spec.page_size_bytes / spec.block_size
-            for spec in specs
-            if isinstance(spec, growing) and not isinstance(spec, fixed)
-        )
-    )
+    total = 0.0
+    for layer in layers.values():
+        # Newer versions tell cross-attention by its manager, and older ones by its spec.
+        spec, kind = getattr(layer, "spec", layer), getattr(layer, "manager_cls", type(layer))
+        if isinstance(spec, growing) and not kind.__name__.startswith("CrossAttention"):
+            total += spec.page_size_bytes / spec.block_size
+    return round(total)
 
 
 class _Planned(Exception):

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from archreg_worker.meta_tensors import staying_weightless
 from archreg_worker.rehearsal import NotJudgedError
 
 torch: Any = importlib.import_module("torch")
@@ -14,8 +17,10 @@ _FunctionMode: Any = torch.overrides.TorchFunctionMode
 _trees: Any = importlib.import_module("torch.utils._pytree")
 _aten = torch.ops.aten
 
+_KERNELS = (torch._ops.OpOverload, torch._ops.OpOverloadPacket)
 _CONSTANTS = (torch.tensor, torch.arange, torch.linspace)
 _ALLOCATIONS = (torch.empty, torch.zeros, torch.ones, torch.full, torch.rand, torch.randn)
+_INDEX_TYPES = (torch.int32, torch.int64, torch.bool)
 _MOST_REAL_CONSTANTS = 1 << 12
 _MOST_REAL_ELEMENTS = 1 << 20
 _QUESTIONS = (_aten._local_scalar_dense.default, _aten.equal.default, _aten.allclose.default)
@@ -26,14 +31,33 @@ def storage_of(tensor: Any) -> int:
     return int(tensor.untyped_storage()._cdata)
 
 
+def _tensors_in(*arguments: Any) -> list[Any]:
+    return [each for each in _trees.tree_leaves(arguments) if torch.is_tensor(each)]
+
+
+def _run_kernel(kernel: Any, args: Any, kwargs: Any) -> Any:
+    """A compiled kernel that was not written for hollow tensors would follow a null pointer."""
+    overload = getattr(kernel, "default", kernel)
+    if not any(each.is_meta for each in _tensors_in(args, kwargs)) or (
+        torch._C._dispatch_has_kernel_for_dispatch_key(overload.name(), "Meta")
+    ):
+        return kernel(*args, **kwargs)
+    if overload._schema.returns:
+        raise NotJudgedError(f"the kernel {overload.name()} needs real tensors")
+    return None
+
+
 class _SmallConstants(_FunctionMode):  # type: ignore[misc]
-    """Constructors compute with small tables, such as ALiBi's slopes, so those stay real."""
+    """Constructors compute with small tables, such as maps of experts, so those stay real."""
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if isinstance(function, _KERNELS) and not str(function).startswith(("aten.", "prims.")):
+            return _run_kernel(function, args, kwargs)
         if function in _CONSTANTS or function in _ALLOCATIONS:
             hollow = function(*args, **{**kwargs, "device": "meta", "pin_memory": False})
-            is_constant = function in _CONSTANTS
+            is_index = hollow.dim() == 1 and hollow.dtype in _INDEX_TYPES
+            is_constant = function in _CONSTANTS or (is_index and function is not torch.empty)
             if hollow.numel() > (_MOST_REAL_CONSTANTS if is_constant else _MOST_REAL_ELEMENTS):
                 return hollow
             if is_constant and not any(getattr(each, "is_meta", False) for each in args):
@@ -41,8 +65,10 @@ class _SmallConstants(_FunctionMode):  # type: ignore[misc]
         return function(*args, **kwargs)
 
 
-def large_tensors_hollow() -> Any:
-    return _SmallConstants()
+@contextlib.contextmanager
+def large_tensors_hollow() -> Iterator[None]:
+    with staying_weightless(), _SmallConstants():
+        yield
 
 
 class Region(NamedTuple):
@@ -91,13 +117,11 @@ class HollowOperations(_DispatchMode):  # type: ignore[misc]
             return op(*args, **kwargs)
         if op is _aten.copy_.default or (op is _aten.fill_.Tensor and args[1].is_meta):
             return self._copy(*args[:2])
-        tensors = [each for each in _trees.tree_leaves((args, kwargs)) if torch.is_tensor(each)]
+        tensors = _tensors_in(args, kwargs)
         hollow = [each for each in tensors if each.is_meta]
         if not hollow:
             return op(*args, **kwargs)
         self.computed_with.update(map(self.keep, hollow))
-        if op.namespace not in ("aten", "prims"):
-            return self._run_kernel(op, args, kwargs)
         if op in _QUESTIONS and self.may_invent_values:
             self.has_invented_values = True
             if op is not _aten._local_scalar_dense.default:
@@ -105,8 +129,6 @@ class HollowOperations(_DispatchMode):  # type: ignore[misc]
             return (
                 False if args[0].dtype == torch.bool else 0.0 if args[0].is_floating_point() else 0
             )
-        if op is _aten._to_copy.default and self.may_invent_values:
-            kwargs = {**kwargs, "device": hollow[0].device, "pin_memory": False}
         if len(hollow) < len(tensors):
             args, kwargs = _trees.tree_map_only(torch.Tensor, _hollowed, (args, kwargs))
         return op(*args, **kwargs)
@@ -120,14 +142,6 @@ class HollowOperations(_DispatchMode):  # type: ignore[misc]
             copy = Copy(_region(target), _region(source), self.keep(source))
             self.copies.setdefault(self.keep(target), []).append(copy)
         return target
-
-    def _run_kernel(self, op: Any, args: Any, kwargs: Any) -> Any:
-        """A compiled kernel that was not written for hollow tensors would follow a null pointer."""
-        if torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "Meta"):
-            return op(*args, **kwargs)
-        if not op._schema.returns:
-            return None
-        raise NotJudgedError(f"the kernel {op.name()} needs real tensors")
 
 
 def _hollowed(tensor: Any) -> Any:

@@ -3,27 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
-from archreg_worker.rehearsal import NotJudgedError, Rehearsal
+from archreg_worker.rehearsal import NotJudgedError
 
 from .internals import find, home_of
 from .no_storage import torch
 
 _META = torch.device("meta")
-
-
-@contextlib.contextmanager
-def judging(rehearsal: Rehearsal, part: str) -> Iterator[None]:
-    """The note stays only where the part is refused."""
-    rehearsal.note("part", part)
-    try:
-        yield
-    except NotJudgedError:
-        rehearsal.note("part", "")
-        raise
-    rehearsal.note("part", "")
 
 
 def lora_runner(config: Any, model: Any) -> Any:
@@ -35,8 +23,7 @@ def lora_runner(config: Any, model: Any) -> Any:
     return runner
 
 
-def adapters_of(options: Any, config: Any) -> dict[str, Any]:
-    """Each adapter's request to the workers, by its path."""
+def adapter_requests(options: Any, config: Any) -> list[Any]:
     request = find("LoRARequest", "lora.request")
     defaults = getattr(config.lora_config, "default_mm_loras", None) or {}
     requests = [request(name, 1, path) for name, path in defaults.items()]
@@ -45,7 +32,7 @@ def adapters_of(options: Any, config: Any) -> dict[str, Any]:
         requests[-1].is_3d_lora_weight = getattr(each, "is_3d_lora_weight", False)
     for number, each in enumerate(requests, 1):
         each.lora_int_id = number
-    return {each.lora_path: each for each in requests}
+    return requests
 
 
 def has_draft_model(config: Any) -> bool:

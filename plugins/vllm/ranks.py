@@ -39,6 +39,12 @@ def _use_groups_without_peers(distributed: Any, state: Any) -> None:
     state.in_the_same_node_as = lambda group, *_, **__: [True] * group.size()
 
 
+def ranks_sharing_a_tensor(config: Any) -> int:
+    """The most among which one tensor may be divided."""
+    parallel = config.parallel_config
+    return int(parallel.world_size_across_dp // parallel.pipeline_parallel_size)
+
+
 def become_rank(config: Any, pipeline_stage: int = 0) -> None:
     """Takes the stage's last rank, whose slices reach the far end of each tensor."""
     parallel = config.parallel_config

@@ -17,7 +17,7 @@ def _either(values: list[int]) -> str:
 
 
 def blame_an_argument(rehearsal: Rehearsal, options: Any, attempt: Callable[..., Any]) -> None:
-    """`attempt(**changes)` repeats what was refused. It gives the config, or None if it fails too."""
+    """`attempt(**changes)` repeats what was refused. It gives the config, or None on failure."""
     for name in _SIZES:
         given = getattr(options, name, 1)
         if given != 1 and attempt(**{name: 1}):

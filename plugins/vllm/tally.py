@@ -14,6 +14,7 @@ from archreg_worker.rehearsal import Rehearsal
 from .checkpoint import Checkpoint
 from .internals import find
 from .no_storage import Copy, HollowOperations, Region, storage_of
+from .ranks import ranks_sharing_a_tensor
 
 # A quantised layer's other parameters, such as its index tables, are optional in some checkpoints.
 _ALWAYS_STORED = re.compile(r"(weight|weight_packed|weight_scale(_inv|_2)?|scales|bias)$")
@@ -48,15 +49,14 @@ class Tally:
         self._cut: dict[str, tuple[list[int], list[int] | None]] = {}
         self._linear = find("LinearBase", "model_executor.layers.linear")
 
-    def count(self, model: Any, excused: set[str], ranks: int) -> None:
-        """`ranks` is the most among which one tensor may be divided."""
-        names, copies = self._checkpoint.names, self._operations.copies
+    def count(self, model: Any, config: Any, excused: set[str], owner: str = "") -> None:
+        """`owner` follows the names of a model that is not the one being served."""
+        copies, ranks = self._operations.copies, ranks_sharing_a_tensor(config)
         reads = collections.defaultdict(list)
         for copy in (copy for each in copies.values() for copy in each):
             reads[copy.source_storage].append(copy.source)
-        self._taken.update(names.values())
-        used = reads.keys() | self._operations.computed_with
-        self._used.update(name for storage, name in names.items() if storage in used)
+        self._taken.update(name + owner for name in self._checkpoint.shapes)
+        self._used.update(name + owner for name in self._checkpoint.used_names())
 
         parameters = dict(model.named_parameters())
         written = {name: copies.get(storage_of(each), []) for name, each in parameters.items()}
@@ -72,7 +72,7 @@ class Tally:
             if written[name]:
                 is_lacking = self._has_gap(name, parameter, module)
                 if isinstance(module, self._linear) or parameter.dim() == 3:
-                    self._find_cut_tensors(written[name], reads, ranks)
+                    self._find_cut_tensors(written[name], reads, ranks, owner)
             else:
                 is_needed = (
                     usual or _ALWAYS_STORED.search(name) or not hasattr(module, "quant_method")
@@ -80,7 +80,7 @@ class Tally:
                 is_lacking = bool(is_needed and parameter.numel()) and name not in excused
             if is_lacking:
                 absent = _absent_tensors(name, self._sources(written[name]), usual, model)
-                self._unloaded.update(dict.fromkeys(absent))
+                self._unloaded.update(dict.fromkeys(each + owner for each in absent))
 
     def _sources(self, copies: list[Copy]) -> set[str]:
         names = self._checkpoint.names
@@ -97,7 +97,10 @@ class Tally:
         # Kernels pad their experts, but pad all the weights of a layer alike.
         kin = [each for each in module.parameters(recurse=False) if each.dim() == 3]
         shares = (self._expert_shares(each) for each in kin if each.dtype == parameter.dtype)
-        return min(self._expert_shares(parameter)) < 0.6 * max(map(max, shares))
+        own = self._expert_shares(parameter)
+        return min(own) < 0.99 * max(
+            *own, 0.6 * max(map(max, shares)), _share_due(parameter, module)
+        )
 
     def _expert_shares(self, parameter: Any) -> list[float]:
         """How much of each expert's part of the parameter was written."""
@@ -111,7 +114,7 @@ class Tally:
         return sizes
 
     def _find_cut_tensors(
-        self, copies: list[Copy], reads: dict[int, list[Region]], ranks: int
+        self, copies: list[Copy], reads: dict[int, list[Region]], ranks: int, owner: str
     ) -> None:
         """A loader takes as much of a tensor as the config leads it to expect, and no more."""
         for copy in copies:
@@ -119,7 +122,7 @@ class Tally:
             if name is None or copy.source_storage in self._operations.computed_with:
                 continue
             found, regions = self._checkpoint.shapes[name], set(reads[copy.source_storage])
-            # The last rank of an uneven division has less than its share, but never half of it.
+            # The last rank of an uneven division has less than its share, but reaches the end.
             is_cut = (
                 _size(regions) < math.prod(found)
                 if ranks == 1
@@ -129,7 +132,7 @@ class Tally:
             )
             if is_cut:
                 is_plain = ranks == 1 and len(regions) == 1 and len(copy.source.shape) == len(found)
-                self._cut[name] = (found, list(copy.source.shape) if is_plain else None)
+                self._cut[name + owner] = (found, list(copy.source.shape) if is_plain else None)
 
     def report(self, rehearsal: Rehearsal, are_all_offered: bool) -> None:
         """`are_all_offered` is false where other ranks take whole tensors that this one leaves."""
@@ -139,6 +142,17 @@ class Tally:
         if self._unloaded and are_all_offered:
             for name in sorted(self._taken - self._used):
                 rehearsal.report_tensor("unexpected", name)
+
+
+def _share_due(parameter: Any, module: Any) -> float:
+    """How much of an expert's matrix is not padding, where its layer tells. Otherwise zero."""
+    sizes = getattr(module, "moe_config", None)
+    if sizes is None or sizes.tp_size > 1:
+        return 0.0
+    padded = sizes.hidden_dim * sizes.intermediate_size_per_partition
+    unpadded = sizes.hidden_dim_unpadded * sizes.intermediate_size_per_partition_unpadded
+    is_plain = math.prod(parameter.shape[1:]) in (padded, 2 * padded)
+    return float(unpadded / padded) if is_plain else 0.0
 
 
 def _reaches_end(region: Region, shape: list[int]) -> bool:

@@ -1,0 +1,220 @@
+# vLLM's words for why it does not start. The first row that matches decides.
+
+# The arguments.
+- match: 'error: unrecognized arguments: (\S+)'
+  cause: invalid_argument
+  culprit: $1
+- match: 'error: ambiguous option: ([^\s=]+)'
+  cause: invalid_argument
+  culprit: $1
+- match: 'error: argument (-[^\s/:]+)'
+  cause: invalid_argument
+  culprit: $1
+- match: 'invalid tool call parser: (\S+)'
+  cause: invalid_argument
+  culprit: --tool-call-parser $1
+- match: "invalid reasoning parser: (\\S+)|Reasoning parser '([^']+)' not found"
+  cause: invalid_argument
+  culprit: --reasoning-parser $1$2
+- match: 'The supplied chat template (?:string|path)'
+  cause: invalid_argument
+  culprit: --chat-template
+- match: 'Error: (--[\w-]+) (?:requires|must be)'
+  cause: invalid_argument
+  culprit: $1
+- match: 'must be divisible by tensor parallel size \((\d+)\)'
+  cause: invalid_argument
+  culprit: --tensor-parallel-size $1
+- match: 'Pipeline parallelism is not supported for this model'
+  cause: invalid_argument
+  culprit: --pipeline-parallel-size
+- match: 'User-specified max_model_len \((\d+)\) is greater than'
+  cause: invalid_argument
+  culprit: --max-model-len $1
+- match: 'does not match the quantization method specified in the `quantization` argument \((\S+)\)'
+  cause: invalid_argument
+  culprit: --quantization $1
+- match: 'Load format `([^`]+)` is not supported'
+  cause: invalid_argument
+  culprit: --load-format $1
+- match: 'LoRA rank (\d+) is greater than max_lora_rank (\d+)'
+  cause: invalid_argument
+  culprit: --max-lora-rank $2
+  remedy: Give --max-lora-rank $1 or more.
+- match: 'LoRA is not enabled'
+  cause: invalid_argument
+  culprit: --lora-modules
+  remedy: Add --enable-lora.
+- match: 'No adapter found for (\S+)'
+  cause: invalid_argument
+  culprit: $1
+  remedy: Name a folder that holds an adapter_config.json.
+- match: 'Target and draft model should have the same vocabulary size'
+  cause: invalid_argument
+  culprit: --speculative-config
+  remedy: Use a draft model that has the target's vocabulary.
+- match: 'UsageError: '
+  stage: config
+  cause: invalid_argument
+
+# Memory.
+- match: 'is larger than the available KV cache memory|No available memory for the cache blocks'
+  cause: too_large
+  remedy: Give a shorter --max-model-len, or more memory to the KV cache.
+
+# The architecture.
+- match: 'contains custom code which must be executed|consider setting `trust_remote_code=True`|requires you to execute the \w+ file'
+  cause: remote_code
+  summary: The model brings its own code (auto_map), which needs trust_remote_code and was not run.
+- match: 'does not appear to have a file named (\S+\.py)'
+  cause: incomplete_model
+  culprit: $1
+- match: 'Model architecture (\w+) was supported in vLLM until v(\S+),'
+  cause: removed
+  culprit: $1
+  remedy: Use vLLM $2 or older.
+- match: 'Model architecture (\w+) is not supported in-tree anymore\. Please install the plugin at (\S+)'
+  cause: removed
+  culprit: $1
+  remedy: Install the plugin at $2.
+- match: "Model architectures \\['([^']+)'.*\\] are not supported for now"
+  cause: unknown_architecture
+  culprit: $1
+  summary: vLLM has no architecture $1.
+- match: 'has model type `([^`]+)` but Transformers does not recognize'
+  cause: unsupported_feature
+  culprit: $1
+  summary: Neither vLLM nor its transformers knows the model type $1.
+- match: "not found in the forward method of <class '[\\w.]*?(\\w+)'>"
+  cause: unsupported_feature
+  culprit: $1
+  summary: vLLM has no code of its own for this architecture, and its Transformers backend cannot call $1.
+- match: "does not dispatch through the Transformers attention interface|dispatches attention from more than one module|^KeyError: 'vllm'|is not compatible with vLLM"
+  cause: unsupported_feature
+  culprit: Transformers backend
+  summary: vLLM has no code of its own for this architecture, and its Transformers backend cannot replace the model's attention.
+
+# What this build or device lacks.
+- match: 'Unknown quantization method: (\S+?)\. '
+  cause: unsupported_feature
+  culprit: $1
+  summary: This version of vLLM does not have the quantisation method $1.
+- match: '(\S+) quantization is currently not supported in|The quantization method (\S+) is (?:not supported|deprecated)'
+  cause: unsupported_feature
+  culprit: $1$2
+- match: 'Unknown RoPE scaling type (\S+)'
+  cause: unsupported_feature
+  culprit: $1
+- match: "Unsupported activation:? '?([\\w-]+)|Activation function '([^']+)' is not supported|function (\\S+) not found in ACT2FN|Unknown MoE activation: '?([\\w-]+)"
+  cause: unsupported_feature
+  culprit: $1$2$3$4
+- match: 'Bfloat16 is only supported on GPUs with'
+  cause: unsupported_feature
+  culprit: bfloat16
+  remedy: Give --dtype half, or use a newer GPU.
+- match: 'Failed to find a kernel that can implement the (\w+)|No (\w+) MoE backend supports'
+  cause: unsupported_feature
+  culprit: $1$2
+- match: 'Selected backend (?:AttentionBackendEnum\.)?(\w+) is not valid for this configuration'
+  cause: unsupported_feature
+  culprit: $1
+  remedy: Name another attention backend, or let vLLM choose.
+- match: 'No valid attention backend found for'
+  cause: unsupported_feature
+  culprit: attention backend
+  summary: None of vLLM's attention backends can serve this model, with these arguments, on this device.
+- match: "(\\w+ KV cache) is not supported by the \\w+ attention backend|MoE backend '(\\w+)' does not support"
+  cause: unsupported_feature
+  culprit: $1$2
+- match: 'with CUDA capability (sm_\d+) is not compatible with the current PyTorch'
+  cause: unsupported_feature
+  culprit: $1
+  remedy: Use a later GPU, or builds of vLLM and PyTorch that were compiled for this one.
+- match: 'No valid [\w ]*backend found|is not supported for the current GPU|[Mm]in(?:imum)? capability'
+  cause: unsupported_feature
+- match: '(\w+) does not support LoRA yet|vLLM (?:does not yet support|only supports) (\S+)'
+  cause: unsupported_feature
+  culprit: $1$2
+- match: 'Tokenizer class (\S+) does not exist'
+  cause: unsupported_feature
+  culprit: $1
+
+# The files.
+- match: 'Cannot find any model weights with'
+  cause: incomplete_model
+  summary: vLLM finds no weight files of a kind that it reads at the top of the folder.
+- match: 'Weight files referenced in index but missing|doesn''t contain tensors'
+  cause: incomplete_model
+- match: 'Error while deserializing header: .*(?:incomplete metadata|[Ii]ncompleteBuffer|too small|TooSmall|invalid header length|InvalidHeaderLength)'
+  cause: incomplete_model
+- match: 'Error while deserializing header'
+  cause: invalid_model
+- match: "Can't load (?:image processor|video processor|feature extractor|processor) for"
+  cause: incomplete_model
+  culprit: preprocessor_config.json
+  summary: The model is multimodal, and the folder lacks the files of its processor, such as preprocessor_config.json.
+- match: 'Could not detect config format for no config file found'
+  cause: incomplete_model
+  culprit: config.json
+  summary: vLLM finds no config.json. It reads a params.json only beside consolidated*.safetensors.
+- match: 'Cannot find the config file for (\S+)'
+  cause: invalid_config
+  culprit: $1
+- match: "the config file at '(?:[^']*/)?([^']+)' is not a valid JSON"
+  cause: invalid_config
+  culprit: $1
+
+# The tensors.
+- match: "There is no module or parameter named '([^']+)'|Attempted to load nested weight '([^']+)'"
+  cause: weights_mismatch
+  culprit: $1$2
+- match: "Following weights were not initialized from checkpoint: \\{'([^']+)'"
+  cause: weights_mismatch
+  culprit: $1
+- match: "is tied to '([^']+)' in .* was not found in the checkpoint"
+  cause: weights_mismatch
+  culprit: $1
+- match: "expected target modules in .* but received \\['([^']+)'"
+  cause: weights_mismatch
+  culprit: $1
+  summary: The model has no layer that can take the adapter's $1.
+  remedy: Use the base model that the adapter was trained on.
+- match: 'Attempted to load weight \(|Tried to load weights of size|exceeds dimension size|The embedding LoRA size'
+  cause: weights_mismatch
+
+# The config.
+- match: 'Should have a `model_type` key'
+  cause: invalid_config
+  culprit: model_type
+- match: "Validation error for field '(\\w+)'|validation errors? for \\w+\\n(\\w+)\\n|Config' object has no attribute '(\\w+)'"
+  cause: invalid_config
+  culprit: $1$2$3
+
+# An error of these kinds is the fault of what the stage reads, unless it is about a module or a digest.
+- match: '^NotImplementedError: |(?:is|are) (?:only supported|supported only|not supported) (?:on|for|by) (?:CPU|CUDA|GPU|this)'
+  stage: config
+  cause: unsupported_feature
+- match: '^NotImplementedError: |(?:is|are) (?:only supported|supported only|not supported) (?:on|for|by) (?:CPU|CUDA|GPU|this)'
+  stage: build
+  cause: unsupported_feature
+- match: '^NotImplementedError: '
+  stage: weights
+  cause: unsupported_feature
+- match: &bad_value "^(?:[\\w.]*(?:Value|Validation|Key|Index|Assertion|ZeroDivision|JSONDecode)Error\\b(?!.*(?:digital envelope|hash type|binary incompatibility|already used by))|(?:Type|Attribute)Error: .*(?:'(?:NoneType|str|int|float|list|dict)'|, not (?:NoneType|str|float)))"
+  stage: config
+  cause: invalid_config
+- match: *bad_value
+  stage: build
+  cause: invalid_config
+- match: *bad_value
+  stage: tokenizer
+  cause: invalid_tokenizer
+- match: "^Exception: |^OSError: Can't load tokenizer|^\\w*Error: .*(?:ModelProto|Error parsing)"
+  stage: tokenizer
+  cause: invalid_tokenizer
+- match: '^RuntimeError: .*negative dimension'
+  stage: build
+  cause: invalid_config
+- match: '^(?:AssertionError|KeyError|IndexError|RuntimeError: .*(?:shape|size|dimension))'
+  stage: weights
+  cause: weights_mismatch

@@ -1,0 +1,66 @@
+"""Tries vLLM's Transformers backend on an architecture's default config.
+
+vLLM's registry sends almost any class of transformers to the backend, which refuses many of them
+only as it builds the model.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import tempfile
+import traceback
+from typing import Any
+
+from .internals import find, using, work_in_this_process
+from .no_storage import large_tensors_hollow, torch
+from .ranks import become_rank
+
+# These steps of the backend look at the model's code, and not at the sizes in its config.
+_DECIDING_STEPS = ("_decorate_for_torch_compile", "_create_attention_instances")
+
+
+class _Accepted(Exception):
+    """The backend has found a place for each of its attention layers."""
+
+
+def _without_kernels(backend: Any) -> Any:
+    """Real attention layers would ask for a device, which a question about a name does not have."""
+
+    def create_attention(self: Any, *arguments: Any, **options: Any) -> None:
+        backend._create_attention_instances(self, *arguments, **options)
+        raise _Accepted
+
+    members = {
+        "_get_attn_cls": lambda _: torch.nn.Identity,
+        "_create_attention_instances": create_attention,
+    }
+    return type(backend.__name__, (backend,), members)
+
+
+def _build(name: str, default_config: Any, backend: Any) -> None:
+    stated = copy.deepcopy(default_config)
+    stated.architectures = [name]
+    with tempfile.TemporaryDirectory() as folder:
+        stated.save_pretrained(folder)
+        model_config = find("ModelConfig", "config")(folder, skip_tokenizer_init=True)
+    config = find("VllmConfig", "config")(device_config=find("DeviceConfig", "config")("cpu"))
+    config.model_config = model_config
+    become_rank(config)
+    with using(config), torch.device("meta"), large_tensors_hollow():
+        _without_kernels(backend)(vllm_config=config, prefix="")
+
+
+def refusal_of(name: str, default_config: Any, backend: Any) -> str:
+    """The backend's reason, if it refuses. Any other failure may be the default config's alone."""
+    try:
+        with contextlib.suppress(_Accepted):
+            work_in_this_process()
+            _build(name, default_config, backend)
+    except Exception as error:
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        is_deciding = any(frame.f_code.co_name in _DECIDING_STEPS for frame in frames)
+        is_vllms = str(frames[-1].f_globals.get("__name__")).startswith("vllm.")
+        if isinstance(error, ValueError) and is_deciding and is_vllms:
+            return " ".join(str(error).split())
+    return ""

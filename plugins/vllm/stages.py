@@ -1,0 +1,44 @@
+"""Tells the limits of the method from vLLM's refusals."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator
+
+from archreg_worker.evidence import chain_of
+from archreg_worker.meta_tensors import has_weights, limit_of_meta_tensors
+from archreg_worker.rehearsal import NotJudgedError, Rehearsal, Stage
+
+from . import described_gpu, frontend
+
+_OFFLINE = re.compile(
+    r"LocalEntryNotFoundError|OfflineModeIsEnabled|ConnectError|ConnectionError"
+    r"|Invalid repository ID or local directory specified: '\w[\w.-]*/[\w.-]+'"
+)
+
+
+def _limit_behind(error: Exception, folder: str) -> NotJudgedError | None:
+    if limit := limit_of_meta_tensors(error):
+        return limit
+    if any(_OFFLINE.search(f"{type(each).__name__}: {each}") for each in chain_of(error)):
+        return NotJudgedError("it needs files from a hub, and a rehearsal stays offline")
+    is_bare = not has_weights(folder) and frontend.lacks_processor(folder)
+    if is_bare and frontend.came_from_processor(error):
+        return NotJudgedError("this model needs its processor, whose files are absent")
+    return None
+
+
+@contextlib.contextmanager
+def stage(rehearsal: Rehearsal, name: Stage, part: str = "") -> Iterator[None]:
+    """`part` is the adapter or draft model that a refusal in here would be about."""
+    rehearsal.note("part", part)
+    with rehearsal.stage(name), described_gpu.without_device():
+        try:
+            yield
+        except Exception as error:
+            limit = _limit_behind(error, rehearsal.model)
+            if limit is None or limit is error:
+                raise
+            raise limit from error
+    rehearsal.note("part", "")

@@ -1,0 +1,100 @@
+"""What vLLM's workers do between building their models and asking for a KV cache."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+from archreg_worker.meta_tensors import has_weights
+from archreg_worker.rehearsal import NotJudgedError, Rehearsal, Stage
+
+from . import memory, parts
+from .launch import is_remote
+from .loading import Loading, quantises_while_loading
+from .stages import stage
+from .tally import Tally
+
+
+class Workers:
+    """One worker for each stage of the pipeline, each in its turn."""
+
+    def __init__(
+        self, rehearsal: Rehearsal, loading: Loading, options: Any, loads_weights: bool
+    ) -> None:
+        self._rehearsal = rehearsal
+        self._loading = loading
+        self._options = options
+        self._loads_weights = loads_weights
+        self._tally = Tally(loading.checkpoint, loading.operations)
+        self._is_tally_whole = loads_weights
+        self._most_bytes = 0
+
+    def load(self, model: Any, config: Any, is_last_stage: bool) -> None:
+        # What such a model will take is known only once its layers have been quantised.
+        is_size_known = not quantises_while_loading(model)
+        size = memory.weights_bytes([model])
+        if self._loads_weights:
+            try:
+                with stage(self._rehearsal, "weights"):
+                    excused = self._loading.load(model, config, config.model_config)
+                    self._tally.count(model, config, excused)
+                    self._loading.tie_again(model, config.model_config)
+                    size = memory.weights_bytes([model])
+                    if self._loading.process(model, config.model_config) and not is_size_known:
+                        size, is_size_known = memory.weights_bytes([model]), True
+            except NotJudgedError:
+                self._is_tally_whole = False
+        with contextlib.suppress(NotJudgedError):
+            self._add_adapters(model, config)
+        if is_last_stage and parts.has_draft_model(config):
+            with contextlib.suppress(NotJudgedError):
+                size += self._add_draft(model, config)
+        if is_size_known and not memory.offloads_weights(config):
+            self._most_bytes = max(self._most_bytes, size)
+            self._rehearsal.report_memory(weights_bytes=self._most_bytes)
+
+    def report_tensors(self, config: Any) -> None:
+        if self._is_tally_whole:
+            self._tally.report(self._rehearsal, not config.parallel_config.enable_expert_parallel)
+
+    def _add_adapters(self, model: Any, config: Any) -> None:
+        if not (config.lora_config or self._options.lora_modules):
+            return
+        with stage(self._rehearsal, "build"), self._loading.without_values():
+            runner = parts.lora_runner(config, model)
+            requests = parts.adapter_requests(self._options, config)
+        name: Stage = "weights" if self._loads_weights else "build"
+        for request in requests:
+            if is_remote(path := request.lora_path):
+                self._rehearsal.leave_unjudged(name, f"the adapter {path} is not on this host")
+                continue
+            part = f"the adapter {request.lora_name}"
+            with stage(self._rehearsal, name, part), self._loading.taking_tensors(model, config):
+                runner.add_lora(request)
+
+    def _add_draft(self, target: Any, config: Any) -> int:
+        """Gives the bytes that it adds."""
+        folder = config.speculative_config.draft_model_config.model
+        loads_weights = self._loads_weights and has_weights(folder)
+        if self._loads_weights and not loads_weights:
+            self._rehearsal.leave_unjudged("weights", "the draft model has no weight files")
+        excused: dict[Any, set[str]] = {}
+
+        def load_model(loader: Any, vllm_config: Any, model_config: Any, prefix: str = "") -> Any:
+            vllm_config.device_config.device = config.device_config.device
+            draft = self._loading.build(vllm_config, model_config, prefix)
+            excused[draft] = set()
+            if loads_weights:
+                excused[draft] = self._loading.load(draft, config, model_config, loader.load_config)
+            return draft
+
+        part = "the draft model"
+        with stage(self._rehearsal, "weights" if loads_weights else "build", part):
+            with self._loading.without_values():
+                parts.load_draft(config, target, load_model)
+            # Only now does the draft hold the embeddings that it borrows from the target.
+            borrowed = set(map(id, target.parameters()))
+            for draft, names in excused.items() if loads_weights else ():
+                names |= {name for name, each in draft.named_parameters() if id(each) in borrowed}
+                self._tally.count(draft, config, names, f" of {part}")
+        return memory.weights_bytes([target, *excused]) - memory.weights_bytes([target])
