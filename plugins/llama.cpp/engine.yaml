@@ -7,3 +7,7 @@ library: libllama.so
 library_folders: [lib, lib64, bin, build/bin]
 
 shown_variables: [GGML_BACKEND_PATH]
+
+errors: errors.yaml
+launch:
+  model_options: [--model, -m]

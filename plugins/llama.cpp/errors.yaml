@@ -15,12 +15,15 @@
 - match: 'V cache (?:quantization requires flash_attn|type \S+ with block size .*)|quantized V cache was requested.*'
   cause: invalid_argument
   culprit: --cache-type-v
+  remedy: Use --cache-type-v f16, or, if the message asks for it, turn --flash-attn on.
 - match: 'K cache type \S+ with block size .*'
   cause: invalid_argument
   culprit: --cache-type-k
+  remedy: Use --cache-type-k f16.
 - match: 'n_seq_max must be <= \d+'
   cause: invalid_argument
   culprit: --parallel
+  remedy: Give --parallel a smaller number.
 
 # Files that are absent or cut.
 - match: 'failed to open GGUF file ''(.*-\d{5}-of-\d{5}\.gguf)'''
@@ -31,10 +34,14 @@
   stage: config
   cause: invalid_argument
   culprit: $1
+  summary: $1 is absent or cannot be read.
+  remedy: Mend that path in the arguments.
 - match: 'failed to open GGUF file ''(.*)'''
   stage: weights
   cause: invalid_argument
   culprit: $1
+  summary: $1 is absent or cannot be read.
+  remedy: Mend that path in the arguments.
 - match: 'tensor ''(\S+)'' data is not within the file bounds.*'
   cause: incomplete_model
   culprit: $1
@@ -96,10 +103,10 @@
   remedy: Use the one that was made for this model.
 
 # Malformed files.
-- match: 'gguf_init_from_file\w*: (?:duplicate (?:key|tensor name)|tensor|key) ''(.*?)''.*'
+- match: 'gguf_init_from_\w+: (?:duplicate (?:key|tensor name)|tensor|key) ''(.*?)''.*'
   cause: invalid_model
   culprit: $1
-- match: 'gguf_init_from_file\w*: (?!failed to open).*|gguf_reader.*'
+- match: 'gguf_init_from_\w+: (?!failed to open).*'
   cause: invalid_model
 - match: 'gguf\.cpp:\d+: .*'
   cause: invalid_model

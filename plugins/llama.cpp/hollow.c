@@ -92,7 +92,7 @@ static const redirection reading[] = {
     {"open", open_buffered},
     {"open64", open_buffered},
     {"mlock", do_nothing},
-    {"posix_madvise", do_nothing},
+    {"*madvise", do_nothing},
     {"posix_fadvise*", do_nothing},
     {"ggml_validate_row_data", skip_values},
     {"ggml_backend_tensor_set", set_tensor, &real_set_tensor},

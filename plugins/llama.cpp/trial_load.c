@@ -141,7 +141,6 @@ void trial_find_unbuildable(const char* engine_path, const char* const* names, i
     const pid_t child = fork_for_trials();
     if (child == 0) {
       close(STDERR_FILENO);
-      hide_devices();
       load_cpu_backend(engine_path);
       params.bytes[vocab_only_offset] = 0;
       while (shared->next < count) {
@@ -172,6 +171,8 @@ const char* trial_prepare(void* library) {
   model_file = memfd_create("trial.gguf", MFD_CLOEXEC);
   if (model_file < 0) return "no memory file could be made for the trial model";
   use_engine(library);
+  /* Even asking a GPU how much memory is free takes some of it. */
+  hide_devices();
   set_log(keep_errors, NULL);
   params = default_params();
 

@@ -12,7 +12,7 @@ typedef enum { TRIAL_LOADS, TRIAL_REJECTED, TRIAL_BROKE } trial_result;
 const char* trial_prepare(void* library);
 
 /* Some builds reject a name only past the point where a vocabulary-only load ends, so this tries
- * full loads, in other processes. Call it before trial_load, which may open a GPU. */
+ * full loads, in other processes. */
 void trial_find_unbuildable(const char* engine_path, const char* const* names, int count,
                             bool* is_unbuildable);
 

@@ -1,0 +1,134 @@
+"""Plugin ABI 1.1: a native plugin may rehearse, and an older one answers as it always did."""
+
+import json
+import shutil
+
+import pytest
+from harness import ARCHREG, EXAMPLE, SOURCE, program
+from model_files import gguf
+
+INCLUDE = f"-I{SOURCE}/plugins/include"
+KEPT = SOURCE / "tests/compatibility/0.1"
+
+DESCRIBE = """
+    #include <archreg/plugin.h>
+    static int describe(const archreg_host* host) {
+      host->add_architecture("ExampleForCausalLM");
+      return 0;
+    }"""
+
+
+def check(box, *arguments):
+    config = box.write("model/config.json", json.dumps({"architectures": [EXAMPLE]}))
+    command = [ARCHREG, "check", "--json", *box.options, config.parent]
+    finished = box.run(*command, *(["--", *arguments] if arguments else []))
+    [result] = json.loads(finished.stdout)["results"]
+    return result
+
+
+def use_rehearsal(box, body):
+    code = f"""{DESCRIBE}
+    #include <stdio.h>
+    static int rehearse(const archreg_rehearsal* r) {{ {body} }}
+    ARCHREG_REHEARSING_PLUGIN(describe, rehearse)"""
+    box.options = ["--plugin-file", box.library("librehearsing.so", code, INCLUDE)]
+
+
+def test_the_example_judges_its_arguments_and_nothing_else(example):
+    result = check(example, "--eager")
+    assert result["status"] == "supported"
+    unjudged = dict.fromkeys(("tokenizer", "build", "weights"), "not_judged")
+    assert result["rehearsal"]["stages"] == {"config": "passed"} | unjudged
+    result = check(example, "--eager", "--lazy")
+    assert (result["status"], result["rehearsal"]["stages"]["config"]) == ("failed", "failed")
+    assert (result["diagnosis"]["cause"], result["diagnosis"]["culprit"]) == (
+        "invalid_argument",
+        "--lazy",
+    )
+
+
+def test_a_plugin_built_for_abi_1_0_answers_by_the_name(box):
+    shutil.copytree(KEPT, box.root, dirs_exist_ok=True)
+    box.options = ["--plugin-file", box.library("libkept.so", "", "plugin.c")]
+    box.write("m.gguf", gguf({"general.architecture": "Working"}))
+    [result] = box.json("check", "m.gguf")["results"]
+    assert result["status"] == "supported"
+    assert result.get("rehearsal") is None
+
+
+def test_what_follows_a_descriptor_of_abi_1_0_is_not_called(box):
+    code = f"""{DESCRIBE}
+    static int rehearse(const archreg_rehearsal* r) {{ r->begin_stage("config"); return 1; }}
+    const archreg_plugin* archreg_plugin_entry(void) {{
+      static const archreg_plugin plugin = {{
+          offsetof(archreg_plugin, rehearse), 1, 0, describe, rehearse}};
+      return &plugin;
+    }}"""
+    box.options = ["--plugin-file", box.library("libshort.so", code, INCLUDE)]
+    result = check(box)
+    assert (result["status"], result.get("rehearsal")) == ("supported", None)
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flags"),
+    [
+        ("cc", ["-xc", "-std=c99"]),
+        ("c++", ["-xc++", "-std=c++98"]),
+        ("c++", ["-xc++", "-std=c++17", "-Wzero-as-null-pointer-constant"]),
+    ],
+)
+def test_a_source_written_for_abi_1_0_compiles_without_warnings(box, compiler, flags):
+    source = box.write("old.c", f"{DESCRIBE}\nARCHREG_PLUGIN(describe)\n")
+    strict = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-fsyntax-only"]
+    finished = box.run(program(compiler), *flags, *strict, INCLUDE, source)
+    assert finished.returncode == 0, finished.stderr
+
+
+def test_figures_and_unloaded_tensors_reach_the_answer(box):
+    use_rehearsal(
+        box,
+        """r->begin_stage("weights");
+        r->set_memory("weights_bytes", 4096);
+        r->set_parameters(2, 3);
+        r->add_tensor("unloaded", "gate.weight", NULL, NULL);
+        r->end_stage("weights", "passed", NULL);
+        return 0;""",
+    )
+    result = check(box)
+    assert (result["status"], result["rehearsal"]["stages"]["weights"]) == ("supported", "warned")
+    assert result["rehearsal"]["memory"]["weights_bytes"] == 4096
+    assert result["diagnosis"]["culprit"] == "gate.weight"
+
+
+def test_a_refusal_tells_of_the_tensor(box):
+    use_rehearsal(
+        box,
+        """r->begin_stage("weights");
+        r->add_tensor("misshapen", "gate.weight", "[4, 2]", "[4, 8]");
+        return r->refuse("it does not fit");""",
+    )
+    result = check(box)
+    assert (result["status"], result["diagnosis"]["cause"]) == ("failed", "weights_mismatch")
+    assert all(shape in result["diagnosis"]["summary"] for shape in ("[4, 2]", "[4, 8]"))
+
+
+def test_a_plugin_gets_the_skeleton_and_its_scratch_folder(box):
+    use_rehearsal(
+        box,
+        """char path[4096], text[64] = "";
+        r->begin_stage("config");
+        snprintf(path, sizeof path, "%s/note", r->scratch_path);
+        if (!fopen(path, "w")) return r->refuse("no scratch folder");
+        snprintf(path, sizeof path, "%s/config.json", r->model_path);
+        fgets(text, sizeof text, fopen(path, "r"));
+        r->end_stage("config", "not_judged", text);
+        return 0;""",
+    )
+    assert EXAMPLE in check(box)["rehearsal"]["reasons"]["config"]
+
+
+def test_a_failure_without_a_message_is_no_pass(box):
+    use_rehearsal(box, 'r->begin_stage("build"); return 7;')
+    result = check(box)
+    assert result["status"] != "supported"
+    assert "returned 7" in result["diagnosis"]["summary"]
