@@ -29,7 +29,7 @@ Diagnosis needs_remote_code(const Model& model, const std::string& who) {
                              "needs trust_remote_code and was not run.",
                              who, name),
       .remedy =
-          "If you trust that code, give archreg and the engine --trust-remote-code. Otherwise "
+          "If you trust that code, start the engine with trust_remote_code. Otherwise "
           "use an engine or a version that has the architecture."};
   name_absent_code(model, diagnosis);
   return diagnosis;

@@ -44,7 +44,11 @@ bool name_explains(const Result& result, const Diagnosis& refusal) {
 
 void take_refusal(const Rehearsal& rehearsal, const Diagnosis& refusal, const Model& model,
                   Result& result) {
-  if (name_explains(result, refusal)) return;
+  if (name_explains(result, refusal)) {
+    if (!result.diagnosis || result.diagnosis->cause != Cause::remote_code) return;
+    result.diagnosis->remedy += " To rehearse that code, give archreg --trust-remote-code.";
+    return;
+  }
   result.diagnosis = explained_refusal(rehearsal, refusal, model);
   if (refusal.cause == Cause::unknown_architecture)
     result.diagnosis->cause = Cause::unsupported_feature;
@@ -111,7 +115,8 @@ void apply_rehearsals(const Rehearsals& rehearsals, const Model& model, const Qu
   bool has_changed = false;
   for (Result& result : answer.results) {
     const auto outcome = [&] {
-      return std::pair(result.status, result.diagnosis ? result.diagnosis->summary : "");
+      const auto& diagnosis = result.diagnosis;
+      return std::pair(result.status, diagnosis ? diagnosis->summary + diagnosis->remedy : "");
     };
     const auto before = outcome();
     if (const auto found = rehearsals.find(result.source->plugin.id); found != rehearsals.end()) {

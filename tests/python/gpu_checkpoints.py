@@ -21,7 +21,11 @@ LAYOUTS = {
     ),
     "fp8-static": (
         {"quant_method": "fp8", "activation_scheme": "static"},
-        lambda n, k: {"weight": ("F8_E4M3", n, k), "weight_scale": ("F32",), "input_scale": ("F32",)},
+        lambda n, k: {
+            "weight": ("F8_E4M3", n, k),
+            "weight_scale": ("F32",),
+            "input_scale": ("F32",),
+        },
     ),
     "awq": (
         {"quant_method": "awq", "bits": 4, "group_size": _GROUP, "zero_point": True},
@@ -69,7 +73,9 @@ def _as_experts(config, shapes):
     """Makes a Qwen3-MoE of a Llama."""
     head = (_SIZE["width"] // _SIZE["heads"],)
     config.update(architectures=["Qwen3MoeForCausalLM"], model_type="qwen3_moe", head_dim=head[0])
-    config.update(num_experts=_EXPERTS, num_experts_per_tok=2, moe_intermediate_size=_SIZE["hidden"])
+    config.update(
+        num_experts=_EXPERTS, num_experts_per_tok=2, moe_intermediate_size=_SIZE["hidden"]
+    )
     for name in [name for name in shapes if ".mlp." in name]:
         layer, shape = name.partition(".mlp.")[0], shapes.pop(name)
         shapes |= {name.replace(".mlp.", f".mlp.experts.{i}."): shape for i in range(_EXPERTS)}

@@ -150,3 +150,15 @@ def test_the_core_names_no_engine():
         and re.search("|".join(kinds), path.read_text(), re.IGNORECASE)
     ]
     assert len(kinds) >= 3 and naming == []
+
+
+def test_two_adapters_of_one_kind_share_no_cached_answer(box):
+    toy = SOURCE / "examples/adapters/toy"
+    for folder in ("sound", "broken"):
+        shutil.copytree(toy, box.root / folder / "toy")
+    box.write("broken/toy/adapter.py", "def broken(:")
+    box.use_python(sys.executable, "toy")
+    assert box.json("query", "ToyForCausalLM", "--adapter-dir", "sound")["status"] == "supported"
+    answer = box.json("query", "ToyForCausalLM", "--adapter-dir", "broken")
+    assert answer["status"] == "undetermined"
+    assert "update toy" not in answer["diagnosis"]["remedy"]

@@ -71,7 +71,7 @@ def test_each_engine_is_asked_only_about_its_formats(mini):
     }
     assert check(mini, "llama")["status"] == "unsupported"
     mini.write("m.gguf", llama())
-    assert by_plugin(mini.json("check", "m.gguf")) == {
+    assert by_plugin(mini.json("check", "m.gguf", "--depth", "architecture")) == {
         "llama.cpp": ("supported", None),
         "vllm": ("unsupported", "other_format"),
     }

@@ -145,12 +145,13 @@ void print_model(Terminal& out, const Json& model) {
 
 void print_by_architecture(Terminal& out, const Json& verdict) {
   print_model(out, member(verdict, "model"));
-  print_answer(out, verdict);
   for (const Json& result : member(verdict, "results")) {
     if (!result.contains("rehearsal")) continue;
     out.line({"Rehearsed on " + member_text(result, "plugin") + ":"});
     print_stages(out, member(result, "rehearsal"));
+    out.line();
   }
+  print_answer(out, verdict);
 }
 
 }  // namespace

@@ -71,7 +71,9 @@ class Footprint:
     def report(self, channel: Channel) -> None:
         self._send(channel, "variable", self._variables.names())
         state = (len(sys.modules), len(sys.path_importer_cache), tuple(sys.path))
-        if state == self._state_when_reported and not (self._imported or self._opened or self._sought_libraries):
+        if state == self._state_when_reported and not (
+            self._imported or self._opened or self._sought_libraries
+        ):
             return
         self._state_when_reported = state
         with self.paused():
