@@ -25,7 +25,7 @@ from .gpu_torch import (
     describe_to_triton,
 )
 
-_DRIVER = Path(__file__).with_name("gpu_driver.so")
+_DRIVER = Path(__file__).with_name("libgpu_driver.so")
 
 # The platform that asks PyTorch about the device, and the checks that it must be able to make.
 _MEANS = ("class NonNvmlCudaPlatform", "def check_if_supports_dtype", "def get_valid_backends")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import linecache
 import re
+import sys
 import traceback
 from collections.abc import Iterator
 from types import SimpleNamespace
@@ -19,6 +20,10 @@ _FROM_THE_DRIVER = re.compile(
 )
 # Tensors are on the meta device, so code that insists on their place fails for that alone.
 _TEST_OF_PLACE = re.compile(r"^\s*(assert|if|elif)\b.*(\.is_cuda\b(?!\()|device\.type\b)", re.M)
+# vLLM turns these kernels off where it finds no nvcc, as on most hosts that have no GPU.
+_COMPILED_ON_THE_SPOT = re.compile("flashinfer|deep_?gemm", re.IGNORECASE)
+_UNAVAILABLE = re.compile(r"not (support|available|installed|valid)|requires|No valid")
+_OF_ANOTHER_GPU = re.compile(r"\w+: \[[^\]]*compute capability not supported[^\]]*\]")
 
 # Each time that the device was asked for, whether or not the engine went on without it.
 _unmet: list[str] = []
@@ -49,6 +54,13 @@ def _tests_a_place(error: BaseException) -> bool:
     return False
 
 
+def _may_be_for_want_of_nvcc(message: str) -> bool:
+    find_nvcc = getattr(sys.modules.get("vllm.utils.flashinfer"), "_flashinfer_nvcc_path", None)
+    if find_nvcc is None or not _UNAVAILABLE.search(message):
+        return False
+    return bool(_COMPILED_ON_THE_SPOT.search(_OF_ANOTHER_GPU.sub("", message))) and not find_nvcc()
+
+
 def _reason_behind(error: Exception) -> str:
     for each in chain_of(error):
         if isinstance(each, NeedsDeviceError):
@@ -57,6 +69,8 @@ def _reason_behind(error: Exception) -> str:
             return f"it needs a real GPU: {str(each).strip().splitlines()[0][:200]}"
         if _tests_a_place(each):
             return "vLLM checks that a tensor is on the GPU"
+        if _may_be_for_want_of_nvcc(str(each)):
+            return "it may need FlashInfer or DeepGEMM, which vLLM turns off on a host without nvcc"
     return ""
 
 

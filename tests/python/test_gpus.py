@@ -1,4 +1,4 @@
-"""How the worker learns of this host's GPU, from a mock of NVIDIA's management library."""
+"""How the worker learns of this host's GPU, from a mock of NVML, and to whom it is described."""
 
 import json
 import os
@@ -103,3 +103,34 @@ def test_an_integrated_gpu_has_the_hosts_memory(box):
 def test_even_the_absence_of_a_gpu_has_inputs(box):
     records = set(ask(box, INIT=9)[1])
     assert records >= {"variable\tCUDA_VISIBLE_DEVICES", "file\t/dev/nvidiactl"}
+
+
+DESCRIBE = """
+import importlib, sys
+describing = importlib.import_module("adapter.described_gpu")
+describing.describe_gpu(None)
+importlib.import_module("vllm.platforms")
+with describing.without_device():
+    print("judged", "torch" in sys.modules)
+"""
+
+
+@pytest.mark.parametrize(
+    ("version", "cuda", "expected"),
+    [
+        ("0.32.0+cpu", "'13.0'", "judged False"),
+        ("0.32.0+rocm", "None", "NotJudgedError: archreg rehearses only"),
+        ("0.8.4", "'12.4'", "NotJudgedError: archreg cannot describe a GPU"),
+    ],
+)
+def test_no_gpu_is_described_to_a_vllm_that_lacks_the_means(box, version, cuda, expected):
+    platform = f"class current_platform:\n  is_cpu = lambda: {'cpu' in version}"
+    box.write("vllm/platforms/__init__.py", platform)
+    box.write("vllm/platforms/cuda.py", "class NonNvmlCudaPlatform: pass")
+    box.write("torch/version.py", f"cuda: Optional[str] = {cuda}")
+    for package in ("vllm", "torch"):
+        box.write(f"{package}/__init__.py")
+    box.distribution("vllm", version, folder=box.root)
+    (box.root / "adapter").symlink_to(SOURCE / "plugins/vllm")
+    run = box.run(sys.executable, "-Bc", DESCRIBE, PYTHONPATH=SOURCE / "inspector/worker/python")
+    assert expected in run.stdout + run.stderr
