@@ -26,21 +26,26 @@ static void* (*real_read_stream)(void* stream, char* data, long size);
 bool has_run_out_of_addresses(void) { return is_out_of_addresses; }
 bool has_skipped_values(void) { return are_values_skipped; }
 
-static int do_nothing(void) { return 0; }
-
-static void* map_lazily(void* address, size_t size, int access, int flags, int file, off_t offset) {
-  void* memory = mmap(address, size, access, flags & ~MAP_POPULATE, file, offset);
-  if (memory == MAP_FAILED) is_out_of_addresses = true;
+static void* map_zeros(size_t size, int access) {
+  void* memory = mmap(NULL, size, access, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (memory == MAP_FAILED) {
+    is_out_of_addresses = true;
+  } else {
+    madvise(memory, size, MADV_NOHUGEPAGE);
+  }
   return memory;
+}
+
+/* The weights are holes, so zeros do as well, and the kernel fills no cache with them. */
+static void* map_weights(void* address, size_t size, int access) {
+  (void)address;
+  return map_zeros(size, access);
 }
 
 static void* allocate(size_t size) {
   if (size < LARGE_BUFFER) return real_allocate(size);
-  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-  void* memory = map_lazily(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
-  if (memory == MAP_FAILED) return NULL;
-  madvise(memory, size, MADV_NOHUGEPAGE);
-  return memory;
+  void* memory = map_zeros(size, PROT_READ | PROT_WRITE);
+  return memory == MAP_FAILED ? NULL : memory;
 }
 
 static void release(void* memory, size_t size) {
@@ -83,8 +88,8 @@ static bool skip_values(void) {
 }
 
 static const redirection mapping[] = {
-    {"mmap", map_lazily},
-    {"mmap64", map_lazily},
+    {"mmap", map_weights},
+    {"mmap64", map_weights},
 };
 static const redirection clearing[] = {{"ggml_backend_buffer_clear", do_nothing}};
 static const redirection reading[] = {

@@ -58,8 +58,6 @@ static int wait_by_clock(pthread_cond_t* condition, pthread_mutex_t* lock, clock
   return pthread_cond_clockwait(condition, lock, clock, deadline);
 }
 
-static int succeed(void) { return 0; }
-
 /* It comes back as if interrupted, so that the listening thread notices when it is to end. */
 static int accept_nobody(void) {
   usleep(5000);
@@ -109,15 +107,15 @@ static const redirection server_calls[] = {
     {"llama_free", free_context},
     {"llama_adapter_lora_init", load_adapter},
     {"mtmd_init_from_file", load_projector},
-    {"llama_log_set", succeed},
+    {"llama_log_set", do_nothing},
     /* Fitting goes by the memory that is free on this host at this moment. */
-    {"llama_params_fit", succeed},
-    {"_Z17common_fit_params*", succeed},
+    {"llama_params_fit", do_nothing},
+    {"_Z17common_fit_params*", do_nothing},
     {"_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE", wait_on, &real_wait},
     {"pthread_cond_timedwait", wait_until},
     {"pthread_cond_clockwait", wait_by_clock},
-    {"bind", succeed},
-    {"listen", succeed},
+    {"bind", do_nothing},
+    {"listen", do_nothing},
     {"accept", accept_nobody},
     {"accept4", accept_nobody},
     {"getaddrinfo", resolve_locally},

@@ -39,9 +39,13 @@ static tensor* const* sources_of(const tensor* node) {
   return (tensor* const*)((const char*)node + bench.sources_offset);
 }
 
+void* small_context(void) {
+  ENGINE_FUNCTION(void*, ggml_init, context_params);
+  return ggml_init((context_params){.memory_size = 16384, .has_no_data = true});
+}
+
 /* The place of a node's sources is found by making a node. */
 static bool prepare(void) {
-  ENGINE_FUNCTION(void*, ggml_init, context_params);
   ENGINE_FUNCTION(size_t, ggml_tensor_overhead, void);
   ENGINE_FUNCTION(tensor*, ggml_new_tensor_1d, void*, int, int64_t);
   ENGINE_FUNCTION(tensor**, ggml_sqr, void*, tensor*);
@@ -50,7 +54,7 @@ static bool prepare(void) {
   ENGINE_FUNCTION(void*, ggml_backend_reg_by_name, const char*);
   ENGINE_FUNCTION(void*, ggml_backend_reg_get_proc_address, void*, const char*);
   if (!ggml_backend_init_by_type || !engine_function("ggml_graph_add_node")) return false;
-  void* context = ggml_init((context_params){.memory_size = 16384, .has_no_data = true});
+  void* context = small_context();
   tensor* source = ggml_new_tensor_1d(context, F32, 1);
   tensor** words = ggml_sqr(context, source);
   for (size_t i = 0; !bench.sources_offset && i < ggml_tensor_overhead() / sizeof(void*); ++i) {

@@ -4,3 +4,6 @@
 
 /* Runs each kind of operation once, on zeros, and returns GGML_STATUS_SUCCESS. */
 int try_kernels(void* scheduler, void* graph);
+
+/* A new ggml_context with room for a few tensors without data, and a small graph. */
+void* small_context(void);

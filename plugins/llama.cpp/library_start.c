@@ -38,8 +38,8 @@ static bool is_plain_decoder(const void* model) {
 static void warm_up(void* context) {
   ENGINE_FUNCTION(opaque_params, llama_batch_get_one, int32_t*, int32_t);
   ENGINE_FUNCTION(int32_t, llama_decode, void*, opaque_params);
-  int32_t token = 0;
-  llama_decode(context, llama_batch_get_one(&token, 1));
+  int32_t tokens[2] = {0};
+  llama_decode(context, llama_batch_get_one(tokens, COUNT(tokens)));
 }
 
 static int start(const archreg_rehearsal* rehearsal, bool may_defer) {
@@ -49,7 +49,7 @@ static int start(const archreg_rehearsal* rehearsal, bool may_defer) {
   opaque_params params = llama_context_default_params();
   /* n_ctx has always come first. Zero asks for the length that the model was trained with. */
   memset(params.bytes, 0, sizeof(uint32_t));
-  if (may_defer) skip_reserving_buffers();
+  if (may_defer) skip_trial_graphs();
   void* context = create_context(model, params);
   if (is_plain_decoder(model)) {
     warm_up(context);
@@ -65,6 +65,7 @@ int start_library(const archreg_rehearsal* rehearsal, bool may_defer) {
     return judge_nothing(rehearsal, "the adapter cannot keep this build from reading the weights");
   }
   if (setjmp(ending) != 0) return result;
+  skip_value_tables();
   if (load_cpu_backend(rehearsal->engine_path)) return start(rehearsal, may_defer);
   return may_defer ? NEEDS_SERVER
                    : judge_nothing(rehearsal, "this build's CPU backend was not found");

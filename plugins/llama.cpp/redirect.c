@@ -16,6 +16,8 @@ void* engine_function(const char* name) {
   return function ? function : dlsym(RTLD_NEXT, name);
 }
 
+int do_nothing(void) { return 0; }
+
 typedef struct {
   const redirection* table;
   size_t count;

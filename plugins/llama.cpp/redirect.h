@@ -29,6 +29,9 @@ typedef struct {
   void* original;    /* The address of a pointer that gets the function itself, or null. */
 } redirection;
 
+/* A replacement for functions that return nothing, or 0 for success. */
+int do_nothing(void);
+
 /* Redirects the calls that one library makes: the one that `address` lies in. Returns how many of
  * its imports matched. */
 int redirect_calls_from(const void* address, const redirection* table, size_t count);

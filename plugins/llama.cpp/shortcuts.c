@@ -1,9 +1,11 @@
 #include "shortcuts.h"
 
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "kernels.h"
 #include "redirect.h"
 
 /* Gives what sscanf would for "blk.%d.", or -1 for a text that only sscanf should judge. */
@@ -37,14 +39,43 @@ __attribute__((format(scanf, 2, 3))) static int scan(const char* text, const cha
   return matches;
 }
 
-static bool succeed(void) { return true; }
-
-void scan_layer_numbers_quickly(void) {
-  static const redirection scanning[] = {{"sscanf", scan}, {"__isoc*_sscanf", scan}};
-  redirect_calls_from(engine_function("llama_model_default_params"), scanning, COUNT(scanning));
+static void* empty_graph(void) {
+  ENGINE_FUNCTION(void*, ggml_new_graph_custom, void*, size_t, bool);
+  return ggml_new_graph_custom(small_context(), 1, false);
 }
 
-void skip_reserving_buffers(void) {
-  static const redirection reserving[] = {{"ggml_backend_sched_reserve", succeed}};
+static int64_t (*real_find_tensor)(const void* header, const char* name);
+static int64_t (*count_tensors)(const void* header);
+static const char* (*tensor_name)(const void* header, int64_t index);
+
+/* The engine's own search starts at the first tensor each time, but they are asked for in order. */
+static int64_t find_tensor(const void* header, const char* name) {
+  static int64_t last = -1;
+  const bool is_next =
+      ++last < count_tensors(header) && strcmp(tensor_name(header, last), name) == 0;
+  if (!is_next) last = real_find_tensor(header, name);
+  return last;
+}
+
+void look_up_tensors_quickly(void) {
+  static const redirection searching[] = {
+      {"sscanf", scan},
+      {"__isoc*_sscanf", scan},
+      {"gguf_find_tensor", find_tensor, &real_find_tensor},
+  };
+  count_tensors = engine_function("gguf_get_n_tensors");
+  tensor_name = engine_function("gguf_get_tensor_name");
+  redirect_calls_from(engine_function("llama_model_default_params"), searching, COUNT(searching));
+}
+
+void skip_value_tables(void) {
+#ifdef __x86_64__ /* On other processors the same function also detects features. */
+  static const redirection filling[] = {{"ggml_cpu_init", do_nothing}};
+  redirect_calls_from(engine_function("ggml_cpu_init"), filling, COUNT(filling));
+#endif
+}
+
+void skip_trial_graphs(void) {
+  static const redirection reserving[] = {{"_ZN13llama_context13graph_reserve*", empty_graph}};
   redirect_calls_from(engine_function("llama_model_default_params"), reserving, COUNT(reserving));
 }

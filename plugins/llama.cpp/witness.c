@@ -215,7 +215,7 @@ bool follow_engine(witness new_follower) {
   follower = new_follower;
   main_model = NULL;
   hide_devices();
-  scan_layer_numbers_quickly();
+  look_up_tensors_quickly();
   redirect_calls_from(llama_log_set, steps, COUNT(steps));
   redirect_calls_from(engine_function("mtmd_init_from_file"), steps, COUNT(steps));
   redirect_calls_from(engine_function("ggml_init"), aborting, COUNT(aborting));
