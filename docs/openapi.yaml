@@ -216,6 +216,7 @@ components:
         architecture: {type: string, description: Which of a model's architectures this is about}
         capabilities: {$ref: "#/components/schemas/Capabilities"}
         capabilities_if_fixed: {$ref: "#/components/schemas/Capabilities"}
+        unconverted_capabilities: {$ref: "#/components/schemas/Names"}
         implementation: {type: string}
         resolved_as: {type: string}
         via: {type: string}

@@ -7,7 +7,6 @@
 
 #include <filesystem>
 
-#include "support/error.hpp"
 #include "support/files.hpp"
 
 namespace archreg {
@@ -50,8 +49,8 @@ ScratchFolder::ScratchFolder(const Environment& environment) {
   remove_abandoned(parent);
   path_ = parent + "/" + std::string(scratch_prefix) + "XXXXXX";
   if (mkdtemp(path_.data()) == nullptr) {
-    throw Error("cannot make a scratch folder in " + parent + ": " + error_text(errno) +
-                "; set TMPDIR to a folder that can be written");
+    throw ScratchError("cannot make a scratch folder in " + parent + ": " + error_text(errno) +
+                       "; set TMPDIR to a folder that can be written");
   }
   lock_.reset(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   flock(lock_.get(), LOCK_EX);

@@ -4,14 +4,20 @@
 
 #include "support/descriptor.hpp"
 #include "support/environment.hpp"
+#include "support/error.hpp"
 
 namespace archreg {
+
+// There is no room for scratch files, or no place where they may be written.
+struct ScratchError : Error {
+  using Error::Error;
+};
 
 // A private folder in TMPDIR that goes with this object. One that a killed process left behind is
 // removed when the next is made.
 class ScratchFolder {
  public:
-  explicit ScratchFolder(const Environment& environment);  // Throws Error.
+  explicit ScratchFolder(const Environment& environment);  // Throws ScratchError.
   ~ScratchFolder();
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;

@@ -9,8 +9,8 @@
 #include "registry/model/gguf_header.hpp"
 #include "registry/model/problem.hpp"
 #include "registry/model/readers.hpp"
-#include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/scratch_folder.hpp"
 
 namespace archreg {
 namespace {
@@ -57,7 +57,7 @@ bool is_small_file(const ModelFile& file, const std::string& name) {
 }
 
 SkeletonFile read_skeleton_file(const std::string& path, ModelCode code) {
-  if (!is_regular_file(path)) return {.kind = SkeletonFile::Kind::broken_link};
+  if (access(path.c_str(), R_OK) != 0) return {.kind = SkeletonFile::Kind::broken_link};
   const std::string name = lower_case(file_name(path));
   const ModelFile file(path);
   SkeletonFile kept{.size = file.size()};
@@ -132,18 +132,22 @@ class SkeletonMaker {
   std::uint64_t bytes_ = 0;
 };
 
+[[noreturn]] void throw_unwritable(const std::string& path, int code) {
+  throw ScratchError(
+      fmt::format("cannot write {}: {}; set TMPDIR to a folder with room for sparse files", path,
+                  error_text(code)));
+}
+
 void write_skeleton_file(const SkeletonFile& file, const std::string& path) {
   if (file.kind == SkeletonFile::Kind::broken_link) {
-    if (symlink(".absent", path.c_str()) != 0) throw_system_error("cannot write " + path);
+    if (symlink(".absent", path.c_str()) != 0) throw_unwritable(path, errno);
     return;
   }
   const Descriptor out(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!out || !write_all(out.get(), file.head) ||
       ftruncate(out.get(), static_cast<off_t>(file.size - file.tail.size())) != 0 ||
       lseek(out.get(), 0, SEEK_END) < 0 || !write_all(out.get(), file.tail)) {
-    throw Error(
-        fmt::format("cannot write {}: {}; set TMPDIR to a folder with room for sparse files", path,
-                    error_text(errno)));
+    throw_unwritable(path, errno);
   }
 }
 
@@ -171,7 +175,7 @@ void write_skeleton(const Skeleton& skeleton, const std::string& folder, bool ma
     const std::string path = folder + "/" + file.path;
     std::error_code error;
     std::filesystem::create_directories(parent_folder(path), error);
-    if (error) throw_system_error("cannot create " + parent_folder(path), error.value());
+    if (error) throw_unwritable(path, error.value());
     write_skeleton_file(file, path);
   }
 }

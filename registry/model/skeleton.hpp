@@ -10,7 +10,8 @@ namespace archreg {
 
 // One file of a skeleton. It is `head`, a hole, and `tail`, to a length of `size`.
 struct SkeletonFile {
-  // Code keeps its content only if it is trusted. A broken link is a defect, and so is kept.
+  // Code keeps its content only if it is trusted. A broken link is a defect, and so is kept. It
+  // also stands for a file that cannot be read.
   enum class Kind : std::uint8_t { data, code, broken_link };
   Kind kind = Kind::data;
   std::string path;  // This is relative to the skeleton's root.
@@ -31,12 +32,12 @@ inline constexpr std::uint64_t largest_skeleton = 1 << 30;
 
 enum class ModelCode { left_out, trusted };
 
-// These two throw UsageError if a file cannot be read, or the skeleton would be over the limit.
+// These two throw UsageError if the folder cannot be read, or the skeleton would be over the limit.
 Skeleton skeleton_of(const Model& model, ModelCode code);
 Skeleton skeleton_at(const std::string& folder_or_gguf, ModelCode code);
 
 // Writes the files into a new folder. Code that was left out becomes an empty file if
-// `marks_code`, and is otherwise absent. Throws Error.
+// `marks_code`, and is otherwise absent. Throws ScratchError.
 void write_skeleton(const Skeleton& skeleton, const std::string& folder, bool marks_code = false);
 
 }  // namespace archreg

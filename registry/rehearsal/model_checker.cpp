@@ -55,7 +55,7 @@ const Rehearse& ModelChecker::request_for(Case& each) {
   if (!scratch_) scratch_.emplace(registry_.inspector().worker_environment());
   const std::string writable = scratch_->path() + "/work";
   if (mkdir(writable.c_str(), 0700) != 0 && errno != EEXIST) {
-    throw_system_error("cannot create " + writable);
+    throw ScratchError("cannot create " + writable + ": " + error_text(errno));
   }
   const std::string folder = fmt::format("{}/{}", scratch_->path(), ++skeletons_written_);
   return each.request.emplace(each.plan.value().write_to(folder, writable));
@@ -68,7 +68,14 @@ void ModelChecker::rehearse(const Plugin& plugin, const std::vector<Case*>& case
     orders.push_back({each->plan.value().key(), requests_for(each->model),
                       [this, each] { return request_for(*each); }});
   }
-  const std::vector<PluginState> states = registry_.rehearse(plugin, orders, on_progress_);
+  std::vector<PluginState> states;
+  try {
+    states = registry_.rehearse(plugin, orders, on_progress_);
+  } catch (const ScratchError& error) {
+    // A container with a read-only root still gets the answer about the architecture.
+    for (Case* each : cases) each->rehearsals[plugin.id] = Rehearsal::unjudged(error.what());
+    return;
+  }
   for (std::size_t index = 0; index < cases.size(); ++index) {
     const Inspection& inspection = *states[index].inspection;
     Case& each = *cases[index];

@@ -6,12 +6,14 @@ import tempfile
 
 import native_plugins
 import real_engines
+import rehearsals
 
 BENCHMARKS = {
     "native": native_plugins.native,
     "daemon": native_plugins.daemon_speed,
     "scale": native_plugins.scale,
     "check": real_engines.check,
+    "rehearsal": rehearsals.rehearsal,
     "vllm": real_engines.vllm,
 }
 
