@@ -13,13 +13,7 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
-from archreg_worker.engine import (
-    DeclinedError,
-    Description,
-    Engine,
-    Removal,
-    UnrecognisedEngineError,
-)
+from archreg_worker.engine import Description, Engine, Removal, UnrecognisedEngineError
 from archreg_worker.rehearsal import Rehearsal
 
 _MODELS = "vllm.model_executor.models"
@@ -217,27 +211,21 @@ class Adapter(Engine):
         matches = (each for suffix, each in self._suffix_defaults() if name.endswith(suffix))
         config = _ModelConfig(name, model_type, next(matches, ("generate", "none")))
         resolved, via = self._resolve(name, config)
-        refusal = ""
-        if via == "transformers_fallback" and not model_type:
-            refusal = self._refusal_of_backend(name, config, resolved)
-        if resolved and not refusal:
+        is_fallback = via == "transformers_fallback" and not model_type
+        if resolved and not (is_fallback and self._is_refused_by_backend(name, config, resolved)):
             found = self._describe_registered(resolved, config.convert_type)
             return dataclasses.replace(found, resolved_as=resolved, via=via)
         removal = Removal(
             self._table("_PREVIOUSLY_SUPPORTED_MODELS").get(name, ""),
             self._table("_OOT_SUPPORTED_MODELS").get(name, ""),
         )
-        if removal != Removal():
-            return removal
-        if refusal:
-            raise DeclinedError(f"it has no {name}, and its Transformers backend says: {refusal}")
-        return None
+        return removal if removal != Removal() else None
 
-    def _refusal_of_backend(self, name: str, config: _ModelConfig, resolved: str) -> str:
+    def _is_refused_by_backend(self, name: str, config: _ModelConfig, resolved: str) -> bool:
         backend = self._registry.models[resolved].load_model_cls()
         if not hasattr(backend, "_create_attention_instances"):
-            return ""
-        return str(_sibling("fallback").refusal_of(name, config.hf_config, backend))
+            return False
+        return bool(_sibling("fallback").is_refused(name, config.hf_config, backend))
 
     def _describe_registered(self, name: str, conversion: str = "none") -> Description:
         entry = self._registry.models[name]

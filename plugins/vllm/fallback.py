@@ -51,8 +51,8 @@ def _build(name: str, default_config: Any, backend: Any) -> None:
         _without_kernels(backend)(vllm_config=config, prefix="")
 
 
-def refusal_of(name: str, default_config: Any, backend: Any) -> str:
-    """The backend's reason, if it refuses. Any other failure may be the default config's alone."""
+def is_refused(name: str, default_config: Any, backend: Any) -> bool:
+    """A failure in any other step may be the default config's alone, and so does not count."""
     try:
         with contextlib.suppress(_Accepted):
             work_in_this_process()
@@ -61,6 +61,5 @@ def refusal_of(name: str, default_config: Any, backend: Any) -> str:
         frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
         is_deciding = any(frame.f_code.co_name in _DECIDING_STEPS for frame in frames)
         is_vllms = str(frames[-1].f_globals.get("__name__")).startswith("vllm.")
-        if isinstance(error, ValueError) and is_deciding and is_vllms:
-            return " ".join(str(error).split())
-    return ""
+        return isinstance(error, ValueError) and is_deciding and is_vllms
+    return False

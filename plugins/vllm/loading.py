@@ -47,6 +47,9 @@ class Loading:
     def __init__(self, rehearsal: Rehearsal) -> None:
         self.operations = HollowOperations()
         self.checkpoint = Checkpoint(rehearsal, self.operations)
+        # Wrapping a layer for torch.compile judges nothing, and is a third of a build's time.
+        operation = find("CustomOp", "model_executor.custom_op")
+        operation.maybe_compile = lambda _, function, *__, **___: function
         self._is_processing_whole = True
         self._refusal: Exception | None = None
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,6 +20,7 @@ from .workers import Workers
 
 
 def rehearse(rehearsal: Rehearsal) -> None:
+    gc.freeze()  # Python would otherwise spend seconds at its exit on collecting vLLM's modules.
     with stage(rehearsal, "config"):
         work_in_this_process()
         tell_why_inspections_fail()
