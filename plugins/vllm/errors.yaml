@@ -135,6 +135,10 @@
 - match: '(\w+) does not support LoRA yet|vLLM (?:does not yet support|only supports) (\S+)'
   cause: unsupported_feature
   culprit: $1$2
+- match: '_C::(\w+)\(\) expected at most 0 argument'
+  cause: unsupported_feature
+  culprit: $1
+  summary: This build of vLLM lacks the kernel $1.
 - match: 'Tokenizer class (\S+) does not exist'
   cause: unsupported_feature
   culprit: $1

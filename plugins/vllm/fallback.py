@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import importlib
 import tempfile
 import traceback
 from typing import Any
@@ -31,7 +32,7 @@ def _without_kernels(backend: Any) -> Any:
         backend._create_attention_instances(self, *arguments, **options)
         raise _Accepted
 
-    members = {
+    members: dict[str, Any] = {
         "_get_attn_cls": lambda _: torch.nn.Identity,
         "_create_attention_instances": create_attention,
     }
@@ -39,6 +40,8 @@ def _without_kernels(backend: Any) -> Any:
 
 
 def _build(name: str, default_config: Any, backend: Any) -> None:
+    # Some models fetch a pretrained backbone as they are built.
+    vars(importlib.import_module("huggingface_hub.constants"))["HF_HUB_OFFLINE"] = True
     stated = copy.deepcopy(default_config)
     stated.architectures = [name]
     with tempfile.TemporaryDirectory() as folder:

@@ -48,6 +48,7 @@ class Launch:
         self.options = options = _parse([rehearsal.model, *rehearsal.arguments])
         options.model = rehearsal.model
         options.trust_remote_code = rehearsal.trusts_remote_code
+        options.mm_processor_cache_type = "lru"  # The other kind would outlive us in /dev/shm.
         find("validate_parsed_serve_args", *ARGUMENT_MODULES)(options)
         self._check_parser_names()
         self._leave_out_remote_draft()
@@ -102,5 +103,8 @@ class Launch:
         server = find("UsageContext", "usage.usage_lib").OPENAI_API_SERVER
         config = arguments.create_engine_config(usage_context=server, headless=options.headless)
         config.model_config.skip_tokenizer_init = self.options.skip_tokenizer_init
+        loaders = "model_executor.model_loader"
+        if config.load_config.load_format not in find("_LOAD_FORMAT_TO_MODEL_LOADER", loaders):
+            find("get_model_loader", loaders)(config.load_config)  # It refuses in its own words.
         described_gpu.adapt_config(config)
         return config

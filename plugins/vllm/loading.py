@@ -34,7 +34,7 @@ def _loader_for(load_config: Any) -> Any:
     """vLLM's loader, without the ways to read faster that would go round the stand-in files."""
     name = load_config.load_format
     kind = find("_LOAD_FORMAT_TO_MODEL_LOADER", _LOADERS).get(name)
-    if kind not in (None, find("DefaultModelLoader", _LOADERS)) or name in _DIRECT_READERS:
+    if kind is not find("DefaultModelLoader", _LOADERS) or name in _DIRECT_READERS:
         raise NotJudgedError(f"the loader {name} reads the weights in a way of its own")
     loader = find("get_model_loader", _LOADERS)(copy.deepcopy(load_config))
     loader.load_config.model_loader_extra_config.pop("enable_multithread_load", None)
@@ -152,6 +152,8 @@ class Loading:
 
 def _is_vllms_verdict(error: Exception) -> bool:
     """Whether vLLM raised it on purpose, and not a kernel that met a hollow tensor."""
+    if "expected at most 0 argument(s)" in str(error):  # This build lacks the kernel.
+        return True
     *_, (frame, _line) = traceback.walk_tb(error.__traceback__)
     is_vllms = str(frame.f_globals.get("__name__")).startswith("vllm.")
     is_meant = isinstance(error, (ValueError, AssertionError, RuntimeError))

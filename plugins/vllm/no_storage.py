@@ -38,9 +38,10 @@ def _tensors_in(*arguments: Any) -> list[Any]:
 def _run_kernel(kernel: Any, args: Any, kwargs: Any) -> Any:
     """A compiled kernel that was not written for hollow tensors would follow a null pointer."""
     overload = getattr(kernel, "default", kernel)
-    if not any(each.is_meta for each in _tensors_in(args, kwargs)) or (
-        torch._C._dispatch_has_kernel_for_dispatch_key(overload.name(), "Meta")
-    ):
+    is_real = not any(each.is_meta for each in _tensors_in(args, kwargs))
+    has_meta = torch._C._dispatch_has_kernel_for_dispatch_key(overload.name(), "Meta")
+    # A build declares with no arguments the kernels that it lacks, and a real call fails too.
+    if is_real or has_meta or not overload._schema.arguments:
         return kernel(*args, **kwargs)
     if overload._schema.returns:
         raise NotJudgedError(f"the kernel {overload.name()} needs real tensors")
@@ -54,14 +55,16 @@ class _SmallConstants(_FunctionMode):  # type: ignore[misc]
         kwargs = kwargs or {}
         if isinstance(function, _KERNELS) and not str(function).startswith(("aten.", "prims.")):
             return _run_kernel(function, args, kwargs)
-        if function in _CONSTANTS or function in _ALLOCATIONS:
-            hollow = function(*args, **{**kwargs, "device": "meta", "pin_memory": False})
-            is_index = hollow.dim() == 1 and hollow.dtype in _INDEX_TYPES
-            is_constant = function in _CONSTANTS or (is_index and function is not torch.empty)
-            if hollow.numel() > (_MOST_REAL_CONSTANTS if is_constant else _MOST_REAL_ELEMENTS):
-                return hollow
-            if is_constant and not any(getattr(each, "is_meta", False) for each in args):
-                kwargs = {**kwargs, "device": "cpu", "pin_memory": False}
+        if function not in _CONSTANTS and function not in _ALLOCATIONS:
+            return function(*args, **kwargs)
+        hollow = function(*args, **{**kwargs, "device": "meta", "pin_memory": False})
+        is_index = hollow.dim() == 1 and hollow.dtype in _INDEX_TYPES
+        is_constant = function in _CONSTANTS or (is_index and function is not torch.empty)
+        if hollow.numel() > (_MOST_REAL_CONSTANTS if is_constant else _MOST_REAL_ELEMENTS):
+            return hollow
+        # PyTorch learns its default device from where an empty tensor lands.
+        if is_constant and hollow.numel() and not any(each.is_meta for each in _tensors_in(args)):
+            kwargs = {**kwargs, "device": "cpu", "pin_memory": False}
         return function(*args, **kwargs)
 
 

@@ -17,7 +17,7 @@ from .no_storage import Copy, HollowOperations, Region, storage_of
 from .ranks import ranks_sharing_a_tensor
 
 # A quantised layer's other parameters, such as its index tables, are optional in some checkpoints.
-_ALWAYS_STORED = re.compile(r"(weight|weight_packed|weight_scale(_inv|_2)?|scales|bias)$")
+_ALWAYS_STORED = re.compile(r"(weight|weight_packed|weight_scale(_inv|_2)?|scales|\.bias)$")
 _LAYER = re.compile(r"(?<=\.)\d+(?=\.)")
 
 
@@ -61,7 +61,7 @@ class Tally:
         parameters = dict(model.named_parameters())
         written = {name: copies.get(storage_of(each), []) for name, each in parameters.items()}
         # What the other layers were given tells the name of the tensor that one layer lacks.
-        usual_sources = collections.defaultdict(set)
+        usual_sources: dict[str, set[str]] = collections.defaultdict(set)
         for name in parameters:
             usual_sources[_in_any_layer(name)].update(
                 map(_in_any_layer, self._sources(written[name]))
@@ -77,7 +77,8 @@ class Tally:
                 is_needed = (
                     usual or _ALWAYS_STORED.search(name) or not hasattr(module, "quant_method")
                 )
-                is_lacking = bool(is_needed and parameter.numel()) and name not in excused
+                is_given = name in excused or storage_of(parameter) in self._checkpoint.names
+                is_lacking = bool(is_needed and parameter.numel()) and not is_given
             if is_lacking:
                 absent = _absent_tensors(name, self._sources(written[name]), usual, model)
                 self._unloaded.update(dict.fromkeys(each + owner for each in absent))
