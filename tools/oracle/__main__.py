@@ -79,6 +79,8 @@ def main() -> int:
     for kind, prefix in options.prefixes.items():
         if cases := _real_verdicts(kind, options):
             command = [options.archreg, "check", "--json", "--engine", f"{kind}={prefix}"]
+            # Experiments only refine a cause, and each of them would import the engine again.
+            command += ["--experiment-budget", "0"]
             tallies.append(Tally(kind, ask_archreg(command, cases)))
             tallies[-1].save(options.work / f"{kind}.json")
     print(table(tallies), "", sep="\n")

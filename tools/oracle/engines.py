@@ -17,6 +17,7 @@ _HOSTS_FAULT = re.compile(
     r"ended by SIG(ALRM|KILL|ILL)|MemoryError|can't allocate memory|Available memory on node"
     r"|'_OpNamespace' '\w+' object has no attribute|not implemented for '\w+'"
     r"|'function' object is not subscriptable|active drivers|could not create a primitive"
+    r"|too few cores"
 )
 
 
@@ -91,11 +92,13 @@ class PythonEngine:
     def sound_model(self, family: str) -> Path:
         folder = self._work / "sound" / f"{family}-{digest(FAMILIES[family], TINY, self.packages)}"
         if not folder.exists():
-            shutil.rmtree(draft := folder.with_name("draft"), ignore_errors=True)
+            # A run that is cut short, or another one beside it, must not find half of a model.
+            shutil.rmtree(draft := folder.with_name(f"draft-{os.getpid()}"), ignore_errors=True)
             draft.mkdir(parents=True)
             if failure := self._do("make", family, draft, []):
                 raise SystemExit(f"no {family} could be made: {failure}")
-            draft.rename(folder)
+            if not folder.exists():
+                draft.rename(folder)
         return folder
 
     def failure_to_start(self, family: str, model: Path, arguments: list[str]) -> str:

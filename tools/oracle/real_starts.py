@@ -59,7 +59,10 @@ def start_vllm(family: str, model: Path, arguments: list[str]) -> None:
     options = _vllm_parser().parse_args([str(model), *arguments])
     serve.validate_parsed_serve_args(options)
     options.model, options.kv_cache_memory_bytes = str(model), _KV_CACHE_BYTES
-    vllm.LLMEngine.from_engine_args(vllm.AsyncEngineArgs.from_cli_args(options))
+    config = vllm.AsyncEngineArgs.from_cli_args(options).create_engine_config()
+    if config.parallel_config.world_size > 1:
+        raise SystemExit("too few cores for several ranks")
+    vllm.LLMEngine.from_vllm_config(config)
 
 
 # What is prepared before the forks is what makes a start cheap.
