@@ -4,7 +4,7 @@
 - match: 'error: invalid argument: (\S+)'
   cause: invalid_argument
   culprit: $1
-  summary: llama-server has no option $1.
+  summary: llama-server does not know the argument $1.
   remedy: Leave $1 out, or look for its name in llama-server --help.
 - match: 'error while handling (?:argument|environment variable) "([^"]+)": .*'
   cause: invalid_argument
@@ -67,6 +67,9 @@
 - match: 'unknown tokenizer: ''(.*)'''
   cause: unsupported_feature
   culprit: $1
+- match: 'GGML_ASSERT\(hparams\.rope_scaling_type_train != .*(?:\nlast read: \S+\.rope\.scaling\.type = (.*))?'
+  cause: unsupported_feature
+  culprit: RoPE scaling $1
 - match: 'unknown (?:vision )?projector type:? (\S+)'
   cause: unsupported_feature
   culprit: $1

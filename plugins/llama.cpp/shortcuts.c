@@ -51,8 +51,8 @@ static const char* (*tensor_name)(const void* header, int64_t index);
 /* The engine's own search starts at the first tensor each time, but they are asked for in order. */
 static int64_t find_tensor(const void* header, const char* name) {
   static int64_t last = -1;
-  const bool is_next =
-      ++last < count_tensors(header) && strcmp(tensor_name(header, last), name) == 0;
+  ++last;
+  const bool is_next = last < count_tensors(header) && strcmp(tensor_name(header, last), name) == 0;
   if (!is_next) last = real_find_tensor(header, name);
   return last;
 }

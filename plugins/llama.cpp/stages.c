@@ -7,10 +7,12 @@
 static const char* const stages[] = {"config", "tokenizer", "build", "weights"};
 static const char* running;
 
-const char* running_stage(void) { return running; }
+bool is_in_stage(const char* stage) {
+  return running && stage ? strcmp(running, stage) == 0 : running == stage;
+}
 
 void enter_stage(const archreg_rehearsal* rehearsal, const char* stage) {
-  if (running && stage && strcmp(running, stage) == 0) return;
+  if (is_in_stage(stage)) return;
   if (running) rehearsal->end_stage(running, "passed", NULL);
   running = stage;
   if (stage) rehearsal->begin_stage(stage);

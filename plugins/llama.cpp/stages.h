@@ -6,8 +6,8 @@
 /* The stage that is running passes, and this one begins. Null begins none. */
 void enter_stage(const archreg_rehearsal* rehearsal, const char* stage);
 
-/* Null between stages. */
-const char* running_stage(void);
+/* Null asks whether no stage is running. */
+bool is_in_stage(const char* stage);
 
 /* Ends the running stage as "skipped" or "not_judged". */
 void give_up_stage(const archreg_rehearsal* rehearsal, const char* outcome, const char* reason);

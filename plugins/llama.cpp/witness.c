@@ -23,6 +23,7 @@ typedef struct {
 static witness follower;
 static char errors[4096]; /* What the engine has logged as errors in the present step. */
 static char last_warning[512];
+static char last_text_key[256]; /* An assertion does not tell the value that it refuses. */
 static uint64_t gguf_bytes;
 static const void* main_model;
 static char draft_name[NAME_MAX + 32];
@@ -40,8 +41,8 @@ static void fail(const char* fallback) {
   while (size > 0 && errors[size - 1] == '\n') errors[--size] = '\0';
   const char* message = size > 0 ? errors : fallback;
   /* The keys and the tensors' places are read in one go, before any stage can be told. */
-  if (!running_stage())
-    enter(strstr(message, "tensor") || strstr(message, "split") ? "weights" : "config");
+  const bool is_about_tensors = strstr(message, "tensor") || strstr(message, "split");
+  if (is_in_stage(NULL)) enter(is_about_tensors ? "weights" : "config");
   if (has_run_out_of_addresses()) {
     give_up_stage(rehearsal, "not_judged", "this host limits the addresses that a process may map");
     follower.stop(0);
@@ -73,6 +74,16 @@ static void read_log(int level, const char* text, void* context) {
   }
 }
 
+/* Null unless the key is there and holds a string. */
+static const char* text_of(const void* header, const char* key) {
+  ENGINE_FUNCTION(int64_t, gguf_find_key, const void*, const char*);
+  ENGINE_FUNCTION(int, gguf_get_kv_type, const void*, int64_t);
+  ENGINE_FUNCTION(const char*, gguf_get_val_str, const void*, int64_t);
+  const int64_t index = gguf_find_key(header, key);
+  const bool is_text = index >= 0 && gguf_get_kv_type(header, index) == STRING_TYPE;
+  return is_text ? gguf_get_val_str(header, index) : NULL;
+}
+
 /* Stands for ggml_abort, which is how a failed assertion ends the engine. */
 __attribute__((format(printf, 3, 4))) static void on_abort(const char* file, int line,
                                                            const char* format, ...) {
@@ -83,16 +94,8 @@ __attribute__((format(printf, 3, 4))) static void on_abort(const char* file, int
   vsnprintf(text + used, sizeof text - used, format, values);
   va_end(values);
   keep_error(text);
+  keep_error(last_text_key);
   fail(text);
-}
-
-static void report_architecture(const void* header) {
-  ENGINE_FUNCTION(int64_t, gguf_find_key, const void*, const char*);
-  ENGINE_FUNCTION(int, gguf_get_kv_type, const void*, int64_t);
-  ENGINE_FUNCTION(const char*, gguf_get_val_str, const void*, int64_t);
-  const int64_t key = gguf_find_key(header, "general.architecture");
-  if (key < 0 || gguf_get_kv_type(header, key) != STRING_TYPE) return;
-  follower.rehearsal->set_fact("architecture", gguf_get_val_str(header, key));
 }
 
 static void* read_header(const char* path, header_params params) {
@@ -101,15 +104,21 @@ static void* read_header(const char* path, header_params params) {
   if (!header) return NULL;
   follower.rehearsal->set_fact("file", "");
   if (follower.see_header) follower.see_header(header);
-  if (!main_model) report_architecture(header);
+  const char* architecture = text_of(header, "general.architecture");
+  if (!main_model && architecture) follower.rehearsal->set_fact("architecture", architecture);
   gguf_bytes = note_stored_tensors(header);
   return header;
 }
 
 /* One call loads the whole model, so its stages are told by the keys that it asks for. */
 static int64_t find_key(const void* header, const char* key) {
-  if (is_loading_model && !running_stage() && strstr(key, ".context_length")) enter("config");
+  if (is_loading_model && is_in_stage(NULL) && strstr(key, ".context_length")) enter("config");
   if (is_loading_model && strcmp(key, "tokenizer.ggml.model") == 0) enter("tokenizer");
+  const char* text = text_of(header, key);
+  last_text_key[0] = '\0';
+  if (text && is_in_stage("config")) {
+    snprintf(last_text_key, sizeof last_text_key, "\nlast read: %.100s = '%.100s'", key, text);
+  }
   return real_find_key(header, key);
 }
 
