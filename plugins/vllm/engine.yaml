@@ -10,7 +10,8 @@ programs: [vllm]
 launch:
   subcommands: [serve]
   modules: [vllm.entrypoints.openai.api_server, vllm.entrypoints.cli.main]
-  model_options: [--model]
+  model_options: [--model, --model=]
+  revision_options: [--revision, --revision=]
 
 variables: [VLLM_PLUGINS, VLLM_TARGET_DEVICE, VLLM_USE_MODELSCOPE, CUDA_VISIBLE_DEVICES]
 shown_variables: [VLLM_PLUGINS, VLLM_TARGET_DEVICE, VLLM_USE_MODELSCOPE, VLLM_USE_V1]

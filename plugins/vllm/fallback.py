@@ -13,6 +13,7 @@ import tempfile
 import traceback
 from typing import Any
 
+from .frontend import do_without_processor
 from .internals import find, using, work_in_this_process
 from .no_storage import large_tensors_hollow, torch
 from .ranks import become_rank
@@ -59,8 +60,11 @@ def is_refused(name: str, default_config: Any, backend: Any) -> bool:
     try:
         with contextlib.suppress(_Accepted):
             work_in_this_process()
+            do_without_processor()
             _build(name, default_config, backend)
     except Exception as error:
+        if isinstance(error, KeyError) and error.args == ("vllm",):
+            return True  # The model picks its attention from a table that has no place for vLLM's.
         frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
         is_deciding = any(frame.f_code.co_name in _DECIDING_STEPS for frame in frames)
         is_vllms = str(frames[-1].f_globals.get("__name__")).startswith("vllm.")

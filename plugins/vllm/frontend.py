@@ -7,6 +7,7 @@ import traceback
 from typing import Any, NoReturn
 
 from archreg_worker.evidence import chain_of
+from archreg_worker.meta_tensors import has_tokenizer, has_weights
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
 from .internals import find, home_of
@@ -30,7 +31,15 @@ def withhold_tokenizer() -> None:
 
 
 def lacks_processor(folder: str) -> bool:
-    return not any(name.endswith("processor_config.json") for name in os.listdir(folder))
+    """A folder with weights and a tokenizer is meant to be whole, so vLLM's refusal stands."""
+    has_processor = any(name.endswith("processor_config.json") for name in os.listdir(folder))
+    return not has_processor and not (has_weights(folder) and has_tokenizer(folder))
+
+
+def do_without_processor() -> None:
+    """vLLM would load it only to learn whether the launch has turned off all its kinds of input."""
+    kind = find("ModelConfig", "config")
+    kind._supports_multimodal_inputs = lambda config: config.is_multimodal_model
 
 
 def came_from_processor(error: BaseException) -> bool:

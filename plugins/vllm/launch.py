@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import copy
+import functools
 import os
 import re
 from typing import Any, NoReturn
@@ -11,7 +12,7 @@ from typing import Any, NoReturn
 from archreg_worker.meta_tensors import has_tokenizer, has_weights
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
-from . import described_gpu
+from . import described_gpu, frontend
 from .internals import ARGUMENT_MODULES, find
 
 
@@ -101,8 +102,21 @@ class Launch:
         options.skip_tokenizer_init |= self.lacks_tokenizer
         arguments = find("AsyncEngineArgs", "engine.arg_utils").from_cli_args(options)
         server = find("UsageContext", "usage.usage_lib").OPENAI_API_SERVER
-        config = arguments.create_engine_config(usage_context=server, headless=options.headless)
-        config.model_config.skip_tokenizer_init = self.options.skip_tokenizer_init
+        create = functools.partial(arguments.create_engine_config, server, options.headless)
+        try:
+            config = create()
+        except Exception as error:
+            if not (
+                frontend.lacks_processor(self._rehearsal.model)
+                and frontend.came_from_processor(error)
+            ):
+                raise
+            frontend.do_without_processor()
+            config = create()
+        else:
+            # vLLM's own models expect a tokenizer to keep, but its Transformers backend does not.
+            if not config.model_config.using_transformers_backend():
+                config.model_config.skip_tokenizer_init = self.options.skip_tokenizer_init
         loaders = "model_executor.model_loader"
         if config.load_config.load_format not in find("_LOAD_FORMAT_TO_MODEL_LOADER", loaders):
             find("get_model_loader", loaders)(config.load_config)  # It refuses in its own words.

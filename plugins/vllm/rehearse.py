@@ -71,7 +71,7 @@ class _Start:
 
     def _load_tokenizer(self, config: Any) -> None:
         rehearsal, launch = self._rehearsal, self._launch
-        if config.model_config.skip_tokenizer_init:
+        if launch.options.skip_tokenizer_init:
             rehearsal.skip("tokenizer", "the launch asks for none")
         elif launch.remote_tokenizer:
             frontend.withhold_tokenizer()

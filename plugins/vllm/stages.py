@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from archreg_worker.evidence import chain_of
-from archreg_worker.meta_tensors import has_weights, limit_of_meta_tensors
+from archreg_worker.meta_tensors import limit_of_meta_tensors
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal, Stage
 
 from . import described_gpu, frontend
@@ -23,8 +23,7 @@ def _limit_behind(error: Exception, folder: str) -> NotJudgedError | None:
         return limit
     if any(_OFFLINE.search(f"{type(each).__name__}: {each}") for each in chain_of(error)):
         return NotJudgedError("it needs files from a hub, and a rehearsal stays offline")
-    is_bare = not has_weights(folder) and frontend.lacks_processor(folder)
-    if is_bare and frontend.came_from_processor(error):
+    if frontend.lacks_processor(folder) and frontend.came_from_processor(error):
         return NotJudgedError("this model needs its processor, whose files are absent")
     return None
 

@@ -19,6 +19,7 @@ from .ranks import ranks_sharing_a_tensor
 # A quantised layer's other parameters, such as its index tables, are optional in some checkpoints.
 _ALWAYS_STORED = re.compile(r"(weight|weight_packed|weight_scale(_inv|_2)?|scales|\.bias)$")
 _LAYER = re.compile(r"(?<=\.)\d+(?=\.)")
+_EXPERT = re.compile(r"(.*experts\.)(\d+)(\..*)")
 
 
 def _size(regions: Iterable[Region]) -> int:
@@ -167,6 +168,10 @@ def _absent_tensors(name: str, sources: set[str], usual: set[str], model: Any) -
     """The checkpoint's names for what a parameter lacks, or else the parameter's own."""
     layer = _LAYER.search(name)
     absent = {each.replace("*", layer[0]) for each in usual} - sources if layer else set()
+    # The other experts of its own layer tell as much.
+    experts = [match.groups() for match in map(_EXPERT.fullmatch, sources) if match]
+    kinds, numbers = {(head, tail) for head, _, tail in experts}, {each[1] for each in experts}
+    absent |= {head + number + tail for head, tail in kinds for number in numbers} - sources
     if absent:
         return sorted(absent)
     path, _, kind = name.rpartition(".")
