@@ -157,10 +157,10 @@
   cause: incomplete_model
   culprit: preprocessor_config.json
   summary: The model is multimodal, and the folder lacks the files of its processor, such as preprocessor_config.json.
-- match: 'Could not detect config format for no config file found'
+- match: "Invalid repository ID or local directory specified: '([^']+)'"
   cause: incomplete_model
-  culprit: config.json
-  summary: vLLM finds no config.json. It reads a params.json only beside consolidated*.safetensors.
+  culprit: $1
+  summary: vLLM finds no config.json in $1. It reads a params.json only beside consolidated*.safetensors.
 - match: 'Cannot find the config file for (\S+)'
   cause: invalid_config
   culprit: $1
@@ -193,6 +193,9 @@
 - match: "Validation error for field '(\\w+)'|validation errors? for \\w+\\n(\\w+)\\n|Config' object has no attribute '(\\w+)'"
   cause: invalid_config
   culprit: $1$2$3
+- match: 'Class validation error for validator .*\s+\w+Error: (.*)'
+  cause: invalid_config
+  summary: 'vLLM refuses the config: $1'
 
 # An error of these kinds is the fault of what the stage reads, unless it is about a module or a digest.
 - match: '^NotImplementedError: |(?:is|are) (?:only supported|supported only|not supported) (?:on|for|by) (?:CPU|CUDA|GPU|this)'

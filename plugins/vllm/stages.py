@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Iterator
+from typing import Any, cast
 
 from archreg_worker.evidence import chain_of
 from archreg_worker.meta_tensors import limit_of_meta_tensors
@@ -16,6 +17,14 @@ _OFFLINE = re.compile(
     r"LocalEntryNotFoundError|OfflineModeIsEnabled|ConnectError|ConnectionError"
     r"|Invalid repository ID or local directory specified: '\w[\w.-]*/[\w.-]+'"
 )
+
+
+def _out_of_pydantic(error: Exception) -> Exception:
+    """vLLM's configs are pydantic's, which keeps their exceptions out of the chain of causes."""
+    is_wrapper = type(error).__module__.startswith("pydantic") and hasattr(error, "errors")
+    problems = cast(Any, error).errors() if is_wrapper else []
+    inner = problems[0].get("ctx", {}).get("error") if problems else None
+    return _out_of_pydantic(inner) if isinstance(inner, Exception) else error
 
 
 def _limit_behind(error: Exception, folder: str) -> NotJudgedError | None:
@@ -36,8 +45,11 @@ def stage(rehearsal: Rehearsal, name: Stage, part: str = "") -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            limit = _limit_behind(error, rehearsal.model)
-            if limit is None or limit is error:
-                raise
-            raise limit from error
+            cause = _out_of_pydantic(error)
+            limit = _limit_behind(cause, rehearsal.model)
+            if limit is not None and limit is not error:
+                raise limit from error
+            if cause is not error:
+                raise cause from cause.__cause__
+            raise
     rehearsal.note("part", "")
