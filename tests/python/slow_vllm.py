@@ -17,10 +17,13 @@ OWN_INSPECTION = """
     from vllm.plugins import load_general_plugins
     load_general_plugins()
     from vllm.model_executor.models.registry import ModelRegistry, _ModelInfo
+    from vllm.model_executor.models.interfaces import supports_lora
     found = {}
     for name, entry in ModelRegistry.models.items():
         try:
-            found[name] = dataclasses.asdict(_ModelInfo.from_model_cls(entry.load_model_cls()))
+            model = entry.load_model_cls()
+            found[name] = dataclasses.asdict(_ModelInfo.from_model_cls(model))
+            found[name].setdefault("supports_lora", supports_lora(model))
         except Exception:
             found[name] = None
     json.dump(found, open("own.json", "w"))
@@ -145,15 +148,18 @@ if IS_CPU_BUILD:
             else None
             for folder, answer in answers.items()
         }
-        # docs/engines.md explains these.
+        # plugins/vllm/README.md explains these.
         differences = {
             Path(folder).name: (ours[folder], own[folder])
             for folder in configs
             if ours[folder] != own[folder]
         }
         assert len(configs) > 80 and differences == {
-            "fla-mamba2-1b": ("Mamba2ForCausalLM", None),
+            "fla-mamba2-1b": ("Mamba2ForEmbedding", None),
+            "ipex-albert-base-v1": (None, "TransformersForCausalLM"),
+            "ipex-git": (None, "TransformersForCausalLM"),
             "ipex-maira2": (None, "not reached"),
+            "ipex-t5": (None, "TransformersForCausalLM"),
             "llama-3_3-nemotron-super-49b-v1": ("DeciLMForCausalLM", "not reached"),
             "locateanything-autoround": (None, "not reached"),
         }

@@ -183,3 +183,12 @@ def test_a_worker_that_cannot_fork_is_no_verdict_on_the_models(mini):
     finished = mini.text("list", PYTHONPATH=mini.site)
     assert finished.returncode == 4 and "no slots" in finished.stderr
     assert not list(mini.root.glob("cache/*.entry"))
+
+
+def test_unknown_internals_leave_every_stage_unjudged(mini):
+    mini.write("model/config.json", f'{{"architectures": ["{LLAMA}"], "model_type": "llama"}}')
+    result = mini.json("check", "model")["results"][0]
+    assert result["status"] == "supported"
+    assert set(result["rehearsal"]["stages"].values()) == {"not_judged"}
+    assert "cannot rehearse a vLLM without" in result["rehearsal"]["reasons"]["build"]
+    assert mini.text("check", "model", "--strict").returncode == 3

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import vllm.config.model
 from transformers import PretrainedConfig
-from vllm.model_executor.models import registry
+from vllm.model_executor.models import adapters, registry
+
+CONVERTERS = {"embed": adapters.as_embedding_model, "classify": adapters.as_seq_cls_model}
 
 read_config = vllm.config.model.get_config
 inspect = registry._ModelRegistry.inspect_model_cls
@@ -33,6 +35,9 @@ def record(owner, architectures, model_config):
     resolved[model_config.model] = info.architecture
     # Earlier calls only help to choose the runner and the conversion.
     if hasattr(model_config, "convert_type"):
+        if convert := CONVERTERS.get(model_config.convert_type):
+            model, _ = owner.resolve_model_cls(architectures, model_config)
+            resolved[model_config.model] = convert(model).__name__
         raise Done
     return info, name
 
