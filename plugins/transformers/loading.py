@@ -57,6 +57,8 @@ class WatchedLoad:
         self._hook(base, "get_init_context", self._begin_build)
         self._hook(base, "_load_pretrained_model", self._load_weights)
         self._hook(base, "_finalize_model_loading", self._finish_weights)
+        # The hub's kernels are downloads for a real device, and a start does without them.
+        self._hook(base, "set_use_kernels", lambda *_, **__: None)
         WeightlessFiles(self._rehearsal)
 
     def _hook(self, owner: Any, name: str, hook: Callable[..., Any]) -> None:

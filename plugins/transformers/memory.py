@@ -15,11 +15,23 @@ class _ForecastHolds(Exception):
 
 def report(rehearsal: Rehearsal, model: Any) -> None:
     with contextlib.suppress(Exception):
-        # The loader ties two stored tensors only once it has compared their values.
-        model.tie_weights(recompute_mapping=False)
+        _tie_weights(model, rehearsal.model)
         rehearsal.report_memory(weights_bytes=model.get_memory_footprint(), devices=1)
         if model.can_generate() and not model.config.is_encoder_decoder:
             rehearsal.report_memory(kv_bytes_per_token=_cache_bytes_per_token(model) or None)
+
+
+def _tie_weights(model: Any, folder: str) -> None:
+    """The loader ties two stored tensors if their values are equal, which only a guess can tell.
+
+    Some classes ask for a tie whatever the config says, so the config's own word is the guess.
+    """
+    written, _ = model.config.get_config_dict(folder)
+    head = model.get_output_embeddings() if written.get("tie_word_embeddings") is False else None
+    weight = getattr(head, "weight", None)
+    model.tie_weights(recompute_mapping=False)
+    if head is not None and weight is not None:
+        head.weight = weight
 
 
 def _bytes_by_layer(cache: Any) -> list[int]:
