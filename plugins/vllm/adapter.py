@@ -1,4 +1,4 @@
-"""The vLLM adapter: asks vLLM's own registry, and its own rules for names that are not in it."""
+"""The vLLM adapter: asks vLLM's own registry about names. rehearse.py judges whole models."""
 
 from __future__ import annotations
 
@@ -10,11 +10,12 @@ import inspect
 import os
 import sys
 from collections.abc import Iterator
-from types import SimpleNamespace
-from typing import Any
+from typing import Any, get_args
 
 from archreg_worker.engine import Description, Engine, Removal, UnrecognisedEngineError
-from archreg_worker.rehearsal import Rehearsal
+from archreg_worker.rehearsal import Rehearsal, Stage
+
+from .name_only_config import NameOnlyConfig
 
 _MODELS = "vllm.model_executor.models"
 _REGISTRY = f"{_MODELS}.registry"
@@ -22,38 +23,6 @@ _CONVERTERS = {"embed": "as_embedding_model", "classify": "as_seq_cls_model"}
 
 # "NAME=module:class", for a model that a program registered at run time.
 _EXTRA_MODEL = "ARCHREG_VLLM_MODEL"
-
-_EXPERT_COUNTS = ("num_experts", "moe_num_experts", "n_routed_experts", "num_local_experts")
-
-
-class _ModelConfig:
-    """Stands in for the ModelConfig of a model of which only the name and the type are known."""
-
-    model = ""
-    model_impl = runner = "auto"
-    revision = code_revision = None
-    trust_remote_code = False
-
-    def __init__(self, name: str, model_type: str, defaults: tuple[str, str]) -> None:
-        self.architectures = [name]
-        self.runner_type, self.convert_type = defaults
-        self.hf_config: Any = SimpleNamespace(model_type=model_type, auto_map=None)
-
-    def _get_transformers_backend_cls(self) -> Any:
-        """vLLM's own choice, made from the default config of the Transformers class."""
-        transformers = importlib.import_module("transformers")
-        if self.hf_config.model_type:
-            config_class = transformers.CONFIG_MAPPING[self.hf_config.model_type]
-        else:
-            config_class = getattr(transformers, self.architectures[0]).config_class
-        try:
-            self.hf_config = config_class()
-            self.hf_text_config = self.hf_config.get_text_config()
-        except Exception:  # Some composite configs have no defaults.
-            self.hf_text_config = object()
-        self.is_moe = any(getattr(self.hf_text_config, name, 0) for name in _EXPERT_COUNTS)
-        real = importlib.import_module("vllm.config").ModelConfig
-        return real._get_transformers_backend_cls(self)
 
 
 def _load_plugins() -> list[BaseException]:
@@ -128,7 +97,7 @@ class Adapter(Engine):
 
     def rehearse(self, rehearsal: Rehearsal) -> None:
         if lack := _sibling("internals").what_this_version_lacks():
-            for stage in ("config", "tokenizer", "build", "weights"):
+            for stage in get_args(Stage):
                 rehearsal.leave_unjudged(stage, f"archreg cannot rehearse a vLLM without {lack}")
         else:
             _sibling("rehearse").rehearse(rehearsal)
@@ -209,7 +178,7 @@ class Adapter(Engine):
 
     def _describe_unlisted(self, name: str, model_type: str) -> Description | Removal | None:
         matches = (each for suffix, each in self._suffix_defaults() if name.endswith(suffix))
-        config = _ModelConfig(name, model_type, next(matches, ("generate", "none")))
+        config = NameOnlyConfig(name, model_type, next(matches, ("generate", "none")))
         resolved, via = self._resolve(name, config)
         is_fallback = via == "transformers_fallback" and not model_type
         if resolved and not (is_fallback and self._is_refused_by_backend(name, config, resolved)):
@@ -221,7 +190,7 @@ class Adapter(Engine):
         )
         return removal if removal != Removal() else None
 
-    def _is_refused_by_backend(self, name: str, config: _ModelConfig, resolved: str) -> bool:
+    def _is_refused_by_backend(self, name: str, config: NameOnlyConfig, resolved: str) -> bool:
         backend = self._registry.models[resolved].load_model_cls()
         if not hasattr(backend, "_create_attention_instances"):
             return False
@@ -244,7 +213,7 @@ class Adapter(Engine):
             capabilities, f"{entry.module_name}:{entry.class_name}" if is_lazy else ""
         )
 
-    def _resolve(self, name: str, config: _ModelConfig) -> tuple[str, str]:
+    def _resolve(self, name: str, config: NameOnlyConfig) -> tuple[str, str]:
         """In vLLM's order: a name that asks for no conversion tries Transformers first."""
         ways = [(self._by_suffix, "suffix_rule"), (self._by_transformers, "transformers_fallback")]
         for way, via in reversed(ways) if config.convert_type == "none" else ways:
@@ -253,12 +222,12 @@ class Adapter(Engine):
                 return resolved, via
         return "", ""
 
-    def _by_suffix(self, name: str, config: _ModelConfig) -> Any:
+    def _by_suffix(self, name: str, config: NameOnlyConfig) -> Any:
         if not self._suffix_defaults():
             return None
         return self._call_registry("_normalize_arch", name, config)
 
-    def _by_transformers(self, name: str, config: _ModelConfig) -> Any:
+    def _by_transformers(self, name: str, config: NameOnlyConfig) -> Any:
         if self._fallback_name() is None:
             return None
         transformers = importlib.import_module("transformers")
@@ -272,7 +241,7 @@ class Adapter(Engine):
         is_compatible = getattr(model, "is_backend_compatible", bool)
         return self._fallback_name() if is_compatible() else None
 
-    def _call_registry(self, method: str, name: str, config: _ModelConfig) -> Any:
+    def _call_registry(self, method: str, name: str, config: NameOnlyConfig) -> Any:
         function = getattr(self._registry, method, None)
         if function is None or len(inspect.signature(function).parameters) != 2:
             raise self._unrecognised(f"its registry has no {method}(architecture, model_config)")
