@@ -104,7 +104,7 @@ class Adapter(Engine):
 
     def import_for_rehearsals(self) -> None:
         if not _sibling("internals").what_this_version_lacks():
-            _sibling("rehearse")
+            _sibling("rehearse").import_shared_modules()
 
     def _unrecognised(self, reason: str) -> UnrecognisedEngineError:
         return UnrecognisedEngineError(f"archreg cannot read vLLM {self.version}: {reason}")

@@ -10,13 +10,19 @@ from typing import Any
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
 from . import described_gpu, frontend, memory
-from .internals import tell_why_inspections_fail, using, work_in_this_process
+from .internals import module_or_none, tell_why_inspections_fail, using, work_in_this_process
 from .launch import Launch
 from .loading import Loading
 from .ranks import become_rank
 from .remedies import blame_an_argument
 from .stages import stage
 from .workers import Workers
+
+
+def import_shared_modules() -> None:
+    """Every start needs these, so forks had better find them imported."""
+    for name in ("v1.engine.core", "v1.engine.input_processor", "v1.worker.gpu.attn_utils"):
+        module_or_none(f"vllm.{name}")
 
 
 def rehearse(rehearsal: Rehearsal) -> None:
