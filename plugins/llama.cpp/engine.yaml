@@ -11,3 +11,4 @@ shown_variables: [GGML_BACKEND_PATH]
 errors: errors.yaml
 launch:
   model_options: [--model, -m]
+  programs: [llama-server]

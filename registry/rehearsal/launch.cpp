@@ -40,23 +40,52 @@ void take_program(Strings& words, const Manifests& adapters, Launch& launch) {
       runs_module ? name + " -m " + module_flag[1] : name, join(known, ", ")));
 }
 
-// As for the engines, the last mention of the model counts.
-void take_model(const Strings& words, Launch& launch) {
-  const Strings& options = launch.manifest->launch.model_options;
+// Gives the value of the last of `options`, as the engines do, and takes all of them out.
+std::string take_option(Strings& words, const Strings& options) {
+  std::string value;
+  Strings others;
   for (std::size_t index = 0; index < words.size(); ++index) {
     const std::string& word = words[index];
     const std::size_t equals = word.find('=');
-    const std::string flag = replace_all(word.substr(0, equals), "_", "-");
-    if (index == 0 && !word.starts_with('-')) {
-      launch.model = word;
-    } else if (!has(options, flag)) {
-      launch.arguments.push_back(word);
-    } else if (equals != std::string::npos) {
-      launch.model = word.substr(equals + 1);
-    } else if (index + 1 < words.size()) {
-      launch.model = words[++index];
+    if (equals != std::string::npos && has(options, word.substr(0, equals + 1))) {
+      value = word.substr(equals + 1);
+    } else if (has(options, word) && index + 1 < words.size()) {
+      value = words[++index];
+    } else {
+      others.push_back(word);
     }
   }
+  words = std::move(others);
+  return value;
+}
+
+// Only the engine knows which options take a value. So past the first word, the model is a path
+// that follows some other value, or a model's folder at the end.
+std::string take_positional_model(Strings& words) {
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if (word->starts_with('-')) continue;
+    const bool is_path = is_folder(*word) || (contains(*word, "/") && !contains(*word, "="));
+    if (word == words.begin() || (is_path && !word[-1].starts_with('-')) ||
+        (word + 1 == words.end() && exists(*word + "/config.json"))) {
+      std::string model = *word;
+      words.erase(word);
+      return model;
+    }
+  }
+  return {};
+}
+
+void take_model(Strings words, Launch& launch) {
+  const LaunchSyntax& syntax = launch.manifest->launch;
+  launch.model = take_option(words, syntax.model_options);
+  if (launch.model.empty() && (!syntax.subcommands.empty() || syntax.model_options.empty())) {
+    launch.model = take_positional_model(words);
+  }
+  const std::string revision = take_option(words, syntax.revision_options);
+  if (!launch.model.empty() && !revision.empty() && !exists(launch.model)) {
+    launch.model += "@" + revision;
+  }
+  launch.arguments = std::move(words);
 }
 
 }  // namespace
@@ -84,6 +113,14 @@ Launch parse_launch(const Strings& words, const Manifests& adapters) {
         syntax.subcommands.empty() && !syntax.model_options.empty()
             ? "after " + syntax.model_options[0]
             : "before the options"));
+  }
+  const std::string name = file_name(launch.program);
+  if (!launch.arguments.empty() && !syntax.programs.empty() && !has(syntax.programs, name) &&
+      has(launch.manifest->programs, name)) {
+    throw UsageError(
+        fmt::format("archreg judges only the arguments of {}, not those of {}; give them as "
+                    "'archreg check MODEL -- ARGUMENT...'",
+                    join(syntax.programs, " and "), name));
   }
   return launch;
 }

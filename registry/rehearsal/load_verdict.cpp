@@ -3,6 +3,7 @@
 #include "registry/catalog/requirements.hpp"
 #include "registry/model/verdict.hpp"
 #include "registry/rehearsal/memory.hpp"
+#include "support/files.hpp"
 
 namespace archreg {
 namespace {
@@ -20,10 +21,15 @@ Diagnosis explained_refusal(const Rehearsal& rehearsal, Diagnosis refusal, const
   }
   std::optional<Diagnosis> reason = problem_of_weights_file(rehearsal.refused_file);
   for (const Flaw& flaw : model.flaws) {
+    // An error that no table knows may have nothing to do with any file.
     const bool is_about_it =
-        rehearsal[flaw.stage].state == StageState::failed && !refusal.facts.contains("part") &&
-        (flaw.stage != Stage::weights || refusal.cause != Cause::invalid_config);
-    if (!reason && is_about_it) reason = flaw.diagnosis;
+        is_among(refusal.cause, {Cause::python_error, Cause::plugin_error})
+            ? contains(refusal.summary, file_name(flaw.diagnosis.culprit))
+            : flaw.stage != Stage::weights || refusal.cause != Cause::invalid_config;
+    if (!reason && is_about_it && rehearsal[flaw.stage].state == StageState::failed &&
+        !refusal.facts.contains("part")) {
+      reason = flaw.diagnosis;
+    }
   }
   if (!reason) return refusal;
   reason->facts.merge(refusal.facts);

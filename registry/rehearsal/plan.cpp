@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <climits>
 #include <functional>
 
 #include "registry/model/hub_cache.hpp"
@@ -12,18 +13,46 @@
 namespace archreg {
 namespace {
 
-// Gives `argument` with `change` applied to whatever in it could be a path: the whole of it, or
-// else the pieces of NAME=VALUE, of a list and of JSON.
-std::string change_paths(const std::string& argument,
-                         const std::function<std::string(const std::string&)>& change) {
-  if (exists(argument)) return change(argument);
-  std::string changed;
-  for (std::size_t start = 0; start < argument.size();) {
-    const std::size_t end = std::min(argument.find_first_of("=,\"':", start), argument.size());
-    const std::string piece = argument.substr(start, end - start);
-    changed += piece.empty() || piece.starts_with('-') ? piece : change(piece);
-    changed += argument.substr(end, 1);
-    start = end + 1;
+constexpr const char* path_separators = "=,\"':";
+
+// A path may itself hold separators, so the longest text that names something wins.
+std::size_t end_of_piece(const std::string& argument, std::size_t start) {
+  const auto next = [&](std::size_t from) {
+    return std::min(argument.find_first_of(path_separators, from), argument.size());
+  };
+  std::size_t best = next(start);
+  for (std::size_t end = best; end < argument.size() && end - start < PATH_MAX;) {
+    end = next(end + 1);
+    if (exists(argument.substr(start, end - start))) best = end;
+  }
+  return best;
+}
+
+// A bare word is more often a choice, as in "--parser llama", than the folder ./llama.
+bool is_meant_as_path(const std::string& text, const std::string& option) {
+  return contains_any(text, {"/", "."}) ||
+         std::ranges::any_of(std::array{"model", "path", "tokenizer", "modules"},
+                             [&](const char* word) { return option.ends_with(word); });
+}
+
+// Applies `change` to whatever in the arguments could be a path: a whole value, or a piece of
+// NAME=VALUE, of a list or of JSON. It is also given the option or key that the text belongs to.
+Strings change_paths(
+    const Strings& arguments,
+    const std::function<std::string(const std::string& text, const std::string& option)>& change) {
+  Strings changed;
+  std::string option;
+  for (const std::string& argument : arguments) {
+    std::string& text = changed.emplace_back();
+    for (std::size_t start = 0; start < argument.size();) {
+      const std::size_t end = end_of_piece(argument, start);
+      const std::string piece = argument.substr(start, end - start);
+      const bool is_name = piece.starts_with('-') || argument.compare(end, 2, "\":") == 0;
+      if (is_name) option = piece;
+      text += is_name || piece.empty() ? piece : change(piece, option);
+      text += argument.substr(end, 1);
+      start = end + 1;
+    }
   }
   return changed;
 }
@@ -49,12 +78,9 @@ std::string cached_snapshot(const std::string& name, const Environment& environm
 RehearsalPlan::RehearsalPlan(Skeleton model, RehearsalTerms terms, const Hasher& hasher,
                              const Environment& environment)
     : model_(std::move(model)), terms_(std::move(terms)) {
-  for (const std::string& argument : terms_.arguments) {
-    change_paths(argument, [&](const std::string& text) {
-      look_at(text, environment);
-      return text;
-    });
-  }
+  const Strings places = change_paths(terms_.arguments, [&](const std::string& text, const auto&) {
+    return look_at(text, environment);
+  });
   // The roots count, because stored diagnoses name files by them.
   Strings facts{model_.root, hasher.digest(pack_skeleton(model_)),
                 terms_.code == ModelCode::trusted ? "trusted" : "untrusted"};
@@ -66,18 +92,18 @@ RehearsalPlan::RehearsalPlan(Skeleton model, RehearsalTerms terms, const Hasher&
     facts.push_back(each.skeleton.root + hasher.digest(pack_skeleton(each.skeleton)));
   }
   key_ = hasher.digest(
-      join({record_text(facts), record_text(terms_.arguments), record_text(named_files_)}, "\n"));
+      join({record_text(facts), record_text(terms_.arguments), record_text(places)}, "\n"));
 }
 
-void RehearsalPlan::look_at(const std::string& text, const Environment& environment) {
-  if (std::ranges::count(mentions_, text, &Mention::text) > 0) return;
+std::string RehearsalPlan::look_at(const std::string& text, const Environment& environment) {
   const std::string path = exists(text) ? absolute_path(text) : cached_snapshot(text, environment);
-  if (!path.empty() && holds_model(path)) {
+  if (path.empty()) return "nothing";
+  if (!holds_model(path)) {
+    if (is_regular_file(path)) add_once(named_files_, path);
+  } else if (std::ranges::count(mentions_, text, &Mention::text) == 0) {
     mentions_.push_back({text, skeleton_at(path, terms_.code)});
-  } else if (is_regular_file(text) ||
-             (!exists(text) && text.find_first_of("/.") != std::string::npos)) {
-    add_once(named_files_, absolute_path(text));  // Such as a template, which may yet appear.
   }
+  return is_folder(path) ? path + "/" : path;
 }
 
 Rehearse RehearsalPlan::write_to(const std::string& folder,
@@ -100,11 +126,10 @@ Rehearse RehearsalPlan::write_to(const std::string& folder,
   request.skeleton = write(model_);
   std::map<std::string, std::string> copies;
   for (const Mention& each : mentions_) copies[each.text] = write(each.skeleton);
-  for (const std::string& argument : terms_.arguments) {
-    request.arguments.push_back(change_paths(argument, [&](const std::string& text) {
-      return copies.contains(text) ? copies.at(text) : text;
-    }));
-  }
+  request.arguments =
+      change_paths(terms_.arguments, [&](const std::string& text, const auto& option) {
+        return copies.contains(text) && is_meant_as_path(text, option) ? copies.at(text) : text;
+      });
   return request;
 }
 

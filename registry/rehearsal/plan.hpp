@@ -35,7 +35,8 @@ class RehearsalPlan {
     std::string text;  // As the arguments write it.
     Skeleton skeleton;
   };
-  void look_at(const std::string& text, const Environment& environment);
+  // Gives a word for what `text` leads to.
+  std::string look_at(const std::string& text, const Environment& environment);
 
   Skeleton model_;
   RehearsalTerms terms_;
