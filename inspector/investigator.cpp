@@ -1,6 +1,7 @@
 #include "inspector/investigator.hpp"
 
 #include <chrono>
+#include <csignal>
 
 #include "config/yaml_document.hpp"
 #include "inspector/diagnosis/diagnose.hpp"
@@ -104,10 +105,10 @@ void Investigator::consult_error_table(Evidence& evidence) {
   paths_.insert(file);
   if (!errors_) errors_.emplace(YamlDocument::read_text(file, "table of errors"), file);
   Strings messages = evidence.exception().chain;
-  if (messages.empty()) {
-    messages.push_back(evidence.has_verdict() ? message_in(evidence.reply)
-                                              : evidence.standard_error);
-  }
+  // What a process printed before it was struck down says nothing of why it was.
+  const bool gave_up = evidence.ending.signal == SIGABRT || evidence.ending.exit_code;
+  if (messages.empty() && evidence.has_verdict()) messages.push_back(message_in(evidence.reply));
+  if (messages.empty() && gave_up) messages.push_back(evidence.standard_error);
   evidence.known_error = errors_->find(messages, evidence.rehearsal.current_stage());
 }
 

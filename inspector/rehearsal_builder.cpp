@@ -52,12 +52,15 @@ std::optional<Diagnosis> want_of_device(const Rehearsal& rehearsal) {
 
 // Tensors that the engine merely passes over do no harm by themselves.
 void warn_of_tensors(const RehearsalReport& report, Rehearsal& rehearsal) {
-  const bool serves_noise = std::ranges::any_of(report.tensors, [](const TensorFault& fault) {
+  const auto harmful = std::ranges::find_if(report.tensors, [](const TensorFault& fault) {
     return fault.kind == TensorFault::Kind::unloaded || fault.kind == TensorFault::Kind::misshapen;
   });
-  if (!serves_noise) return;
-  rehearsal.warnings.push_back(tell_tensor_story(report.tensors));
-  rehearsal.warnings.back().is_warning = true;
+  if (harmful == report.tensors.end()) return;
+  Diagnosis& warning =
+      rehearsal.warnings.emplace_back(tell_tensor_story(report.tensors_in(harmful->part)));
+  warning.is_warning = true;
+  if (!harmful->part.empty())
+    warning.summary = fmt::format("In {}: {}", harmful->part, warning.summary);
   if (rehearsal.has_passed(Stage::weights)) rehearsal[Stage::weights].state = StageState::warned;
 }
 

@@ -83,14 +83,15 @@ void name_argument(const RehearsalReport& report, Diagnosis& diagnosis) {
 Finding mismatched_tensors(const Evidence& evidence) {
   const RehearsalReport& report = evidence.rehearsal;
   const auto& known = evidence.known_error;
-  if (report.tensors.empty() || (known && known->cause != Cause::weights_mismatch)) {
+  const std::vector<TensorFault> tensors = report.tensors_in(report.part);
+  if (tensors.empty() || (known && known->cause != Cause::weights_mismatch)) {
     return std::nullopt;
   }
   // Without the table's word, only an error that the loader raised is known to be about them.
   const bool is_loaders = report.current_stage() == Stage::weights && evidence.has_verdict() &&
                           evidence.exception().package.empty();
   if (!known && !is_loaders) return std::nullopt;
-  Diagnosis diagnosis = tell_tensor_story(report.tensors);
+  Diagnosis diagnosis = tell_tensor_story(tensors);
   add_context(report, diagnosis);
   return diagnosis;
 }

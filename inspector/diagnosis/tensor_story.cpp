@@ -112,13 +112,14 @@ std::optional<Story> resized_vocabulary(const SortedFaults& faults) {
   }
   const TensorFault& first = faults.misshapen[0];
   const auto sizes = lone_difference(first).value_or(std::pair("", ""));
-  return Story{first.name,
-               fmt::format("{}: the checkpoint has a vocabulary of {} and the config one of {}, as "
-                           "when tokens are added in training.",
-                           with_shapes(first), sizes.first, sizes.second),
-               fmt::format("Use the config that was saved with these weights, or set its "
-                           "vocabulary size to {}.",
-                           sizes.first)};
+  return Story{
+      first.name,
+      fmt::format("{}: the checkpoint has a vocabulary of {} and the config one of {}, as "
+                  "when tokens are added in training, and only one of the two is saved again.",
+                  with_shapes(first), sizes.first, sizes.second),
+      fmt::format("Use the config that was saved with these weights, or set its "
+                  "vocabulary size to {}.",
+                  sizes.first)};
 }
 
 std::optional<Story> other_shapes(const SortedFaults& faults) {

@@ -51,9 +51,12 @@ Manifest parse_manifest(std::string text, const std::string& file) {
     if (!is_regular_file(manifest.errors)) top.refuse("errors", manifest.errors + " is no file");
   }
   if (const YAML::Node node = document.root()["launch"]) {
-    const ManifestSection launch(document, node, {"subcommands", "modules", "model_options"});
+    const ManifestSection launch(
+        document, node,
+        {"subcommands", "modules", "model_options", "revision_options", "programs"});
     manifest.launch = {launch.names("subcommands"), launch.names("modules"),
-                       launch.names("model_options")};
+                       launch.names("model_options"), launch.names("revision_options"),
+                       launch.names("programs")};
   }
   return manifest;
 }

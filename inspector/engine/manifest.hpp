@@ -14,7 +14,9 @@ struct Runtime;
 struct LaunchSyntax {
   Strings subcommands;    // One of these follows the program.
   Strings modules;        // These start it too, after "python -m".
-  Strings model_options;  // Without one of these, the model is the first argument.
+  Strings model_options;  // One that ends in "=" is joined to its value.
+  Strings revision_options;
+  Strings programs;  // If this is set, the adapter knows the arguments of no other program.
 
   bool operator==(const LaunchSyntax&) const = default;
 };

@@ -54,8 +54,8 @@ void add_tensor(const Record& record, RehearsalReport& report) {
   const auto text = [&](std::size_t index) {
     return index < record.size() ? record.field(index).substr(0, longest_name) : "";
   };
-  report.tensors.push_back(
-      {static_cast<TensorFault::Kind>(kind - kinds.begin()), text(2), text(3), text(4)});
+  report.tensors.push_back({static_cast<TensorFault::Kind>(kind - kinds.begin()), text(2), text(3),
+                            text(4), report.part.substr(0, longest_name)});
 }
 
 }  // namespace
@@ -76,6 +76,14 @@ std::uint64_t MemoryNeed::cache_bytes() const {
   const std::uint64_t tokens = context_length.value_or(0);
   const std::uint64_t most_per_token = largest_figure / std::max<std::uint64_t>(tokens, 1);
   return kv_bytes.value_or(std::min(kv_bytes_per_token.value_or(0), most_per_token) * tokens);
+}
+
+std::vector<TensorFault> RehearsalReport::tensors_in(const std::string& owner) const {
+  std::vector<TensorFault> own;
+  std::ranges::copy_if(tensors, std::back_inserter(own), [&](const TensorFault& fault) {
+    return fault.part == std::string_view(owner).substr(0, longest_name);
+  });
+  return own;
 }
 
 bool RehearsalReport::add(const Record& record) {

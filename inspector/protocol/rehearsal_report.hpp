@@ -36,6 +36,7 @@ struct TensorFault {
   std::string name;
   std::string found;  // The shapes are written as "[64, 32]", and are empty if unknown.
   std::string expected;
+  std::string part;  // The draft model or adapter that it is in; empty for the model itself.
 };
 
 // Each figure is for one device. One that the engine does not tell is absent.
@@ -82,6 +83,8 @@ struct RehearsalReport {
 
   // Gives false if the record is not about a rehearsal. Throws MalformedRecord.
   bool add(const Record& record);
+
+  std::vector<TensorFault> tensors_in(const std::string& owner) const;
 
   std::optional<Stage> current_stage() const {
     return running.empty() ? std::nullopt : std::optional(running.back());

@@ -133,7 +133,15 @@ std::string Cache::name_for(const Plugin& plugin, const std::string& rehearsal) 
 
 Conditions Cache::variables_now(Conditions variables) const {
   for (auto& [name, digest] : variables) {
-    const auto value = environment_.find(name);
+    auto value = environment_.find(name);
+    // "LEAF_*" stands for all that start so.
+    if (name.ends_with('*')) {
+      Strings assignments = environment_.assignments();
+      std::erase_if(assignments, [prefix = name.substr(0, name.size() - 1)](const auto& each) {
+        return !each.starts_with(prefix);
+      });
+      value = record_text(assignments);
+    }
     digest = value ? hasher_.digest(*value) : "unset";
   }
   return variables;

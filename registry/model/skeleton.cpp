@@ -33,6 +33,12 @@ std::string gguf_head(const ModelFile& file) {
   return file.read(0, std::max<std::uint64_t>(header.size, header.end == 0 ? telling_bytes : 0));
 }
 
+// Only the oldest form of pickle, which is plain text, cannot be told by its first bytes.
+bool is_pickle(const ModelFile& file, const std::string& name) {
+  return is_weights_name(name) || has_extension(name, {".ckpt", ".pkl", ".pickle", ".joblib"}) ||
+         starts_with_any(file.read(0, 4), {"PK\3\4", "\x80\2", "\x80\3", "\x80\4", "\x80\5"});
+}
+
 // No byte of a pickle is kept. Only the marks remain by which a whole file is told from a cut one.
 void mark_pickle(const ModelFile& file, SkeletonFile& kept) {
   const std::string start = file.read(0, telling_bytes);
@@ -69,8 +75,7 @@ SkeletonFile read_skeleton_file(const std::string& path, ModelCode code) {
     kept.head = file.read(0, safetensors_header_end(file).value_or(telling_bytes));
   } else if (name.ends_with(".gguf") || file.read(0, 4) == "GGUF") {
     kept.head = gguf_head(file);
-  } else if (is_weights_name(name) ||
-             has_extension(name, {".ckpt", ".pkl", ".pickle", ".joblib"})) {
+  } else if (is_pickle(file, name)) {
     mark_pickle(file, kept);
   } else if (is_small_file(file, name)) {
     kept.head = file.read(0, file.size());

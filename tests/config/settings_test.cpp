@@ -147,7 +147,8 @@ TEST(CommandLineParser, ShowsEachCommandsOwnOptionsBeforeItsOperands) {
                                                  command.operands)) +
                                 "\n"));
     Strings shown = split(help.substr(help.find("-h,--help") + 9), " \n");
-    std::erase_if(shown, [](const std::string& word) { return !word.starts_with("--"); });
+    std::erase_if(shown,
+                  [](const std::string& word) { return !word.starts_with("--") || word == "--"; });
     EXPECT_THAT(shown, testing::UnorderedElementsAreArray(command.options)) << help;
   }
   EXPECT_THAT(parse_command_line({"help", "run"}).text, Not(HasSubstr("--engine")));

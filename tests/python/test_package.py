@@ -162,7 +162,7 @@ def test_ctrl_c_ends_a_slow_inspection(mini, engine):
 def test_every_way_in_gives_the_same_verdict(mini, config):
     text = json.dumps(config)
     path = mini.write("config.json", text)
-    expected = without_cache(mini.json("check", "-", stdin=text))
+    expected = without_cache(mini.json("check", "-", "--depth", "architecture", stdin=text))
     from_file = expected | {"model": expected["model"] | {"path": str(path)}}
     with mini.daemon() as daemon:
         assert without_cache(daemon.settled("/v1/check", "POST", text)) == expected

@@ -2,6 +2,7 @@
 
 import json
 import math
+import pickle
 import random
 import shutil
 import socket
@@ -149,15 +150,33 @@ def test_a_secret_among_the_arguments_is_masked(orchid):
     printed = orchid.run(ARCHREG, *words).stdout
     assert json.loads(printed)["diagnosis"]["culprit"] == "--nosuch"
     assert "thorny-secret" not in printed
+    check(orchid, "rose", "--", "--api-key", "thorny-secret.1/2")
+    assert not any(b"thorny" in path.read_bytes() for path in (orchid.root / "cache").iterdir())
 
 
 def test_a_model_named_in_an_argument_is_judged_by_its_real_path(orchid):
-    draft = model(orchid, "draft")
-    orchid.write("draft/rose.safetensors", POINTER)
+    draft = model(orchid, "lr=1,2")
+    orchid.write(f"{draft}/rose.safetensors", POINTER)
     answer = check(orchid, model(orchid), "--", "--draft", json.dumps({"model": draft}))[1]
     assert answer["diagnosis"]["cause"] == "incomplete_model"
-    assert answer["diagnosis"]["culprit"] == str(orchid.root / "draft/rose.safetensors")
+    assert answer["diagnosis"]["culprit"] == str(orchid.root / draft / "rose.safetensors")
     assert "archreg-scratch" not in json.dumps(answer)
+
+
+def test_a_drafts_tensors_are_not_held_against_the_model(orchid):
+    draft = json.dumps({"model": model(orchid, "draft", {"mlp.weight": [16, 8]})})
+    warning = check(orchid, model(orchid), "--", "--draft", draft)[1]["diagnosis"]
+    assert warning["summary"].startswith("In the draft model")
+    assert check(orchid, "draft", "--", "--draft", "{}")[1]["diagnosis"]["cause"] == "python_error"
+
+
+def test_a_choice_is_not_taken_for_the_folder_of_that_name(orchid):
+    assert check(orchid, model(orchid), "--", "--parser", "rose")[0] == 0
+
+
+def test_a_file_that_the_engine_never_read_is_not_blamed(orchid):
+    orchid.write(f"{model(orchid, has_bug=True)}/model.safetensors", POINTER)
+    assert check(orchid, "rose")[1]["diagnosis"]["cause"] == "python_error"
 
 
 def test_the_engine_picks_the_files(orchid):
@@ -219,6 +238,8 @@ def test_what_needs_a_gpu_is_not_judged(orchid):
         (["--", "daisy", "serve", "rose"], "no adapter knows"),
         (["--", "orchid", "bench", "rose"], "only 'orchid serve'"),
         (["--", "orchid", "serve", "--ranks", "2"], "names no local model"),
+        (["--", "orchid", "serve", "rose/config.json"], "the launch must name"),
+        (["--", "orchid-chat", "serve", "rose", "--ranks", "2"], "only the arguments of orchid"),
     ],
 )
 def test_wrong_usage_is_named(orchid, words, message):
@@ -232,11 +253,14 @@ def test_wrong_usage_is_named(orchid, words, message):
     [
         "orchid serve rose --ranks 3",
         "orchid serve --ranks 3 --model=rose",
+        "orchid serve --ranks 3 rose",
+        "HF_HUB_CACHE=hub orchid serve org/rose --revision abc --ranks 3",
         f"env A=1 {sys.executable} -u -m orchid.server --ranks 3 -m rose",
     ],
 )
 def test_a_launch_line_gives_engine_model_and_arguments(orchid, launch):
     model(orchid)
+    model(orchid, "hub/models--org--rose/snapshots/abc")
     assert check(orchid, "--", *launch.split())[1]["diagnosis"]["culprit"] == "--ranks 3"
 
 
@@ -250,10 +274,12 @@ def seen_by_engine(box, *words):
 def test_the_engine_sees_no_weights_code_or_pickles(orchid):
     orchid.write("rose/modeling.py", "print('own code')")
     orchid.write("rose/pytorch_model.bin", b"cos\nsystem\n(S'true'\ntR.")
-    launch = ["--", "ORCHID_COLOUR=red", "orchid", "serve", "rose"]
+    orchid.write("rose/w.model", pickle.dumps("a pickle by another name"))
+    launch = ["--trust-remote-code", "--", "ORCHID_COLOUR=red", "orchid", "serve", "rose"]
     _, seen = seen_by_engine(orchid, *launch)
     assert seen["variable"] == "red" and "modeling.py" not in seen["files"]
     assert seen["files"]["rose.safetensors"] == seen["files"]["pytorch_model.bin"] == "00" * 8
+    assert seen["files"]["w.model"] == "00" * 8
     assert "modeling.py" in seen_by_engine(orchid, "rose", "--trust-remote-code")[1]["files"]
     orchid.environment["ARCHREG_TRUST_REMOTE_CODE"] = "1"
     assert "modeling.py" not in seen_by_engine(orchid, "rose")[1]["files"]
@@ -277,6 +303,8 @@ def test_a_cached_rehearsal_is_the_one_that_a_fresh_run_would_give(orchid):
 
     assert [ask(), ask()] == [(False, "supported"), (True, "supported")]
     assert ask("--ranks", "3") == (False, "failed")
+    orchid.environment["ORCHID_LEAVES"] = "5"
+    assert ask() == (False, "supported")
     template.write_text("{% if")
     assert ask() == (False, "failed")
     template.write_text("fine")

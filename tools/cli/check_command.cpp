@@ -41,8 +41,30 @@ void take_launch(Invocation& call) {
                                      find_adapters(call.settings, Installation::of_this_program()));
   call.line.operands = {launch.model};
   call.line.check.terms.arguments = launch.arguments;
-  for (const auto& [name, value] : Environment(launch.variables)) call.settings.env[name] = value;
+  for (const auto& [name, value] : Environment(launch.variables)) {
+    call.settings.env[name] = value;
+    call.environment.set(name, value);
+  }
+  // A launch that does not itself trust the model's code would be refused for want of it.
+  const auto gives_trust = [](const std::string& word) {
+    return replace_all(word, "_", "-") == "--trust-remote-code";
+  };
+  if (std::ranges::none_of(launch.arguments, gives_trust))
+    call.line.check.terms.code = ModelCode::left_out;
   if (call.settings.server.empty()) choose_engine(launch, call.environment, call.settings);
+}
+
+// archreg finds a model from a file in its folder, or a GGUF from its folder. Engines do not.
+void refuse_indirect_model(const std::string& name, const Model& model) {
+  const bool is_gguf = model.format == "gguf";
+  const bool is_direct = exists(name)
+                             ? model.path == absolute_path(name) &&
+                                   (is_gguf || is_folder(name) || is_skeleton_archive(name))
+                             : !is_gguf;
+  if (is_direct || model.problem) return;
+  throw UsageError(
+      fmt::format("an engine does not take {} as its model; the launch must name {}", name,
+                  is_gguf || is_folder(model.path) ? model.path : parent_folder(model.path)));
 }
 
 void save_skeleton(const Candidate& candidate, const std::string& file) {
@@ -115,6 +137,7 @@ int check(const Invocation& given) {
     try {
       Candidate candidate = read_candidate(names[index], call.environment, options.terms.code,
                                            rehearses || !options.skeleton_file.empty());
+      if (!options.launch.empty()) refuse_indirect_model(names[index], candidate.model);
       if (!options.skeleton_file.empty()) save_skeleton(candidate, options.skeleton_file);
       if (!rehearses) candidate.skeleton.reset();
       if (candidate.skeleton) candidate.model.problem.reset();  // It stays among the flaws.

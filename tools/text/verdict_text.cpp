@@ -126,8 +126,7 @@ void print_absent_files(Terminal& out, const Json& result) {
   const Json& rehearsal = member(result, "rehearsal");
   if (state_of(rehearsal, "tokenizer") == "skipped") needs.emplace_back("a tokenizer");
   if (state_of(rehearsal, "weights") == "skipped") needs.emplace_back("weights");
-  if (!needs.empty())
-    out.line({"A launch also needs " + join(needs, " and ") + ", which were not given."});
+  if (!needs.empty()) out.line({"A launch also needs " + join(needs, " and ") + "."});
 }
 
 void print_model(Terminal& out, const Json& model) {

@@ -6,6 +6,7 @@ import json
 import os
 import socket
 import struct
+import sys
 from pathlib import Path
 
 from archreg_worker.engine import Description, Engine
@@ -16,7 +17,7 @@ def parse(arguments):
     parser = argparse.ArgumentParser()
     parser.add_argument("--ranks", type=int, default=1)
     parser.add_argument("--context", type=int, default=1024)
-    for flag in ("--draft", "--template", "--api-key"):
+    for flag in ("--draft", "--template", "--api-key", "--parser"):
         parser.add_argument(flag)
     options, unknown = parser.parse_known_args(arguments)
     if unknown:
@@ -57,6 +58,8 @@ class Adapter(Engine):
             config = json.loads((folder / "config.json").read_text())
             if options.template and "{%" in Path(options.template).read_text():
                 raise ValueError("the template is not closed")
+            if options.parser not in (None, "rose"):
+                raise ValueError(f"no parser {options.parser}")
             if config.get("activation", "gelu") != "gelu":
                 raise ValueError(f"no activation {config['activation']}")
             if config.get("is_gpu_build"):
@@ -75,12 +78,14 @@ class Adapter(Engine):
             )
         with rehearsal.stage("weights"):
             self._load(rehearsal, folder, config["tensors"])
+            assert not config.get("has_bug")
             if options.draft:
                 rehearsal.note("part", "the draft model")
                 self._load(rehearsal, Path(json.loads(options.draft)["model"]), config["tensors"])
 
     def _misbehave(self, rehearsal, config):
         if config.get("crashes"):
+            print("no activation needed", file=sys.stderr, flush=True)
             ctypes.string_at(0)
         if config.get("reads_lost_internals"):
             print(json.no_such_function)
