@@ -47,9 +47,9 @@ def ask_archreg(command: Sequence[str], cases: Sequence[Case]) -> dict[Case, Ans
         models = [str(case.model) for case in group]
         words = [*command, *models, *(["--", *arguments] if arguments else [])]
         done = subprocess.run(words, capture_output=True, text=True, env=environment())
-        if not done.stdout:
-            raise SystemExit(f"archreg gave no answer: {done.stderr}")
-        document = json.loads(done.stdout)
+        document = json.loads(done.stdout or "{}")
+        if ("models" if len(group) > 1 else "status") not in document:
+            raise SystemExit(f"archreg gave no answer: {done.stdout}{done.stderr}")
         documents = document["models"] if len(group) > 1 else [document]
         answers.update(zip(group, map(_answer_in, documents)))
     return answers
