@@ -60,7 +60,9 @@ class _SmallConstants(_FunctionMode):  # type: ignore[misc]
         hollow = function(*args, **{**kwargs, "device": "meta", "pin_memory": False})
         is_index = hollow.dim() == 1 and hollow.dtype in _INDEX_TYPES
         is_constant = function in _CONSTANTS or (is_index and function is not torch.empty)
-        if hollow.numel() > (_MOST_REAL_CONSTANTS if is_constant else _MOST_REAL_ELEMENTS):
+        # The Transformers backend probes a model's head with a ramp of several hidden states.
+        is_table = is_constant and function is not torch.linspace
+        if hollow.numel() > (_MOST_REAL_CONSTANTS if is_table else _MOST_REAL_ELEMENTS):
             return hollow
         # PyTorch learns its default device from where an empty tensor lands.
         if is_constant and hollow.numel() and not any(each.is_meta for each in _tensors_in(args)):
