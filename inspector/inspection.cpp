@@ -43,12 +43,8 @@ Architecture& Inspection::operator[](const Request& request) {
 bool Inspection::has_failure(bool (*fits)(const Diagnosis&)) const {
   if ((diagnosis && fits(*diagnosis)) || (doubt && fits(*doubt))) return true;
   for (const auto& [key, rehearsal] : rehearsals) {
-    // A warning from outside the model says that the rehearsal itself broke.
-    const auto is_breakage = [&](const Diagnosis& warning) {
-      return row_of(warning.cause).section != model_section && fits(warning);
-    };
     if (rehearsal.refusal && fits(*rehearsal.refusal)) return true;
-    if (std::ranges::any_of(rehearsal.warnings, is_breakage)) return true;
+    if (rehearsal.breakage && fits(*rehearsal.breakage)) return true;
   }
   return std::ranges::any_of(all_tables, [&](auto table) {
     return std::ranges::any_of(this->*table, [&](const auto& entry) {

@@ -202,11 +202,11 @@ class InspectionBuilder {
       if (std::holds_alternative<List>(exchange.request)) continue;
       if (is_rehearsal(exchange.request)) {
         take_rehearsal(exchange, *replies.listing.run);
-      } else if (std::holds_alternative<NotReached>(exchange.reply) && rehearsal_count_ > 0) {
-        const Exchange fresh = ask_afresh(exchange);
-        fresh.health() == Health::broken ? take_failure(fresh, *fresh.run) : take_reply(fresh);
       } else if (exchange.health() != Health::broken) {
         take_reply(exchange);
+      } else if (rehearsal_count_ > 0) {
+        // The rehearsal or its confinement may be why, so an ordinary inspection asks again.
+        entry_for(exchange.request).failure = investigator_.first_impression(exchange);
       } else if (!runtime_.describes_on_request) {
         entry_for(exchange.request).failure = diagnose({.subject = plugin_.path,
                                                         .reply = exchange.reply,

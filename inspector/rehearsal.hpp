@@ -12,7 +12,8 @@ namespace archreg {
 struct Rehearsal {
   std::array<StageOutcome, all_stages.size()> stages;
   std::optional<Diagnosis> refusal;
-  std::vector<Diagnosis> warnings;  // The gravest is first.
+  std::optional<Diagnosis> breakage;  // The rehearsal broke outside every stage.
+  std::vector<Diagnosis> warnings;    // The gravest is first.
 
   MemoryNeed memory;
   DescribedGpu gpu;

@@ -109,8 +109,7 @@ std::optional<Rehearsal> read_outcome(const Exchange& exchange, const Plugin& pl
   }
   // What breaks outside every stage is the adapter or its process, and not the model.
   fill_stages(report, {StageState::not_judged, "the rehearsal itself broke"}, rehearsal);
-  rehearsal.warnings.push_back(investigator.first_impression(exchange));
-  rehearsal.warnings.back().is_warning = true;
+  rehearsal.breakage = investigator.first_impression(exchange);
   return rehearsal;
 }
 
@@ -130,6 +129,7 @@ std::optional<Rehearsal> build_rehearsal(const Exchange& exchange, const Plugin&
     return secrets.masked(std::move(text));
   };
   if (rehearsal->refusal) rehearsal->refusal->rewrite(for_user);
+  if (rehearsal->breakage) rehearsal->breakage->rewrite(for_user);
   for (Diagnosis& warning : rehearsal->warnings) warning.rewrite(for_user);
   for (StageOutcome& stage : rehearsal->stages) stage.reason = for_user(stage.reason);
   rehearsal->refused_file = for_user(rehearsal->refused_file);

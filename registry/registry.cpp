@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "registry/cache/early_digests.hpp"
 #include "registry/discovery.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -118,9 +119,12 @@ std::vector<PluginState> Registry::rehearse(const Plugin& plugin,
 
   if (!settings_.refresh) cache_.recall_digests(plugin, reader);
   const std::int64_t start = first_file_time_after(reader.began());
+  std::optional<EarlyDigests> early;
+  if (plugin.runtime().describes_on_request) early.emplace(reader);
   Inspection all = inspector_.inspect(plugin, requests, [&](const std::string& phase) {
     if (on_progress) on_progress({.plugin = plugin.id, .phase = phase, .is_rehearsal = true});
   });
+  early.reset();
   auto rehearsals = std::exchange(all.rehearsals, {});
   for (std::size_t index = 0; index < orders.size(); ++index) {
     if (states[index].inspection) continue;
@@ -136,8 +140,9 @@ std::vector<PluginState> Registry::rehearse(const Plugin& plugin,
 
 std::string Registry::Progress::text() const {
   if (!is_rehearsal) return fmt::format("inspecting {}: {} [{}/{}]", plugin, phase, done, total);
-  const bool is_starting = has({"start", "load", "describe"}, phase);
-  return fmt::format("rehearsing on {}: {}", plugin, is_starting ? "starting the engine" : phase);
+  std::string step = phase == "exit" ? "finishing" : phase;
+  if (has({"start", "load", "describe"}, phase)) step = "starting the engine";
+  return fmt::format("rehearsing on {}: {}", plugin, step);
 }
 
 void Registry::tidy_up() {

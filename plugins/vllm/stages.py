@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import traceback
 from collections.abc import Iterator
 from typing import Any, cast
 
@@ -27,6 +28,16 @@ def _out_of_pydantic(error: Exception) -> Exception:
     return _out_of_pydantic(inner) if isinstance(inner, Exception) else error
 
 
+def _with_its_subject(error: Exception) -> Exception:
+    """transformers looks a kind of RoPE up in a table, and its KeyError holds only the key."""
+    line = traceback.extract_tb(error.__traceback__)[-1].line if error.__traceback__ else ""
+    if not isinstance(error, KeyError) or "ROPE_INIT_FUNCTIONS[" not in (line or ""):
+        return error
+    worded = ValueError(f"Unknown RoPE scaling type {error.args[0]}")
+    worded.__cause__ = error
+    return worded
+
+
 def _limit_behind(error: Exception, folder: str) -> NotJudgedError | None:
     if limit := limit_of_meta_tensors(error):
         return limit
@@ -45,7 +56,7 @@ def stage(rehearsal: Rehearsal, name: Stage, part: str = "") -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            cause = _out_of_pydantic(error)
+            cause = _with_its_subject(_out_of_pydantic(error))
             limit = _limit_behind(cause, rehearsal.model)
             if limit is not None and limit is not error:
                 raise limit from error

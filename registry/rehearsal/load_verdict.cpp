@@ -82,6 +82,9 @@ void take_rehearsal(Rehearsal rehearsal, const Model& model, const Question& que
                     const RehearsalTerms& terms, Result& result) {
   if (rehearsal.refusal) {
     take_refusal(rehearsal, *rehearsal.refusal, model, result);
+  } else if (rehearsal.breakage && result.status != Status::failed) {
+    result.status = Status::undetermined;
+    result.diagnosis = rehearsal.breakage;
   } else if (rehearsal.has_passed(Stage::build)) {
     take_built_model(rehearsal, question, result);
   }

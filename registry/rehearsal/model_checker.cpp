@@ -94,9 +94,14 @@ void ModelChecker::rehearse(const Plugin& plugin, const std::vector<Case*>& case
   }
 }
 
+// What a rehearsing process did not answer, or failed over, is asked of an ordinary one.
 Catalog ModelChecker::catalog_for(Case& each, const Requests& requests) {
   std::erase_if(each.states, [&](const auto& entry) {
-    return !entry.second.inspection->unanswered(requests).empty();
+    const Inspection& inspection = *entry.second.inspection;
+    return std::ranges::any_of(requests, [&](const Request& request) {
+      const Architecture* known = inspection.find(request);
+      return inspection.needs_asking(request) || (known != nullptr && known->has_failed());
+    });
   });
   std::vector<Plugin> others;
   std::ranges::copy_if(plugins_, std::back_inserter(others),

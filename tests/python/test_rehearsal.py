@@ -207,6 +207,17 @@ def test_a_crash_is_a_crash_in_its_stage(orchid):
     assert answer["diagnosis"]["evidence"]["stage"] == "config"
 
 
+def test_a_rehearsal_that_breaks_outside_its_stages_is_no_pass(orchid):
+    code, answer = check(orchid, model(orchid, "unlucky"))
+    assert (code, answer["status"], answer["diagnosis"]["cause"]) == (3, "undetermined", "crash")
+
+
+def test_a_model_that_writes_as_it_is_imported_is_not_failed_for_the_confinement(mini):
+    mini.model("llama", f"open({str(mini.root / 'written')!r}, 'w').close()")
+    mini.write("llama/config.json", '{"architectures": ["LlamaForCausalLM"]}')
+    assert mini.json("check", "llama")["status"] == "supported"
+
+
 def test_memory_is_held_against_the_budget_the_device_or_the_host(orchid):
     large = model(orchid, bytes=30 << 30, is_gpu_build=True)
     code, answer = check(orchid, large, "--memory-budget", "16 GiB")
@@ -279,7 +290,7 @@ def test_the_engine_sees_no_weights_code_or_pickles(orchid):
     _, seen = seen_by_engine(orchid, *launch)
     assert seen["variable"] == "red" and "modeling.py" not in seen["files"]
     assert seen["files"]["rose.safetensors"] == seen["files"]["pytorch_model.bin"] == "00" * 8
-    assert seen["files"]["w.model"] == "00" * 8
+    assert bytes.fromhex(seen["files"]["w.model"]) == b"\0\0\0\0PK\5\6"
     assert "modeling.py" in seen_by_engine(orchid, "rose", "--trust-remote-code")[1]["files"]
     orchid.environment["ARCHREG_TRUST_REMOTE_CODE"] = "1"
     assert "modeling.py" not in seen_by_engine(orchid, "rose")[1]["files"]
@@ -289,7 +300,8 @@ def test_the_engine_writes_only_to_scratch_and_connects_nowhere(orchid):
     rehearsal, seen = seen_by_engine(orchid, "rose")
     if not rehearsal["confined"]:
         pytest.skip(rehearsal["why_unconfined"])
-    assert {seen[name] for name in ("outside", "skeleton", "connection")} == {"PermissionError"}
+    attempts = ("outside", "skeleton", "connection", "lookup")
+    assert {seen[name] for name in attempts} == {"PermissionError"}
     assert seen["scratch"] == "done"
 
 

@@ -111,7 +111,8 @@ def test_any_variable_that_the_engine_reads(mini, expect_noticed, read):
 
 
 def test_variables_that_are_only_copied_or_name_the_user_do_not_count(mini):
-    mini.model("llama", "import os; os.environ.copy(), dict(os.environ), list(os.environ.items()), os.getenv('USER')")
+    reads = "os.environ.copy(), dict(os.environ), list(os.environ.items()), os.getenv('USER')"
+    mini.model("llama", f"import os; {reads}")
     eventually(lambda: has_extra(mini, OTHER="1")[1])
     assert has_extra(mini, OTHER="2", USER="someone")[1]
 

@@ -150,7 +150,14 @@ def check() -> None:
     engine = f"llama.cpp={ENGINES}/llama.cpp-9222/lib/libllama.so"
     for gigabytes in (1, 100):
         _write_sparse_gguf(Path("model.gguf"), gigabytes)
-        command: Command = [ARCHREG, "check", "model.gguf", "--engine", engine, "--depth=architecture"]
+        command: Command = [
+            ARCHREG,
+            "check",
+            "model.gguf",
+            "--engine",
+            engine,
+            "--depth=architecture",
+        ]
         ours = medians([command], 31)[0]
         theirs = statistics.median(
             float(output([ENGINES / "gguf/bin/python", "-c", _GGUF_READER])) for _ in range(3)

@@ -8,7 +8,7 @@ namespace archreg::commands {
 int query(const Invocation& call);
 int list(const Invocation& call);
 int inspect(const Invocation& call);
-int check(const Invocation& call);
+int check(const Invocation& given);
 Json list_document(const Invocation& call);
 
 int snapshot(const Invocation& call);

@@ -53,6 +53,8 @@ class Adapter(Engine):
 
     def rehearse(self, rehearsal):
         folder = Path(rehearsal.model)
+        if folder.name == "unlucky":
+            os.abort()
         with rehearsal.stage("config"):
             options = parse(rehearsal.arguments)
             config = json.loads((folder / "config.json").read_text())
@@ -98,6 +100,7 @@ class Adapter(Engine):
             "skeleton": attempt((folder / "new").touch),
             "scratch": attempt(Path(rehearsal.scratch, "new").touch),
             "connection": attempt(lambda: socket.create_connection(("127.0.0.1", config["port"]))),
+            "lookup": attempt(lambda: socket.getaddrinfo("orchid.localhost", 1)),
             "variable": os.environ.get("ORCHID_COLOUR"),
         }
         rehearsal.leave_unjudged("tokenizer", json.dumps(seen))

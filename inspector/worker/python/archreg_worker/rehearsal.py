@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
+import sys
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from .channel import Channel
 from .evidence import chain_of
@@ -28,8 +29,18 @@ class NeedsDeviceError(NotJudgedError):
     """Only a real GPU could go on from here."""
 
 
+def _refuse_lookups(event: str, arguments: tuple[Any, ...]) -> None:
+    """Landlock stops connections, but not the question to a name server that comes first."""
+    if event in ("socket.getaddrinfo", "socket.gethostbyname"):
+        host = os.fsdecode(arguments[0] or "")
+        is_address = ":" in host or not host.strip("0123456789.")
+        if not is_address and host not in ("localhost", os.uname().nodename):
+            raise PermissionError(errno.EACCES, f"a rehearsal does not look up {host}")
+
+
 def keep_engine_inside(request: Rehearse) -> None:
     """Points everything that libraries write at the scratch folder, and turns downloads off."""
+    sys.addaudithook(_refuse_lookups)
     scratch = request.scratch
     # The hub's libraries copy a model's code to this folder before they import it. A path below a
     # device can never be made, so no flaw in their checks of trust gets that far.
