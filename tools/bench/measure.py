@@ -40,9 +40,10 @@ def output(command: Command) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def seconds(command: Command) -> float:
+def seconds(command: Command, must_succeed: bool = True) -> float:
     start = time.perf_counter()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    quiet = subprocess.DEVNULL
+    subprocess.run(command, check=must_succeed, stdout=quiet, stderr=quiet)
     return time.perf_counter() - start
 
 

@@ -45,7 +45,8 @@ def _llama_cpp(label: str, model: Path) -> None:
     for number in range(41):
         unseen = f"unseen-{number}-{model.name}"  # A rehearsal is cached under the model's name.
         os.link(model, unseen)
-        rounds.append((seconds([*check, unseen]), seconds(peer)))
+        # The peer exits 1 once it has found that a model does not fit this host.
+        rounds.append((seconds([*check, unseen]), seconds(peer, must_succeed=False)))
     ours, theirs = (statistics.median(times) for times in zip(*rounds))
     memory = peak_mebibytes([*check, model, "--refresh"])
     compare(f"new GGUF of {label} ({memory:.0f} MiB)", ours, "llama-fit-params", theirs)
