@@ -37,6 +37,10 @@ archreg_tests(end_to_end SOURCES ${end_to_end_sources} LIBRARIES archreg::archre
 # Not searched for: tools/setup configures on hosts that have no Python yet.
 set(ARCHREG_PYTHON /usr/bin/python3 CACHE FILEPATH "The interpreter that has pytest")
 file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py python/slow_*.py)
+if(ARCHREG_SANITIZE)
+  # A sanitizer needs descriptors and processes of its own, so it cannot be run short of them.
+  set(selection -k "not exhausted_resources")
+endif()
 foreach(file IN LISTS python_tests)
   cmake_path(GET file STEM name)
   # The slow ones spend their time in engines and installers rather than in archreg's own code,
@@ -44,9 +48,7 @@ foreach(file IN LISTS python_tests)
   if(ARCHREG_SANITIZE AND name MATCHES "^slow_|test_package")
     continue()
   endif()
-  # A sanitizer needs descriptors and processes of its own, so it cannot be run short of them.
-  add_test(NAME python.${name} COMMAND ${ARCHREG_PYTHON} -B -m pytest -q ${file}
-           "-k=$<$<BOOL:${ARCHREG_SANITIZE}>:not exhausted_resources>")
+  add_test(NAME python.${name} COMMAND ${ARCHREG_PYTHON} -B -m pytest -q ${file} ${selection})
   set_tests_properties(python.${name} PROPERTIES LABELS python TIMEOUT 1500
     ENVIRONMENT ARCHREG_BUILD_DIR=${PROJECT_BINARY_DIR}
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")

@@ -28,7 +28,7 @@ std::size_t end_of_piece(const std::string& argument, std::size_t start) {
   return best;
 }
 
-// A bare word is more often a choice, as in "--parser llama", than the folder ./llama.
+// A bare word is more often a choice, as in "--parser rose", than the folder ./rose.
 bool is_meant_as_path(const std::string& text, const std::string& option) {
   return contains_any(text, {"/", "."}) ||
          std::ranges::any_of(std::array{"model", "path", "tokenizer", "modules"},
