@@ -53,3 +53,7 @@ foreach(file IN LISTS python_tests)
     ENVIRONMENT ARCHREG_BUILD_DIR=${PROJECT_BINARY_DIR}
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")
 endforeach()
+# It is by far the longest, so it must not be the last to start.
+if(TEST python.slow_vllm)
+  set_tests_properties(python.slow_vllm PROPERTIES COST 1000)
+endif()
