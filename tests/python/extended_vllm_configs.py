@@ -48,4 +48,5 @@ def test_verdicts_on_real_configs_agree_with_vllms_own_resolution(tmp_path):
         "ipex-t5": (None, "TransformersForCausalLM"),
         "llama-3_3-nemotron-super-49b-v1": ("DeciLMForCausalLM", "not reached"),
         "locateanything-autoround": (None, "not reached"),
+        "text_encoder": (None, "TransformersEmbeddingModel"),
     }
