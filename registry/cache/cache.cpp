@@ -298,11 +298,14 @@ Entry Cache::make_entry(const Plugin& plugin, Inspection inspection, const Entry
 Strings Cache::explain(const Plugin& plugin, InputReader& reader) const {
   auto [name, entry] = load(plugin);
   if (!entry) {
-    // The newest entry made under other conditions shows which of them differ.
+    // The nearest entry made under other conditions shows which of them differ. Of those that are
+    // as near, the newest is taken.
     for (const Store::File& file : store_.files()) {
       if (file.name == name) return {"its entry is damaged, or of another format"};
-      if (!file.is_draft && file.name.starts_with(plugin_part(plugin))) {
-        if (auto other = store_.load(file.name)) entry = std::move(other);
+      if (file.is_draft || !file.name.starts_with(plugin_part(plugin))) continue;
+      auto other = store_.load(file.name);
+      if (other && (!entry || other_changes(*other).size() <= other_changes(*entry).size())) {
+        entry = std::move(other);
       }
     }
   }
