@@ -15,4 +15,5 @@ archreg_library(inspector
   PRIVATE Boost::headers PkgConfig::yaml)
 # Boost.Regex is slow to compile, and only this file needs it.
 set_source_files_properties(engine/error_table.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+add_subdirectory(launch)
 add_dependencies(archreg_inspector archreg_supervisor archreg_worker archreg_digest_probe)

@@ -3,9 +3,9 @@
 #include <stop_token>
 
 #include "config/settings.hpp"
-#include "inspector/diagnosis/secrets.hpp"
 #include "inspector/process/supervisor_link.hpp"
 #include "support/installation.hpp"
+#include "support/secrets.hpp"
 
 namespace archreg {
 

@@ -109,6 +109,7 @@ void Investigator::consult_error_table(Evidence& evidence) {
   const bool gave_up = evidence.ending.signal == SIGABRT || evidence.ending.exit_code;
   if (messages.empty() && evidence.has_verdict()) messages.push_back(message_in(evidence.reply));
   if (messages.empty() && gave_up) messages.push_back(evidence.standard_error);
+  for (std::string& message : messages) message = context_.secrets.masked(std::move(message));
   evidence.known_error = errors_->find(messages, evidence.rehearsal.current_stage());
 }
 

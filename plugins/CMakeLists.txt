@@ -14,6 +14,8 @@ install(DIRECTORY DESTINATION ${ARCHREG_PRIVATE_DIR}/plugins)
 set(CMAKE_UNITY_BUILD OFF)  # C gains nothing by it.
 add_subdirectory(example)
 
+archreg_place_files(${ARCHREG_PRIVATE_DIR} errors.yaml)
+
 # Every folder with an engine.yaml is an adapter. One that has code to compile brings a
 # CMakeLists.txt.
 add_custom_target(archreg_adapters)

@@ -52,6 +52,13 @@ std::string replace_all(std::string text, std::string_view from, std::string_vie
   return text;
 }
 
+std::string shell_word(const std::string& text) {
+  const bool is_plain = !text.empty() && std::ranges::all_of(text, [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || contains("/._-:,", std::string(1, letter));
+  });
+  return is_plain ? text : "'" + replace_all(text, "'", "'\\''") + "'";
+}
+
 std::string_view last_line(std::string_view text) {
   text = trim(text);
   return trim(text.substr(text.rfind('\n') + 1));

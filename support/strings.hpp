@@ -21,6 +21,9 @@ std::string lower_case(std::string_view text);
 std::string upper_case(std::string_view text);
 std::string replace_all(std::string text, std::string_view from, std::string_view to);
 
+// One word for a shell, quoted if need be, so that a command can be pasted.
+std::string shell_word(const std::string& text);
+
 // The last line that is not blank.
 std::string_view last_line(std::string_view text);
 

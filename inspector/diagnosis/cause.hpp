@@ -32,6 +32,8 @@ enum class Experimenting { can_help, settled };
   ROW(environment, failed, usual, can_help, "The environment")                        \
   ROW(fips_blocked, failed, usual, settled, "The environment")                        \
   ROW(debugger, failed, usual, can_help, "The environment")                           \
+  ROW(missing_file, failed, usual, settled, "The environment")                        \
+  ROW(address_in_use, failed, accident, settled, "The environment")                   \
   ROW(missing_library, failed, usual, settled, "The loader")                          \
   ROW(missing_symbol, failed, usual, can_help, "The loader")                          \
   ROW(symbol_version, failed, usual, can_help, "The loader")                          \

@@ -46,7 +46,7 @@ void add_ending(const Evidence& evidence, Values& facts) {
                                      ? ", so there is no stack"
                                      : ", so the stack is the process's own account");
   }
-  if (evidence.is_command) {
+  if (evidence.is_command && !evidence.is_log) {
     facts["pid"] = ending.pid;
     facts["program"] = evidence.subject;
   }
@@ -117,7 +117,7 @@ Diagnosis diagnose(const Evidence& evidence, const Secrets& secrets) {
   add_output(evidence, diagnosis.facts);
   add_suspects(evidence, diagnosis.facts);
   if (evidence.experiments.is_flaky) diagnosis.summary += " It does not fail every time.";
-  secrets.mask(diagnosis);
+  diagnosis.rewrite([&](const std::string& text) { return secrets.masked(text); });
   return diagnosis;
 }
 

@@ -2,7 +2,7 @@
 
 #include "inspector/diagnosis/diagnosis.hpp"
 #include "inspector/diagnosis/evidence.hpp"
-#include "inspector/diagnosis/secrets.hpp"
+#include "support/secrets.hpp"
 
 namespace archreg {
 

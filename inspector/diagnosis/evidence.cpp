@@ -36,6 +36,7 @@ Phase Evidence::phase() const {
 
 std::string Evidence::last_words() const {
   if (has_verdict()) return message_in(reply);
+  if (!told.empty() && !is_told_in_vain) return told;
   const bool gave_up = ending.signal == SIGABRT || ending.exit_code.value_or(0) != 0;
   if (!gave_up) return {};
   const std::string_view line = last_line(standard_error);
@@ -65,6 +66,7 @@ const Frame* Evidence::blamed_frame() const {
 }
 
 std::string Evidence::when() const {
+  if (is_log) return "in the launch";
   if (is_command) return fmt::format("in process {} ({})", ending.pid, file_name(subject));
   if (const auto stage = rehearsal.current_stage()) {
     return fmt::format("in the {} stage of the rehearsal", name_of(*stage));
@@ -145,6 +147,7 @@ void add_surroundings(Evidence& evidence, const LinkGraph& graph, const Environm
     const auto is_it = [&](const std::string& path) { return same_file(path, preload.path); };
     if (!seen.empty() && std::ranges::none_of(seen, is_it)) preload.path.clear();
   }
+  evidence.pin = pin_behind(evidence.exception(), /*may_read_files=*/true);
   evidence.debugger_hooks = debugger_hooks(environment);
   evidence.cpu_level = cpu_level();
   evidence.cgroup_memory_limit = cgroup_memory_limit();

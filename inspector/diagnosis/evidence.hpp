@@ -6,6 +6,7 @@
 
 #include "inspector/diagnosis/cause.hpp"
 #include "inspector/diagnosis/experiments.hpp"
+#include "inspector/diagnosis/package_pins.hpp"
 #include "inspector/elf/link_problems.hpp"
 
 namespace archreg {
@@ -24,6 +25,10 @@ struct ActivityWords {
 
 // What a row of the engine's table of errors makes of a failure.
 struct KnownError {
+  // In a launch's output, a text may also merely follow from another failure, or be none.
+  enum class Role { cause, consequence, harmless };
+
+  Role role = Role::cause;
   Cause cause = Cause::unknown;
   std::string culprit;
   std::string summary;  // These two are empty unless the row has its own.
@@ -36,6 +41,8 @@ struct KnownError {
 struct Evidence {
   std::string subject;      // The plugin, the engine's library, or the program that was run.
   bool is_command = false;  // From `archreg run`: there is no worker, and there are no phases.
+  bool is_log =
+      false;  // From `archreg explain`: a command on any host, of which only text is left.
 
   std::string engine;  // The engine's kind, if the subject is an engine.
   std::string engine_version;
@@ -53,6 +60,11 @@ struct Evidence {
 
   RehearsalReport rehearsal;  // This is empty unless a rehearsal is what failed.
   std::optional<KnownError> known_error;
+  std::optional<Pin> pin;
+
+  std::string interpreter;       // A command's Python, by the name that finds its packages.
+  std::string told;              // The line of a command's output that tells of the failure,
+  bool is_told_in_vain = false;  // and whether it falls short of a reason.
 
   double timeout = 0;
   std::uint64_t memory_limit = 0;

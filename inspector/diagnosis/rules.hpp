@@ -33,9 +33,11 @@ using Finding = std::optional<Diagnosis>;
   RULE(python_fips_blocked)    \
   RULE(shadowed_module)        \
   RULE(mismatched_tensors)     \
+  RULE(unfitting_package)      \
   RULE(known_error)            \
   RULE(missing_module)         \
   RULE(version_conflict)       \
+  RULE(bare_exception)         \
   RULE(python_error)           \
   RULE(plugin_error)           \
   RULE(declined)               \
@@ -44,6 +46,7 @@ using Finding = std::optional<Diagnosis>;
   RULE(killed)                 \
   RULE(illegal_instruction)    \
   RULE(crash)                  \
+  RULE(unexplained_output)     \
   RULE(exited)
 
 #define ARCHREG_DECLARE_RULE(name) Finding name(const Evidence& evidence);

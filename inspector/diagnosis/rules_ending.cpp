@@ -88,6 +88,8 @@ Finding out_of_memory(const Evidence& evidence) {
     diagnosis.remedy = "Raise the memory limit of the container or cgroup, or free memory.";
     const auto limit = evidence.cgroup_memory_limit;
     diagnosis.facts["memory_limit_mib"] = limit ? Value(mebibytes(*limit)) : Value();
+  } else if (evidence.is_log) {
+    return std::nullopt;
   } else if (evidence.exception().type == "MemoryError" ||
              (is_uncaught_exception(evidence) &&
               contains(evidence.last_words(), "std::bad_alloc"))) {

@@ -6,18 +6,14 @@
 namespace archreg::rules {
 namespace {
 
-// One word for a shell, so that the remedy can be pasted.
-std::string shell_word(const std::string& text) {
-  const bool is_plain = std::ranges::all_of(text, [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("/._-").find(c) != std::string::npos;
-  });
-  return is_plain ? text : "'" + replace_all(text, "'", "'\\''") + "'";
+const std::string& interpreter(const Evidence& evidence) {
+  return evidence.interpreter.empty() ? evidence.subject : evidence.interpreter;
 }
 
 std::string install_command(const Evidence& evidence) {
   const std::string& requirement = evidence.exception().requirement;
   return fmt::format(
-      "{} -m pip install {}", shell_word(evidence.subject),
+      "{} -m pip install {}", shell_word(interpreter(evidence)),
       shell_word(requirement.empty() ? evidence.exception().distribution : requirement));
 }
 
@@ -125,11 +121,11 @@ Finding missing_module(const Evidence& evidence) {
       .cause = Cause::missing_module,
       .culprit = package,
       .summary = fmt::format("The package {} is needed, and is not installed for {}.", package,
-                             evidence.subject),
+                             interpreter(evidence)),
       .remedy = evidence.exception().is_standard
                     ? fmt::format("Use a Python that was built with {}.", package)
                     : "Install it with: " + install_command(evidence),
-      .facts = {{"interpreter", evidence.subject}, {"needed_by", evidence.exception().site}}};
+      .facts = {{"interpreter", interpreter(evidence)}, {"needed_by", evidence.exception().site}}};
 }
 
 Finding version_conflict(const Evidence& evidence) {
@@ -161,18 +157,62 @@ Finding version_conflict(const Evidence& evidence) {
   return diagnosis;
 }
 
-Finding python_error(const Evidence& evidence) {
-  if (evidence.failure<PythonException>() == nullptr || !evidence.has_verdict())
+// An extension that was built for another version of the library that it extends fails inside that
+// library, which is not at fault.
+Finding unfitting_package(const Evidence& evidence) {
+  const std::optional<Pin>& pin = evidence.pin;
+  const PythonException& exception = evidence.exception();
+  const auto& known = evidence.known_error;
+  if (!pin || !exception.package.empty() || (known && known->cause != Cause::version_conflict)) {
     return std::nullopt;
+  }
+  const bool lacks_own_operator = contains(exception.message, "operator " + pin->package + "::") &&
+                                  contains(exception.message, "does not exist");
+  if (!lacks_own_operator && (!pin->is_broken() || pin->package == evidence.engine)) {
+    return std::nullopt;
+  }
+  Diagnosis diagnosis{
+      .cause = Cause::version_conflict,
+      .culprit = pin->package,
+      .summary = fmt::format("{} does not fit the installed {}: {}",
+                             trim(pin->package + " " + pin->version),
+                             trim(pin->needed + " " + pin->installed), exception.message),
+      .remedy =
+          fmt::format("Install the {0} that was built for this {1}, from the same index as {1}.",
+                      pin->package, pin->needed)};
+  if (pin->requirement.empty()) return diagnosis;
+  diagnosis.summary += fmt::format(" (It declares {}.)", pin->requirement);
+  diagnosis.facts = {{"requirement", pin->requirement}, {"installed_version", pin->installed}};
+  if (pin->is_broken()) diagnosis.remedy += fmt::format(" Or install {}.", pin->requirement);
+  return diagnosis;
+}
+
+Finding python_error(const Evidence& evidence) {
+  const PythonException* exception = evidence.failure<PythonException>();
+  if (exception == nullptr || (!evidence.has_verdict() && !evidence.is_command))
+    return std::nullopt;
+  // A library that refuses a call is doing its job.
+  if (!exception->caller.empty() && exception->caller_package != "archreg_adapter" &&
+      has({"ValueError", "TypeError", "KeyError", "RuntimeError"}, exception->type)) {
+    return Diagnosis{
+        .cause = Cause::python_error,
+        .culprit = exception->caller,
+        .summary = fmt::format("{} makes a call that {} refuses: {}", exception->caller,
+                               exception->site_package, exception->message),
+        .remedy = fmt::format("Act on that message, or update {}, which makes the call.",
+                              exception->caller_package),
+        .facts = {{"refused_at", exception->site}}};
+  }
   const std::string& site = evidence.exception().site;
+  const std::string engine = evidence.engine.empty() ? "the program" : evidence.engine;
   std::string package = evidence.exception().site_package;
   if (package == "archreg_adapter") package = "the adapter of " + evidence.engine;
-  if (package.empty()) package = site.empty() ? evidence.engine : "that file's package";
+  if (package.empty()) package = site.empty() ? engine : "that file's package";
   return Diagnosis{
       .cause = Cause::python_error,
       .culprit = site,
-      .summary = fmt::format("{} raises {}", site.empty() ? evidence.engine : site,
-                             evidence.exception().message),
+      .summary =
+          fmt::format("{} raises {}", site.empty() ? engine : site, evidence.exception().message),
       .remedy = fmt::format("Act on that message, or update {}, or send its authors this evidence.",
                             package)};
 }

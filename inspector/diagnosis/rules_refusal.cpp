@@ -11,7 +11,7 @@ namespace {
 
 std::string engine_title(const Evidence& evidence) {
   const std::string& version = evidence.engine_version;
-  if (version.empty()) return evidence.engine;
+  if (version.empty()) return evidence.engine.empty() ? "The program" : evidence.engine;
   return fmt::format(fmt::runtime(contains(version, " ") ? "{} ({})" : "{} {}"), evidence.engine,
                      version);
 }
@@ -39,10 +39,14 @@ std::string usual_remedy(Cause cause, const Evidence& evidence) {
     case Cause::unknown_architecture:
       return fmt::format(
           "Use a version of {} or a device that has it, or another variant of the model.",
-          evidence.engine);
+          evidence.engine.empty() ? "the engine" : evidence.engine);
     case Cause::weights_mismatch:
       return "Use the config that was saved with these weights, or convert the model again.";
+    case Cause::missing_file:
+      return "Correct that path, or put the file there, readable by this user.";
     case Cause::remote_code:
+      if (evidence.is_command)
+        return "If you trust the model's code, start it with trust_remote_code.";
       return "If you trust the model's code, give archreg --trust-remote-code, before any --.";
     case Cause::incomplete_model:
       return "Download the model again, with all of its files.";
@@ -108,7 +112,10 @@ Finding known_error(const Evidence& evidence) {
                                                       is_lack ? "cannot serve it" : "refuses it",
                                                       quotation(evidence, error)),
       .remedy = error.remedy.empty() ? usual_remedy(error.cause, evidence) : error.remedy};
-  if (is_lack) diagnosis.facts["engine_version"] = evidence.engine_version;
+  if (is_lack && !evidence.is_command) diagnosis.facts["engine_version"] = evidence.engine_version;
+  if (error.cause == Cause::address_in_use && !contains(diagnosis.summary, error.culprit)) {
+    diagnosis.summary += fmt::format(" It is {}.", error.culprit);
+  }
   add_context(evidence.rehearsal, diagnosis);
   return diagnosis;
 }

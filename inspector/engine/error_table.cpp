@@ -10,25 +10,40 @@ namespace {
 struct ErrorRow {
   boost::regex pattern = boost::regex();
   std::optional<Stage> stage;
+  bool is_for_launches = false;
+  boost::regex within = boost::regex();
   KnownError error;  // Its texts may refer to the pattern's groups.
 };
+
+constexpr auto syntax = boost::regex::perl | boost::regex::no_mod_s;
+
+boost::regex read_pattern(const ManifestSection& section, const std::string& key) {
+  try {
+    return boost::regex(section.text(key), syntax);
+  } catch (const boost::regex_error& error) {
+    section.refuse(key, error.what());
+  }
+}
 
 ErrorRow read_error_row(const ManifestSection& section) {
   ErrorRow row{.error = {.culprit = section.text("culprit"),
                          .summary = section.text("summary"),
                          .remedy = section.text("remedy")}};
   section.require("match");
-  try {
-    row.pattern.assign(section.text("match"), boost::regex::perl | boost::regex::no_mod_s);
-  } catch (const boost::regex_error& error) {
-    section.refuse("match", error.what());
-  }
-  Strings causes;
+  row.pattern = read_pattern(section, "match");
+  if (!section.text("within").empty()) row.within = read_pattern(section, "within");
+  Strings causes{"consequence", "harmless"};
   for (const CauseRow& each : cause_table) causes.emplace_back(each.name);
-  row.error.cause = cause_named(section.one_of("cause", causes)).value_or(Cause::unknown);
+  const std::string cause = section.one_of("cause", causes);
+  row.error.cause = cause_named(cause).value_or(Cause::unknown);
+  if (cause == "consequence") row.error.role = KnownError::Role::consequence;
+  if (cause == "harmless") row.error.role = KnownError::Role::harmless;
   if (!section.text("stage").empty()) {
-    row.stage = stage_named(section.one_of("stage", {"config", "tokenizer", "build", "weights"}));
+    row.stage =
+        stage_named(section.one_of("stage", {"config", "tokenizer", "build", "weights", "launch"}));
   }
+  row.is_for_launches = section.text("stage") == "launch" || !row.within.empty() ||
+                        row.error.role != KnownError::Role::cause;
   return row;
 }
 
@@ -39,6 +54,24 @@ bool search_in(const std::string& message, const boost::regex& pattern, boost::s
   } catch (const std::runtime_error&) {
     return false;
   }
+}
+
+std::optional<KnownError> apply_row(const ErrorRow& row, const Strings& messages) {
+  for (const std::string& message : messages) {
+    boost::smatch match;
+    if (!search_in(message, row.pattern, match)) continue;
+    const auto start = static_cast<std::size_t>(match.position());
+    const std::size_t first = start == 0 ? 0 : message.rfind('\n', start - 1) + 1;
+    const std::size_t end = message.find('\n', start + match.length());
+    return KnownError{.role = row.error.role,
+                      .cause = row.error.cause,
+                      .culprit = match.format(row.error.culprit),
+                      .summary = match.format(row.error.summary),
+                      .remedy = match.format(row.error.remedy),
+                      .message = message,
+                      .lines = message.substr(first, end - first)};
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -54,7 +87,7 @@ ErrorTable::ErrorTable(std::string text, const std::string& file) {
   auto rows = std::make_shared<Rows>();
   for (const YAML::Node& node : document.root()) {
     rows->push_back(read_error_row(
-        {document, node, {"match", "stage", "cause", "culprit", "summary", "remedy"}}));
+        {document, node, {"match", "stage", "within", "cause", "culprit", "summary", "remedy"}}));
   }
   rows_ = std::move(rows);
 }
@@ -62,22 +95,29 @@ ErrorTable::ErrorTable(std::string text, const std::string& file) {
 std::optional<KnownError> ErrorTable::find(const Strings& messages,
                                            std::optional<Stage> stage) const {
   for (const ErrorRow& row : *rows_) {
-    if (row.stage && row.stage != stage) continue;
-    for (const std::string& message : messages) {
-      boost::smatch match;
-      if (!search_in(message, row.pattern, match)) continue;
-      const auto start = static_cast<std::size_t>(match.position());
-      const std::size_t first = start == 0 ? 0 : message.rfind('\n', start - 1) + 1;
-      const std::size_t end = message.find('\n', start + match.length());
-      return KnownError{.cause = row.error.cause,
-                        .culprit = match.format(row.error.culprit),
-                        .summary = match.format(row.error.summary),
-                        .remedy = match.format(row.error.remedy),
-                        .message = message,
-                        .lines = message.substr(first, end - first)};
-    }
+    if (row.is_for_launches || (row.stage && row.stage != stage)) continue;
+    if (auto error = apply_row(row, messages)) return error;
   }
   return std::nullopt;
+}
+
+std::optional<KnownError> ErrorTable::find_in_launch(const Strings& messages,
+                                                     const std::string& frames) const {
+  for (const ErrorRow& row : *rows_) {
+    boost::smatch match;
+    if (row.stage || (!row.within.empty() && !search_in(frames, row.within, match))) continue;
+    if (auto error = apply_row(row, messages)) return error;
+  }
+  return std::nullopt;
+}
+
+std::string first_group(const std::string& pattern, const std::string& text) {
+  boost::smatch match;
+  try {
+    return search_in(text, boost::regex(pattern, syntax), match) ? match.str(1) : "";
+  } catch (const boost::regex_error& error) {
+    throw UsageError(fmt::format("'{}' is no regular expression: {}", pattern, error.what()));
+  }
 }
 
 }  // namespace archreg

@@ -51,12 +51,16 @@ Manifest parse_manifest(std::string text, const std::string& file) {
     if (!is_regular_file(manifest.errors)) top.refuse("errors", manifest.errors + " is no file");
   }
   if (const YAML::Node node = document.root()["launch"]) {
-    const ManifestSection launch(
-        document, node,
-        {"subcommands", "modules", "model_options", "revision_options", "programs"});
-    manifest.launch = {launch.names("subcommands"), launch.names("modules"),
+    const ManifestSection launch(document, node,
+                                 {"subcommands", "modules", "model_options", "revision_options",
+                                  "programs", "ready", "logged_model", "port"});
+    manifest.launch = {launch.names("subcommands"),   launch.names("modules"),
                        launch.names("model_options"), launch.names("revision_options"),
-                       launch.names("programs")};
+                       launch.names("programs"),      launch.texts("ready"),
+                       launch.text("logged_model"),   launch.text("port")};
+    for (const std::string& phrase : manifest.launch.ready) {
+      if (phrase.size() < 5) launch.refuse("ready", "a phrase needs at least 5 characters");
+    }
   }
   return manifest;
 }

@@ -42,14 +42,19 @@ class ManifestSection {
     return value;
   }
 
-  // One name alone stands for a list of one.
-  Strings names(const std::string& key) const {
+  // One text alone stands for a list of one.
+  Strings texts(const std::string& key) const {
     if (!node_[key] || node_[key].IsNull()) return {};
     Strings items;
     if (!node_[key].IsSequence()) items.push_back(text(key));
     for (const YAML::Node& item : node_[key]) {
       items.push_back(YamlDocument::scalar(item, document_.place(item) + ": " + key));
     }
+    return items;
+  }
+
+  Strings names(const std::string& key) const {
+    Strings items = texts(key);
     for (const std::string& item : items) {
       if (!is_valid_name(item) || contains(item, " ")) {
         refuse(key,

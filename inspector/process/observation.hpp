@@ -30,7 +30,8 @@ struct Fault {
   std::optional<std::uint64_t> address;
   int sender = 0;  // A process id; 0 if unknown.
   std::string sender_name;
-  std::string instruction;  // The bytes at an illegal instruction.
+  bool sender_is_watched = false;  // It is a process of the same tree.
+  std::string instruction;         // The bytes at an illegal instruction.
   bool stack_overflow = false;
 };
 
@@ -53,6 +54,7 @@ struct Ending {
   std::string working_folder;
   Strings command;
   Strings environment;
+  bool is_followed_by_program = false;  // Some process of the tree started a program after it.
 
   void take_wait_status(int status);
   bool is_clean() const { return exit_code == 0 && limit == Limit::none; }

@@ -20,6 +20,9 @@ struct PythonException {
   Strings frames;            // Innermost last.
   std::string site;          // The innermost "file:line" outside the standard library.
   std::string site_package;  // The package that `site` is in.
+  // If that package raised it by hand, when called: the call's "file:line", and its package.
+  std::string caller;
+  std::string caller_package;
   std::string refused_digest;
   std::string extension;  // The extension module that did not load.
 

@@ -13,10 +13,10 @@
 namespace archreg {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PythonException, type, message, chain, frames, site,
-                                                site_package, refused_digest, extension, package,
-                                                wanted, distribution, requirement,
-                                                installed_version, is_installed, is_standard,
-                                                is_circular)
+                                                site_package, caller, caller_package,
+                                                refused_digest, extension, package, wanted,
+                                                distribution, requirement, installed_version,
+                                                is_installed, is_standard, is_circular)
 
 namespace {
 

@@ -58,9 +58,9 @@ std::string status_field(pid_t pid, std::string_view field) {
 
 std::string name(pid_t pid) { return std::string(trim(read(pid, "comm"))); }
 
-bool catches_signal(pid_t pid, int signal) {
-  const auto mask = parse_number<std::uint64_t>(status_field(pid, "SigCgt"), 16).value_or(0);
-  return ((mask >> (signal - 1)) & 1) != 0;
+bool has_signal_in(pid_t pid, std::string_view mask, int signal) {
+  const auto bits = parse_number<std::uint64_t>(status_field(pid, mask), 16).value_or(0);
+  return ((bits >> (signal - 1)) & 1) != 0;
 }
 
 std::uint64_t peak_resident_bytes(pid_t pid) {

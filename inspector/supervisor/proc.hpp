@@ -18,7 +18,8 @@ Strings read_list(pid_t pid, std::string_view name);  // cmdline or environ.
 std::string status_field(pid_t pid, std::string_view field);
 
 std::string name(pid_t pid);
-bool catches_signal(pid_t pid, int signal);
+bool has_signal_in(pid_t pid, std::string_view mask, int signal);  // "SigIgn", "ShdPnd", ...
+inline bool catches_signal(pid_t pid, int signal) { return has_signal_in(pid, "SigCgt", signal); }
 std::uint64_t peak_resident_bytes(pid_t pid);
 std::string read_memory(pid_t pid, std::uint64_t address, std::size_t size);
 

@@ -64,8 +64,8 @@ class Supervision {
         !is_a_forks) {
       result_.worker.limit = Limit::memory;
     }
-    result_.standard_output = excerpts_[output].text();
-    result_.standard_error = excerpts_[error].text();
+    result_.standard_output = excerpts_[output].text(job_.environment);
+    result_.standard_error = excerpts_[error].text(job_.environment);
     result_.why_untraced = tracer_.why_untraced();
     if (confinement_) result_.why_unconfined = confinement_->shortfall();
     result_.exec_error = tracer_.exec_error();

@@ -45,6 +45,8 @@ Fault describe_signal(pid_t thread, const siginfo_t& info) {
   if (info.si_code == SI_USER || info.si_code == SI_TKILL || info.si_code == SI_QUEUE) {
     fault.sender = info.si_pid;
     fault.sender_name = proc::name(info.si_pid);
+    fault.sender_is_watched =
+        proc::status_field(info.si_pid, "TracerPid") == std::to_string(getpid());
   } else if (info.si_code > 0 && info.si_code != SI_KERNEL && is_crash_signal(info.si_signo)) {
     const auto address = reinterpret_cast<std::uint64_t>(info.si_addr);
     fault.address = address;
@@ -98,7 +100,8 @@ Tracer::Tracer(Launch launch) : launch_(std::move(launch)), cgroup_kills_(cgroup
     read_some(gate.reader.get(), nothing);  // Until the parent has attached.
     if (getppid() != parent) _exit(127);
     launch_.prepare_child();
-    execve(launch_.program.c_str(), command.data(), environment.data());
+    (launch_.may_be_shell_script ? execvpe : execve)(launch_.program.c_str(), command.data(),
+                                                     environment.data());
     const int code = errno;
     write_all(errors.writer.get(), std::to_string(code));
     _exit(code == ENOENT ? 127 : 126);
@@ -106,12 +109,9 @@ Tracer::Tracer(Launch launch) : launch_(std::move(launch)), cgroup_kills_(cgroup
   exec_errors_ = std::move(errors.reader);
   fcntl(exec_errors_.get(), F_SETFL, O_NONBLOCK);
 
-  const long options = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
-                       PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT |
-                       (launch_.dies_with_tracer ? PTRACE_O_EXITKILL : 0);
   if (!launch_.use_ptrace) {
     why_untraced_ = "ptrace is turned off";
-  } else if (ptrace(PTRACE_SEIZE, root_, 0, options) != 0) {
+  } else if (ptrace(PTRACE_SEIZE, root_, 0, trace_options()) != 0) {
     why_untraced_ = explain_refusal(root_, errno);
   }
 }
@@ -122,9 +122,26 @@ int Tracer::exec_error() const {
   return parse_number<int>(code).value_or(0);
 }
 
-bool Tracer::root_was_sent(int signal, pid_t sender) {
-  const auto sent = root_senders_.extract(signal);
-  return sent && sent.mapped() == sender;
+long Tracer::trace_options() const {
+  return PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC |
+         PTRACE_O_TRACEEXIT | (launch_.dies_with_tracer ? PTRACE_O_EXITKILL : 0);
+}
+
+void Tracer::let_go(pid_t thread, int signal) {
+  const pid_t process = process_of(thread);
+  if (let_go_.insert(process).second) record_process(thread, endings_[process]);
+  ptrace(PTRACE_DETACH, thread, 0, signal);
+}
+
+void Tracer::take_back(pid_t thread) {
+  const pid_t process = process_of(thread);
+  std::vector<pid_t> family = proc::descendants(process);
+  family.push_back(process);
+  for (const pid_t member : family) {
+    if (launch_.must_not_trace && launch_.must_not_trace(member)) continue;
+    // A thread that is watched already refuses this, and nothing is lost.
+    for (const pid_t each : proc::threads(member)) ptrace(PTRACE_SEIZE, each, 0, trace_options());
+  }
 }
 
 void Tracer::poll() {
@@ -143,34 +160,48 @@ void Tracer::handle(pid_t thread, int status, long peak_kibibytes) {
   if (WIFEXITED(status) || WIFSIGNALED(status)) return on_end(thread, status, peak_kibibytes);
   const int event = status >> 16;
   const int signal = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
-  int delivered = 0;
   if (event == PTRACE_EVENT_STOP && is_stop_signal(signal)) {
-    if (thread == root_) root_is_stopped_ = true;
+    if (thread == root_) root_stop_ = signal;
     ptrace(PTRACE_LISTEN, thread, 0, 0);
     return;
   }
-  if (event == PTRACE_EVENT_EXEC && launch_.must_not_trace && launch_.must_not_trace(thread)) {
-    if (thread == root_) why_untraced_ = "the program does not work under ptrace";
-    ptrace(PTRACE_DETACH, thread, 0, 0);
-    return;
-  }
-  if (event == PTRACE_EVENT_EXIT) {
-    on_exit_stop(thread);
-  } else if (event == 0 && signal != 0) {
-    on_signal(thread, signal);
-    delivered = signal;
-  }
+  if (event == PTRACE_EVENT_EXEC) return on_program(thread);
+  if (event == PTRACE_EVENT_EXIT) on_exit_stop(thread);
+  const int delivered = event == 0 ? signal : 0;
+  const bool lets_go = (delivered != 0 || event == PTRACE_EVENT_CLONE) && launch_.must_let_go &&
+                       launch_.must_let_go(thread, delivered);
+  if (delivered != 0) on_signal(thread, delivered);
+  if (lets_go) return let_go(thread, delivered);
   // Only an untraced process cannot be resumed, and it reports nothing but stops and continues.
   const bool resumed = signal != 0 && ptrace(PTRACE_CONT, thread, 0, delivered) == 0;
-  if (thread == root_) root_is_stopped_ = !resumed && is_stop_signal(signal);
+  if (thread == root_) root_stop_ = !resumed && is_stop_signal(signal) ? signal : 0;
+}
+
+void Tracer::on_program(pid_t process) {
+  for (auto earlier = failed_descendants_.rbegin(); earlier != failed_descendants_.rend();
+       ++earlier) {
+    if (std::exchange(earlier->is_followed_by_program, true)) break;
+  }
+  if (let_go_.erase(process) != 0) endings_.erase(process);
+  const bool is_left_alone = launch_.must_not_trace && launch_.must_not_trace(process);
+  if (is_left_alone && process == root_) why_untraced_ = "the program does not work under ptrace";
+  ptrace(is_left_alone ? PTRACE_DETACH : PTRACE_CONT, process, 0, 0);
+}
+
+void Tracer::on_child_signal(pid_t thread) {
+  siginfo_t info{};
+  if (let_go_.empty() || ptrace(PTRACE_GETSIGINFO, thread, 0, &info) != 0) return;
+  const bool was_signalled = info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED;
+  if (!let_go_.contains(info.si_pid) || (!was_signalled && info.si_code != CLD_EXITED)) return;
+  on_end(info.si_pid, was_signalled ? info.si_status : W_EXITCODE(info.si_status, 0), 0);
 }
 
 Ending& Tracer::ending_of(pid_t thread) { return endings_[process_of(thread)]; }
 
 void Tracer::on_signal(pid_t thread, int signal) {
+  if (signal == SIGCHLD) return on_child_signal(thread);
   siginfo_t info{};
   if (is_harmless_by_default(signal) || ptrace(PTRACE_GETSIGINFO, thread, 0, &info) != 0) return;
-  if (info.si_code == SI_USER && process_of(thread) == root_) root_senders_[signal] = info.si_pid;
   // A caught signal is the program's own business, unless it goes on to die in the handler.
   if (proc::catches_signal(thread, signal)) {
     if (is_crash_signal(signal)) handled_faults_[thread] = describe_signal(thread, info);
@@ -217,6 +248,7 @@ void Tracer::on_exit_stop(pid_t thread) {
 
 void Tracer::on_end(pid_t thread, int status, long peak_kibibytes) {
   handled_faults_.erase(thread);
+  let_go_.erase(thread);
   if (threads_.erase(thread) != 0) return;
   auto known = endings_.extract(thread);
   Ending ending = known ? std::move(known.mapped()) : Ending{};

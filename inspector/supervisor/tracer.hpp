@@ -28,17 +28,24 @@ class Tracer {
     std::function<void()> prepare_child;  // Runs between fork and exec.
     bool use_ptrace = true;
     bool dies_with_tracer = true;
+    bool may_be_shell_script = false;  // A file that the kernel cannot start then goes to /bin/sh.
 
     // Whether to take the stack of a process that is about to exit with this code.
     std::function<bool(pid_t, int)> wants_exit_stack;
     // Whether to let go of a process that has just started a program.
     std::function<bool(pid_t)> must_not_trace;
+    // Whether to let go of a thread that has stopped for this signal, or with 0 for having started
+    // another thread. `take_back` undoes it.
+    std::function<bool(pid_t, int)> must_let_go;
   };
 
   explicit Tracer(Launch launch);  // Throws Error.
 
   // Handles whatever has happened. Call it after each SIGCHLD.
   void poll();
+
+  // Watches again a thread that was let go, and all that its process has started meanwhile.
+  void take_back(pid_t thread);
 
   // Kills a process for passing a limit, first taking its threads' stacks if it hangs.
   void enforce(pid_t process, Limit limit);
@@ -50,8 +57,7 @@ class Tracer {
   void kill_all();
 
   pid_t root() const { return root_; }
-  bool root_is_stopped() const { return root_is_stopped_; }
-  bool root_was_sent(int signal, pid_t sender);  // Since the last time that this was asked.
+  int take_root_stop() { return std::exchange(root_stop_, 0); }  // A signal, once for each stop.
   const std::optional<Ending>& root_ending() const { return root_ending_; }
   const std::vector<Ending>& failed_descendants() const { return failed_descendants_; }
   const std::string& why_untraced() const { return why_untraced_; }
@@ -59,7 +65,11 @@ class Tracer {
 
  private:
   void handle(pid_t thread, int status, long peak_kibibytes);
+  void on_program(pid_t process);
   void on_signal(pid_t thread, int signal);
+  void on_child_signal(pid_t thread);
+  void let_go(pid_t thread, int signal);
+  long trace_options() const;
   void on_exit_stop(pid_t thread);
   void on_end(pid_t thread, int status, long peak_kibibytes);
   void record_death(pid_t thread, const std::optional<Fault>& fault);
@@ -71,8 +81,8 @@ class Tracer {
   Descriptor exec_errors_;
   std::string why_untraced_;
   std::optional<std::uint64_t> cgroup_kills_;
-  bool root_is_stopped_ = false;
-  std::map<int, pid_t> root_senders_;
+  int root_stop_ = 0;
+  std::set<pid_t> let_go_;                 // Processes whose end only their parent will hear of.
   std::map<pid_t, Fault> handled_faults_;  // By thread: the last one that went to a handler.
   std::map<pid_t, Ending> endings_;        // By process, until it is reaped.
   std::set<pid_t> threads_;                // Those known not to lead a process.

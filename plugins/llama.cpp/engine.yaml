@@ -12,3 +12,6 @@ errors: errors.yaml
 launch:
   model_options: [--model, -m]
   programs: [llama-server]
+  ready: [server is listening on http, starting the main loop, all slots are idle]
+  logged_model: "load_model: loading model '([^']+)'"
+  port: 8080

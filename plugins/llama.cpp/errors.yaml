@@ -6,6 +6,11 @@
   culprit: $1
   summary: llama-server does not know the argument $1.
   remedy: Leave $1 out, or look for its name in llama-server --help.
+- match: 'error while handling argument "[^"]+": error: failed to open file ''(.*)'''
+  stage: launch
+  cause: missing_file
+  culprit: $1
+  summary: $1 is absent or cannot be read.
 - match: 'error while handling (?:argument|environment variable) "([^"]+)": .*'
   cause: invalid_argument
   culprit: $1
@@ -24,6 +29,12 @@
   cause: invalid_argument
   culprit: --parallel
   remedy: Give --parallel a smaller number.
+- match: 'couldn''t bind HTTP server socket, hostname: (\S+), port: (\d+)'
+  stage: launch
+  cause: address_in_use
+  culprit: $1:$2
+  summary: llama-server cannot listen on $1:$2.
+  remedy: Choose another --port or stop the process that holds it, and check that --host is this host.
 
 # Files that are absent or cut.
 - match: 'failed to open GGUF file ''(.*-\d{5}-of-\d{5}\.gguf)'''
@@ -42,6 +53,11 @@
   culprit: $1
   summary: $1 is absent or cannot be read.
   remedy: Mend that path in the arguments.
+- match: 'failed to open GGUF file ''(.*)'''
+  stage: launch
+  cause: missing_file
+  culprit: $1
+  summary: $1 is absent or cannot be read.
 - match: 'tensor ''(\S+)'' data is not within the file bounds.*'
   cause: incomplete_model
   culprit: $1
@@ -140,6 +156,9 @@
   culprit: $1
 - match: 'error loading model hyperparameters: .*'
   cause: invalid_config
+
+- match: 'exiting due to (?:model loading|HTTP server) error'
+  cause: consequence
 
 # Any other reason that the engine gives, or assertion of its own, goes by the stage.
 - match: 'error loading model: (?!.*alloc).*|^error\b.*|^(?:srv|main:) .*|\.(?:cpp|c|h):\d+: .*|what\(\): (?!.*alloc).*'

@@ -90,6 +90,11 @@
   cause: invalid_model
   culprit: model.safetensors.index.json
 
+# In a launch, only the frames show what was being read.
+- match: "^(?:[\\w.]+\\.)?(?:Exception|JSONDecodeError|UnicodeDecodeError): |^OSError: Can't load tokenizer|Couldn't instantiate the backend tokenizer"
+  within: '/tokenization_\w+\.py in '
+  cause: invalid_tokenizer
+
 # What is left says the most by where it happened. A failed import is left to the general rules.
 - match: '^(?:[\w.]+\.)?(?:Exception|(?:Value|Type|Key|Index|Attribute|Assertion|Runtime|OS|JSONDecode|UnicodeDecode)Error)\b'
   stage: tokenizer

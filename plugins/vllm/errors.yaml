@@ -53,6 +53,17 @@
   cause: invalid_argument
   culprit: --speculative-config
   remedy: Use a draft model that has the target's vocabulary.
+- match: 'World size \(\d+\) is larger than the number of available GPUs|number of required GPUs exceeds the total number'
+  cause: invalid_argument
+  culprit: --tensor-parallel-size
+  remedy: Start no more ranks than there are GPUs.
+- match: 'max_num_batched_tokens \((\d+)\) (?:is smaller than|must be greater than)'
+  cause: invalid_argument
+  culprit: --max-num-batched-tokens $1
+- match: 'validation errors? for (?:Cache|Scheduler|Parallel|LoRA|Speculative|Compilation|Load)Config\n(?:(\w+)\n)?'
+  stage: launch
+  cause: invalid_argument
+  culprit: $1
 - match: 'UsageError: '
   stage: config
   cause: invalid_argument
@@ -61,6 +72,18 @@
 - match: 'is larger than the available KV cache memory|No available memory for the cache blocks'
   cause: too_large
   remedy: Give a shorter --max-model-len, or more memory to the KV cache.
+- match: "is larger than the maximum number of tokens that can be stored in KV cache"
+  cause: too_large
+  remedy: Give a shorter --max-model-len, or more memory to the KV cache.
+- match: 'Free memory on device .* is less than desired GPU memory utilization|Available memory on node .* is less than'
+  stage: launch
+  cause: out_of_memory
+  remedy: Free the device's memory, or ask for less of it, as with --gpu-memory-utilization.
+- match: 'Failed to infer device type'
+  stage: launch
+  cause: no_device
+  summary: vLLM finds no device that this build can use.
+  remedy: Start it with GPU access, or use a build for this host.
 
 # The architecture.
 - match: 'contains custom code which must be executed|consider setting `trust_remote_code=True`|requires you to execute the \w+ file'
@@ -158,6 +181,11 @@
   culprit: preprocessor_config.json
   summary: The model is multimodal, and the folder lacks the files of its processor, such as preprocessor_config.json.
 - match: "Invalid repository ID or local directory specified: '([^']+)'"
+  stage: launch
+  cause: missing_file
+  culprit: $1
+  summary: vLLM finds no folder $1 with a config.json, and no model of that name on the hub.
+- match: "Invalid repository ID or local directory specified: '([^']+)'"
   cause: incomplete_model
   culprit: $1
   summary: vLLM finds no config.json in $1. It reads a params.json only beside consolidated*.safetensors.
@@ -196,6 +224,13 @@
 - match: 'Class validation error for validator .*\s+\w+Error: (.*)'
   cause: invalid_config
   summary: 'vLLM refuses the config: $1'
+
+# In a launch, only the frames show what was being read.
+- match: "^(?:[\\w.]+\\.)?(?:Exception|JSONDecodeError|UnicodeDecodeError): |^OSError: Can't load tokenizer|Couldn't instantiate the backend tokenizer"
+  within: '/tokenization_\w+\.py in '
+  cause: invalid_tokenizer
+- match: 'Engine core initialization failed|WorkerProc (?:initialization failed|failed to start)|EngineCore (?:failed to start|encountered)|EngineDeadError|Engine (?:core proc \S+ died|process failed to start)|Worker proc \S+ died|failed to be inspected|Error raised in subprocess|Error in inspecting model|^RuntimeError: cancelled$'
+  cause: consequence
 
 # An error of these kinds is the fault of what the stage reads, unless it is about a module or a digest.
 - match: '^NotImplementedError: |(?:is|are) (?:only supported|supported only|not supported) (?:on|for|by) (?:CPU|CUDA|GPU|this)'

@@ -122,6 +122,9 @@ class CommandLineParser {
     if (command.takes("--report")) {
       own.add_option("--report", line_.report_file, "Write the diagnosis as JSON")
           ->type_name("FILE");
+      own.add_option("--termination-log", line_.termination_log,
+                     "Write cause and fix as text, for Kubernetes to show")
+          ->type_name("FILE");
     }
     for (const Option& option : options()) {
       const bool is_shown = command.takes(std::string(option.flag));
@@ -255,7 +258,7 @@ class CommandLineParser {
     for (const Strings* more : {&extras, &rest})
       operands.insert(operands.end(), more->begin(), more->end());
     const std::size_t most = split(command.operands, " ").size();
-    if (operands.empty() && most > 0) {
+    if (operands.empty() && most > 0 && !command.operands.starts_with('[')) {
       throw UsageError(fmt::format("usage: archreg {} {}", command.full_name(), command.operands));
     }
     if (operands.size() > most && !takes_command)

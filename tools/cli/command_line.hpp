@@ -14,6 +14,7 @@ struct CommandLine {
   Strings operands;
   Strings required_capabilities;
   std::string report_file;
+  std::string termination_log;
   std::string config_file;
   CheckOptions check;
   Layer flags;

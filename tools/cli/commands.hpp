@@ -25,6 +25,7 @@ int config(const Invocation& call);
 int doctor(const Invocation& call);
 int health(const Invocation& call);
 int serve(const Invocation& call);
+int explain(const Invocation& call);
 int run(const Invocation& call);
 
 }  // namespace archreg::commands

@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "inspector/diagnosis/secrets.hpp"
 #include "registry/discovery.hpp"
+#include "support/secrets.hpp"
 #include "tools/cli/commands.hpp"
 
 namespace archreg::commands {
@@ -19,8 +19,10 @@ Strings sources_text(const std::vector<NamedSource>& sources) {
 
 Json settings_json(const Settings& settings) {
   Strings variables;
+  const Secrets secrets{Environment()};
   for (const auto& [name, value] : settings.env) {
-    variables.push_back(name + "=" + (Secrets::is_secret_name(name) ? "[masked]" : value));
+    variables.push_back(name + "=" +
+                        (Secrets::is_secret_name(name) ? "[masked]" : secrets.masked(value)));
   }
   Strings requirements;
   for (const Requirement& each : settings.require_architectures) {
@@ -45,7 +47,7 @@ Json settings_json(const Settings& settings) {
       {"jobs", settings.usable_jobs()},
       {"ptrace", settings.ptrace},
       {"env", variables},
-      {"server", settings.server},
+      {"server", secrets.masked(settings.server)},
       {"token_file", settings.token_file},
       {"json", settings.json},
       {"trace", settings.trace},

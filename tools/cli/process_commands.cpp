@@ -18,7 +18,10 @@ int serve(const Invocation& call) {
 
 // archreg-run takes this process's place, so that signals and the exit status have one step to go.
 int run(const Invocation& call) {
-  Strings arguments{Installation::of_this_program().program("run"), call.line.report_file,
+  Strings arguments{Installation::of_this_program().program("run"),
+                    call.line.report_file,
+                    call.line.termination_log,
+                    join(call.settings.adapter_dirs, "\n"),
                     call.settings.json ? "json" : "text",
                     call.settings.ptrace ? "ptrace" : "plain"};
   for (const auto& [name, value] : call.settings.env) {

@@ -1,16 +1,22 @@
-// archreg-run REPORT_FILE json|text ptrace|plain [NAME=VALUE]... -- COMMAND...
-// `archreg run` parses the options, then becomes this program.
+// archreg-run REPORT_FILE TERMINATION_LOG ADAPTER_DIRS json|text ptrace|plain [NAME=VALUE]... --
+// COMMAND... `archreg run` parses the options, then becomes this program.
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <nlohmann/json.hpp>
 
 #include "inspector/elf/elf_file.hpp"
+#include "inspector/launch/launch_diagnosis.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/installation.hpp"
+#include "tools/run/helper_process.hpp"
 #include "tools/run/run_diagnosis.hpp"
 #include "tools/run/watched_command.hpp"
 #include "tools/text/diagnosis_text.hpp"
@@ -48,54 +54,133 @@ void tell(const Json& report, const Environment& environment) {
   out.flush();
 }
 
-int run(const Strings& arguments) {
-  const auto separator = std::ranges::find(arguments, "--");
-  if (separator - arguments.begin() < 3 || arguments.end() - separator < 2) {
-    throw UsageError("archreg-run is started by 'archreg run'");
+// How long a reader of the command's output may take nothing, before archreg ends without it.
+constexpr int patience = 1000;
+
+// The diagnosis follows the command's last output. A reader that has stalled gets both later, from
+// helpers that outlive archreg.
+void finish_output(std::vector<OutputTap>& taps, const std::function<void()>& print) {
+  bool has_stalled = false;
+  for (OutputTap& tap : taps) {
+    if (!tap.wait_until_passed_on(patience) && tap.has_stderr()) has_stalled = true;
   }
-  const Strings command(separator + 1, arguments.end());
-  Environment environment = Environment::of_user();
-  for (const auto& [name, value] : Environment({arguments.begin() + 3, separator})) {
-    environment.set(name, value);
-  }
-  // Opened first: a long run should not end with nowhere to put its report.
-  Descriptor report_file;
-  if (!arguments[0].empty()) {
-    report_file.reset(open(arguments[0].c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-    if (!report_file)
-      throw UsageError(fmt::format("cannot write {}: {}", arguments[0], error_text(errno)));
+  if (!print) return;
+  Pipe life = make_pipe();
+  const pid_t teller = fork();
+  if (teller == 0 && has_stalled) taps.back().wait_until_passed_on(-1);
+  if (teller <= 0) print();
+  if (teller == 0) _exit(0);
+  life.writer.reset();
+  pollfd end{life.reader.get(), POLLIN};
+  if (teller > 0 && !has_stalled && poll(&end, 1, patience) > 0) waitpid(teller, nullptr, 0);
+}
+
+// A shell ends a loop, and a service manager sees a clean stop, only if the signal itself did it.
+// A crash stays an exit code, or crash reporters would take it for archreg's own.
+void end_by_same_signal(const Ending& ending) {
+  if (!ending.signal || is_crash_signal(*ending.signal) || ending.signal == SIGKILL) return;
+  const rlimit no_core{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+  std::signal(*ending.signal, SIG_DFL);
+  sigset_t others;
+  sigfillset(&others);
+  sigdelset(&others, *ending.signal);
+  sigprocmask(SIG_SETMASK, &others, nullptr);
+  raise(*ending.signal);
+}
+
+// An interactive shell controls its jobs through stderr, which must then be the real terminal.
+bool is_interactive_shell(const Strings& command) {
+  const bool has_work = std::any_of(command.begin() + 1, command.end(),
+                                    [](const std::string& word) { return !word.starts_with('-'); });
+  if (has_work || isatty(STDIN_FILENO) != 1) return false;
+  return std::ranges::any_of(split(read_file("/etc/shells").value_or(""), "\n"), [&](auto& shell) {
+    return file_name(shell) == file_name(command[0]);
+  });
+}
+
+// It is opened first: a long run should not end with nowhere to put its result.
+class ResultFile {
+ public:
+  explicit ResultFile(std::string path) : path_(std::move(path)) {
+    if (path_.empty()) return;
+    file_.reset(open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+    if (!file_) throw UsageError(problem());
   }
 
-  const auto program = environment.find_program(command[0]);
-  const Observation observation =
-      program ? watch_command(*program, command, environment, arguments[2] == "ptrace")
-              : Observation{.worker = {.exit_code = 127}, .exec_error = ENOENT};
+  void write(const std::string& text) const {
+    if (file_ && !write_all(file_.get(), text)) print_notice(problem());
+  }
+
+ private:
+  std::string problem() const {
+    return fmt::format("cannot write {}: {}", path_, error_text(errno));
+  }
+
+  std::string path_;
+  Descriptor file_;
+};
+
+int run(const Strings& arguments, char** own_words) {
+  enum Argument { report_path, termination_path, adapter_dirs, format, tracing, first_variable };
+  const auto separator = std::ranges::find(arguments, "--");
+  if (separator - arguments.begin() < first_variable || arguments.end() - separator < 2) {
+    throw UsageError("archreg-run is started by 'archreg run'");
+  }
+  set_own_arguments(own_words[0], own_words[separator - arguments.begin() + 2]);
+  // A standard stream that is closed stays so for the command, and is no place for other files.
+  for (int number = 0; number <= STDERR_FILENO; ++number) {
+    if (fcntl(number, F_GETFD) < 0) open("/dev/null", O_RDWR | O_CLOEXEC);
+  }
+  WatchedRun watched{.command = {separator + 1, arguments.end()},
+                     .environment = Environment::of_user(),
+                     .adapter_folders = split(arguments[adapter_dirs], "\n")};
+  watched.adapter_folders.push_back(Installation::of_this_program().private_file("adapters"));
+  for (const auto& [name, value] : Environment({arguments.begin() + first_variable, separator})) {
+    watched.environment.set(name, value);
+  }
+  const ResultFile report_file(arguments[report_path]);
+  const ResultFile termination_log(arguments[termination_path]);
+
+  const Strings& command = watched.command;
+  const auto program = watched.environment.find_program(command[0]);
+  watched.program = program.value_or(command[0]);
+  std::vector<OutputTap> taps;
+  Observation& observation =
+      watched.observation = {.worker = {.exit_code = 127}, .exec_error = ENOENT};
+  if (program) {
+    taps = tap_output(!is_interactive_shell(command));
+    observation =
+        watch_command(*program, command, watched.environment, arguments[tracing] == "ptrace", taps);
+  }
   const Ending& ending = observation.worker;
   const int code = ending.signal ? 128 + *ending.signal : ending.exit_code.value_or(1);
+  std::function<void()> print;
   try {
     std::signal(SIGPIPE, SIG_IGN);
     const auto diagnosis = observation.exec_error != 0
-                               ? cannot_start(program.value_or(command[0]), observation.exec_error)
-                               : diagnose_run(observation, *program, environment);
-    Json report{{"schema", json_schema},
-                {"program", command[0]},
-                {"status", code == 0 ? "succeeded" : "failed"},
-                {"exit_code", code},
-                {"diagnosis", diagnosis_json(diagnosis ? &*diagnosis : nullptr)}};
+                               ? cannot_start(watched.program, observation.exec_error)
+                               : diagnose_run(watched);
+    Json report = launch_report(diagnosis ? &*diagnosis : nullptr, command[0], code);
     if (!observation.why_untraced.empty()) {
       report["note"] = observation.why_untraced + ", so descendants were not watched";
     }
-    if (report_file && !write_all(report_file.get(), json_text(report, 2) + "\n")) {
-      print_notice(fmt::format("cannot write {}: {}", arguments[0], error_text(errno)));
-    }
-    if (arguments[1] == "json") {
-      write_all(STDERR_FILENO, json_text(report) + "\n");
+    report_file.write(json_text(report, 2) + "\n");
+    if (diagnosis && !diagnosis->is_warning) termination_log.write(termination_message(*diagnosis));
+    if (arguments[format] == "json") {
+      print = [report] { write_all(STDERR_FILENO, json_text(report) + "\n"); };
     } else if (diagnosis && is_worth_telling(*diagnosis)) {
-      tell(report, environment);
+      print = [report, &watched] { tell(report, watched.environment); };
     }
   } catch (const std::exception& error) {
-    print_notice(error.what());  // The command's status stands.
+    print = [message = std::string(error.what())] { print_notice(message); };
   }
+  try {
+    finish_output(taps, print);
+  } catch (const Error&) {
+    return code;  // The command's status stands, though stderr is gone.
+  }
+  end_by_same_signal(ending);
   return code;
 }
 
@@ -105,7 +190,7 @@ int run(const Strings& arguments) {
 int main(int count, char** arguments) {
   using namespace archreg;
   try {
-    _exit(run({arguments + std::min(count, 1), arguments + count}));
+    _exit(run({arguments + std::min(count, 1), arguments + count}, arguments));
   } catch (const UsageError& error) {
     print_notice(error.what());
     return 2;

@@ -5,94 +5,261 @@
 #include <csignal>
 
 #include "inspector/diagnosis/diagnose.hpp"
+#include "inspector/launch/launch_diagnosis.hpp"
 #include "support/files.hpp"
+#include "support/installation.hpp"
+#include "tools/run/hidden_package.hpp"
+#include "tools/run/port_holder.hpp"
 
 namespace archreg {
 namespace {
+using Kind = Reading::Kind;
 
-bool has_crashed(const Ending& ending) {
-  return is_crash_signal(ending.fault ? ending.fault->signal : ending.signal.value_or(0));
+int fatal_signal(const Ending& ending) {
+  return ending.fault ? ending.fault->signal : ending.signal.value_or(0);
 }
+
+bool has_crashed(const Ending& ending) { return is_crash_signal(fatal_signal(ending)); }
 
 bool died_in_loader(const Ending& ending) {
   return ending.exit_code && !ending.backtrace.empty() &&
          file_name(ending.backtrace[0].object).starts_with("ld-linux");
 }
 
-// Pipelines end with SIGPIPE, and programs stop their own helpers with SIGTERM or SIGINT.
-bool was_killed(const Ending& ending, const Observation& run) {
-  if (!ending.signal || ending.signal == SIGPIPE) return false;
-  if (ending.signal == SIGKILL) return true;
-  return !run.worker.is_clean() && !(ending.fault && ending.fault->sender == run.worker.pid);
+// Pipelines end with SIGPIPE, and programs stop their own helpers. Nothing names SIGKILL's sender.
+bool was_killed_from_outside(const Ending& ending) {
+  return ending.signal && ending.signal != SIGPIPE && ending.fault && ending.fault->sender != 0 &&
+         !ending.fault->sender_is_watched;
 }
 
-Diagnosis diagnose_process(const Ending& ending, const Observation& run, const std::string& program,
-                           const Environment& fallback_environment) {
-  const Environment environment =
-      ending.program.empty() ? fallback_environment : Environment(ending.environment);
-  Evidence evidence{.subject = ending.program.empty() ? program : ending.program,
-                    .is_command = true,
-                    .ending = ending,
-                    .standard_error = run.standard_error,
-                    .why_untraced = run.why_untraced};
-  LinkGraph graph(evidence.subject, environment, ending.working_folder);
-  for (const std::string& path : ending.mapped) {
-    if (contains(file_name(path), ".so") && exists(path)) graph.open(path);
-  }
-
-  for (const std::string& name : libraries_named(evidence.last_words())) graph.open(name);
-  add_surroundings(evidence, graph, environment);
-
-  Secrets secrets(fallback_environment);
-  secrets.learn(environment);
-  Diagnosis diagnosis = diagnose(evidence, secrets);
-  if (!evidence.debugger_hooks.empty()) {
-    diagnosis.remedy +=
-        secrets.masked(fmt::format(" It ran under a debugger's hooks ({}); try it without them.",
-                                   join(evidence.debugger_hooks, ", ")));
-  }
-  return diagnosis;
+template <typename Fits>
+const Ending* first_descendant(const Observation& run, Fits fits) {
+  const auto found = std::ranges::find_if(run.descendants, fits);
+  return found != run.descendants.end() ? &*found : nullptr;
 }
 
-const Ending* first_to_blame(const Observation& run) {
-  std::vector<const Ending*> endings;
-  endings.reserve(run.descendants.size() + 1);
-  for (const Ending& ending : run.descendants) endings.push_back(&ending);
-  endings.push_back(&run.worker);
-  const auto first = [&](const auto& fits) -> const Ending* {
-    const auto found =
-        std::ranges::find_if(endings, [&](const Ending* each) { return fits(*each); });
-    return found != endings.end() ? *found : nullptr;
-  };
-  if (const Ending* found = first(has_crashed)) return found;
-  if (const Ending* found = first([](auto& each) { return each.limit != Limit::none; }))
-    return found;
-  if (run.worker.signal) return &run.worker;
-  if (!run.worker.is_clean()) {
-    if (const Ending* found = first(died_in_loader)) return found;
+template <typename Fits>
+const Ending* last_descendant(const Observation& run, Fits fits) {
+  const auto found = std::find_if(run.descendants.rbegin(), run.descendants.rend(), fits);
+  return found != run.descendants.rend() ? &*found : nullptr;
+}
+
+const Ending* worth_a_warning(const Observation& run) {
+  const Ending* crashed = first_descendant(run, has_crashed);
+  return crashed != nullptr
+             ? crashed
+             : first_descendant(run, [](const Ending& each) { return each.signal == SIGKILL; });
+}
+
+// The process whose crash or death ended the command, unless the output gives a better reason.
+const Ending* struck_process(const Observation& run, const std::optional<RootCause>& root) {
+  const Ending& command = run.worker;
+  const bool has_reason = root && root->reading.kind == Kind::reason;
+  // A script that fails may end with `kill 0`.
+  const bool was_cleared_up =
+      !has_crashed(command) && command.fault && command.fault->sender_is_watched;
+  if (has_crashed(command) || (command.signal && !(was_cleared_up && has_reason))) return &command;
+  if (const Ending* starved = first_descendant(run, [&](const Ending& each) {
+        return each.limit != Limit::none && (!has_reason || !each.is_followed_by_program);
+      })) {
+    return starved;
   }
-  if (const Ending* found = first([&](auto& each) { return was_killed(each, run); })) return found;
-  if (run.worker.is_clean()) return nullptr;
+  // A shell passes on how its last command ended.
+  if (const Ending* last = last_descendant(run, [&](const Ending& each) {
+        return (each.signal && command.exit_code == 128 + *each.signal && each.signal != SIGPIPE) ||
+               (died_in_loader(each) && each.exit_code == command.exit_code);
+      })) {
+    return last;
+  }
+  // A tree that went on to start another program has got over a death, unless it says otherwise.
+  const bool is_mourned = root && root->has_consequences;
+  const Ending* struck = first_descendant(run, [&](const Ending& each) {
+    return (has_crashed(each) || died_in_loader(each) || was_killed_from_outside(each)) &&
+           (!each.is_followed_by_program || is_mourned);
+  });
+  if (has_reason) {
+    const bool was_only_logged = is_mourned && !root->reading.is_uncaught();
+    return was_only_logged && struck != nullptr && has_crashed(*struck) &&
+                   !struck->is_followed_by_program
+               ? struck
+               : nullptr;
+  }
+  if (struck != nullptr || !root || (!is_mourned && root->reading.kind != Kind::death))
+    return struck;
+  return first_descendant(run, [](const Ending& each) { return each.signal == SIGKILL; });
+}
+
+// The process that printed the reason, or else the innermost one that exited as the command did.
+const Ending& failing_process(const Observation& run, const Reading* reading) {
   const auto is_hooked = [](const Ending& each) {
     return !debugger_hooks(Environment(each.environment)).empty();
   };
-  const auto hooked = std::find_if(run.descendants.rbegin(), run.descendants.rend(), is_hooked);
-  return hooked != run.descendants.rend() ? &*hooked : &run.worker;
+  const Ending* found = nullptr;
+  if (reading == nullptr || reading->kind != Kind::reason) {
+    found = last_descendant(run, is_hooked);
+    return found != nullptr ? *found : run.worker;
+  }
+  found = last_descendant(run, [&](const Ending& each) {
+    return each.exit_code && contains(reading->failure->source, fmt::format("pid={} ", each.pid));
+  });
+  if (found != nullptr) return *found;
+  const bool is_python = reading->exception != nullptr;
+  if (is_python && file_name(run.worker.program).starts_with("python")) return run.worker;
+  found = last_descendant(run, [&](const Ending& each) {
+    return each.exit_code &&
+           (is_python ? file_name(each.program).starts_with("python")
+                      : !each.is_followed_by_program && each.exit_code == run.worker.exit_code);
+  });
+  return found != nullptr ? *found : run.worker;
 }
+
+EngineLaunch launch_in_tree(const WatchedRun& run, const Manifests& adapters) {
+  EngineLaunch launch = launch_in_command(run.command, adapters);
+  if (launch.engine == nullptr)
+    launch = launch_in_command(run.observation.worker.command, adapters);
+  for (const Ending& each : run.observation.descendants) {
+    if (launch.engine == nullptr) launch = launch_in_command(each.command, adapters);
+  }
+  return launch;
+}
+
+class RunDiagnoser {
+ public:
+  explicit RunDiagnoser(const WatchedRun& run)
+      : run_(run), observation_(run.observation), secrets_(run.environment) {
+    secrets_.learn_arguments(run.command);
+    learn_secrets(observation_.worker);
+    for (const Ending& each : observation_.descendants) learn_secrets(each);
+  }
+
+  Diagnosis warning(const Ending& ending) const {
+    Diagnosis diagnosis = conclude(evidence_of(ending));
+    diagnosis.is_warning = true;
+    return diagnosis;
+  }
+
+  Diagnosis failure() const {
+    const LaunchTables tables(read_manifests(run_.adapter_folders),
+                              Installation::of_this_program().private_file("errors.yaml"));
+    LogReader log(ready_phrases(tables.adapters()), secrets_);
+    for (const std::string* text : {&observation_.standard_output, &observation_.standard_error}) {
+      log.read(*text);
+      log.end_stream();
+    }
+    EngineLaunch launch = launch_in_tree(run_, tables.adapters());
+    const auto root = find_root_cause(log, tables, launch.engine, /*has_failed=*/true);
+    const Reading* reading = root ? &root->reading : nullptr;
+    const Ending* struck = struck_process(observation_, root);
+    if (reading != nullptr && !is_borne_out(*reading, struck)) reading = nullptr;
+    if (launch.engine == nullptr && reading != nullptr) {
+      launch = launch_in_log(log.opening(), reading->engine, tables.adapters());
+    }
+
+    Evidence evidence =
+        evidence_of(struck != nullptr ? *struck : failing_process(observation_, reading));
+    if (launch.engine != nullptr) evidence.engine = launch.engine->kind;
+    if (reading != nullptr) add_reading(evidence, *reading, launch, log.opening());
+    // The rules for the loader look at the files, which a message alone cannot overrule.
+    if (evidence.known_error && row_of(evidence.known_error->cause).section == "The loader") {
+      evidence.known_error.reset();
+    }
+    // Where Python exits is the same for every exception.
+    if (struck == nullptr && reading != nullptr && reading->kind == Kind::reason) {
+      evidence.ending.backtrace.clear();
+    }
+    Diagnosis diagnosis = conclude(std::move(evidence));
+    add_advice(diagnosis, reading, launch, secrets_);
+    if (diagnosis.cause == Cause::address_in_use) name_port_holder(diagnosis);
+    const Ending* crashed = first_descendant(observation_, has_crashed);
+    if (struck == nullptr && crashed != nullptr) {
+      diagnosis.facts["other_crash"] = fmt::format(
+          "{} in {} (pid {})", signal_name(fatal_signal(*crashed)), crashed->program, crashed->pid);
+    }
+    return diagnosis;
+  }
+
+ private:
+  void learn_secrets(const Ending& ending) {
+    secrets_.learn(Environment(ending.environment));
+    secrets_.learn_arguments(ending.command);
+  }
+
+  bool is_borne_out(const Reading& reading, const Ending* struck) const {
+    if (struck != nullptr) {
+      return has_crashed(*struck) && reading.failure->progress_after < LogReader::going_on &&
+             explains_crash(reading, fatal_signal(*struck) == SIGABRT);
+    }
+    // A death that the tracer saw has been weighed already.
+    return reading.kind != Kind::death || !observation_.why_untraced.empty() ||
+           first_descendant(observation_,
+                            [](const Ending& each) { return each.signal.has_value(); }) == nullptr;
+  }
+
+  Environment environment_of(const Ending& ending) const {
+    return ending.program.empty() ? run_.environment : Environment(ending.environment);
+  }
+
+  std::string end_of(const std::string& output) const {
+    constexpr std::size_t kept = 16 << 10;
+    const std::string text =
+        secrets_.masked(output.substr(output.size() - std::min(output.size(), 16 * kept)));
+    if (text.size() <= kept) return text;
+    const std::size_t start = text.size() - kept;
+    const std::size_t gap = text.find_first_of(" \n", start);
+    return text.substr(gap != std::string::npos ? gap + 1 : start);
+  }
+
+  Evidence evidence_of(const Ending& ending) const {
+    return {.subject = ending.program.empty() ? run_.program : ending.program,
+            .is_command = true,
+            .ending = ending,
+            .standard_error = end_of(observation_.standard_error),
+            .why_untraced = observation_.why_untraced,
+            .interpreter = interpreter_of_process(ending, environment_of(ending))};
+  }
+
+  Diagnosis conclude(Evidence evidence) const {
+    const Environment environment = environment_of(evidence.ending);
+    LinkGraph graph(evidence.subject, environment, evidence.ending.working_folder);
+    const Strings named = libraries_named(evidence.last_words());
+    // Checking an engine's every library takes a second, and has nothing to say about a refusal.
+    if (!named.empty() || evidence.told.empty() || evidence.is_told_in_vain) {
+      for (const std::string& path : evidence.ending.mapped) {
+        if (contains(file_name(path), ".so") && exists(path)) graph.open(path);
+      }
+    }
+    for (const std::string& name : named) graph.open(name);
+    add_surroundings(evidence, graph, environment);
+    note_hidden_package(evidence, environment);
+
+    Diagnosis diagnosis = diagnose(evidence, secrets_);
+    if (!evidence.debugger_hooks.empty()) {
+      diagnosis.remedy +=
+          secrets_.masked(fmt::format(" It ran under a debugger's hooks ({}); try it without them.",
+                                      join(evidence.debugger_hooks, ", ")));
+    }
+    return diagnosis;
+  }
+
+  const WatchedRun& run_;
+  const Observation& observation_;
+  Secrets secrets_;
+};
 
 }  // namespace
 
-std::optional<Diagnosis> diagnose_run(const Observation& observation, const std::string& program,
-                                      const Environment& environment) {
-  const Ending* ending = first_to_blame(observation);
-  if (ending == nullptr) return std::nullopt;
-  Diagnosis diagnosis = diagnose_process(*ending, observation, program, environment);
-  diagnosis.is_warning = observation.worker.is_clean();
-  return diagnosis;
+std::optional<Diagnosis> diagnose_run(const WatchedRun& run) {
+  if (!run.observation.worker.is_clean()) return RunDiagnoser(run).failure();
+  const Ending* ending = worth_a_warning(run.observation);
+  return ending != nullptr ? std::optional(RunDiagnoser(run).warning(*ending)) : std::nullopt;
 }
 
 bool is_worth_telling(const Diagnosis& diagnosis) {
-  if (diagnosis.cause == Cause::exited) return diagnosis.facts.contains("debugger_hooks");
+  if (diagnosis.cause == Cause::exited) {
+    return std::ranges::any_of(
+        Strings{"debugger_hooks", "check_command", "other_crash"},
+        [&](const std::string& fact) { return diagnosis.facts.contains(fact); });
+  }
   const auto signal = diagnosis.facts.find("signal");
   return signal == diagnosis.facts.end() ||
          (signal->second != Value("SIGINT") && signal->second != Value("SIGPIPE"));

@@ -1,22 +1,18 @@
 #include "tools/run/watched_command.hpp"
 
-#include <poll.h>
-#include <sys/signalfd.h>
+#include <fcntl.h>
 #include <unistd.h>
 
-#include <chrono>
-#include <deque>
-
+#include "inspector/elf/elf_file.hpp"
 #include "inspector/elf/elf_symbols.hpp"
 #include "inspector/supervisor/proc.hpp"
 #include "inspector/supervisor/tracer.hpp"
 #include "support/files.hpp"
-#include "tools/run/stderr_tap.hpp"
+#include "tools/run/light_touch.hpp"
+#include "tools/run/signal_relay.hpp"
 
 namespace archreg {
 namespace {
-using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 
 // Debuggers and LeakSanitizer use ptrace themselves, and a process can have only one tracer.
 class PtraceUsers {
@@ -38,86 +34,67 @@ class PtraceUsers {
   std::map<std::string, bool> programs_;
 };
 
-// Passes on the signals that were meant for the command and did not reach it by themselves.
-class SignalRelay {
- public:
-  explicit SignalRelay(Descriptor signals) : signals_(std::move(signals)) {}
-
-  void wait() const {
-    pollfd watched{signals_.get(), POLLIN};
-    poll(&watched, 1, pending_.empty() ? -1 : 5);
+// The far end of a pipe must see the command close it. archreg's own descriptors close on exec.
+void let_go_of_inherited_descriptors() {
+  const Descriptor nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
+  for (const std::string& name : list_folder("/proc/self/fd").value_or(Strings{})) {
+    const int number = parse_number<int>(name).value_or(-1);
+    if (number != STDERR_FILENO && fcntl(number, F_GETFD) == 0) dup2(nothing.get(), number);
   }
+}
 
-  void collect() {
-    for (signalfd_siginfo info{}; read(signals_.get(), &info, sizeof info) > 0;) {
-      const auto signal = static_cast<int>(info.ssi_signo);
-      if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU) must_stop_ = true;
-      if (signal == SIGCONT) must_stop_ = false;
-      // A terminal signals the whole process group, but on hanging up only the session's leader.
-      const bool reached_group = info.ssi_code == SI_KERNEL && signal != SIGALRM &&
-                                 (signal != SIGHUP || getsid(0) != getpid());
-      if (signal == SIGCHLD || reached_group) continue;
-      pending_.push_back({signal, static_cast<pid_t>(info.ssi_pid), Clock::now() + 15ms});
-    }
-  }
-
-  // Each waits a moment, to show whether its sender signalled the whole group.
-  void deliver(Tracer& tracer) {
-    for (; !pending_.empty() && Clock::now() >= pending_[0].due; pending_.pop_front()) {
-      const Pending& next = pending_[0];
-      if (!tracer.root_was_sent(next.signal, next.sender)) kill(tracer.root(), next.signal);
-    }
-    // The shell is waiting to see this process stop.
-    if (tracer.root_is_stopped() && std::exchange(must_stop_, false)) raise(SIGSTOP);
-  }
-
- private:
-  struct Pending {
-    int signal;
-    pid_t sender;
-    Clock::time_point due;
-  };
-
-  Descriptor signals_;
-  std::deque<Pending> pending_;
-  bool must_stop_ = false;
-};
+bool is_elf(const std::string& program) {
+  std::string start;
+  return read_some(open_for_reading(program).get(), start) && start.starts_with("\177ELF");
+}
 
 }  // namespace
 
 Observation watch_command(const std::string& program, const Strings& command,
-                          const Environment& environment, bool use_ptrace) {
+                          const Environment& environment, bool use_ptrace,
+                          std::vector<OutputTap>& taps) {
   sigset_t original_mask;
   sigprocmask(SIG_BLOCK, nullptr, &original_mask);
   const auto original_child_handling = std::signal(SIGCHLD, SIG_DFL);
-  StderrTap tap;
-  SignalRelay relay(watch_signals({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM,
-                                   SIGABRT, SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT}));
+  SignalRelay relay;
+  LightTouch light_touch;
   PtraceUsers ptrace_users;
-  Tracer tracer({.program = program,
+  Tracer tracer({.program = contains(program, "/") ? program : "./" + program,
                  .command = command,
                  .environment = environment.assignments(),
                  .prepare_child =
                      [&] {
-                       tap.connect_child();
+                       for (const OutputTap& tap : taps) tap.connect_child();
                        std::signal(SIGCHLD, original_child_handling);
                        sigprocmask(SIG_SETMASK, &original_mask, nullptr);
                      },
                  .use_ptrace = use_ptrace,
                  .dies_with_tracer = false,
+                 .may_be_shell_script = !is_elf(program),
                  .wants_exit_stack = [](pid_t, int code) { return code != 0; },
-                 .must_not_trace = [&](pid_t process) { return ptrace_users.includes(process); }});
-  while (!tracer.root_ending()) {
-    relay.wait();
-    relay.collect();
-    tracer.poll();
-    if (!tracer.root_ending()) relay.deliver(tracer);
+                 .must_not_trace = [&](pid_t process) { return ptrace_users.includes(process); },
+                 .must_let_go =
+                     [&](pid_t thread, int signal) {
+                       relay.restore_sender(thread, signal);
+                       return light_touch.must_let_go(thread, signal);
+                     }});
+  for (OutputTap& tap : taps) tap.let_go_of_input();
+  let_go_of_inherited_descriptors();
+  for (tracer.poll(); !tracer.root_ending(); tracer.poll()) {
+    if (const int signal = tracer.take_root_stop()) relay.stop_with(tracer.root(), signal);
+    relay.deliver(tracer.root());
+    for (const pid_t thread : light_touch.take_rested()) tracer.take_back(thread);
+    relay.wait(light_touch.next_look());
   }
-  return {.worker = *tracer.root_ending(),
-          .descendants = tracer.failed_descendants(),
-          .standard_error = tap.finish(),
-          .why_untraced = tracer.why_untraced(),
-          .exec_error = tracer.exec_error()};
+  Observation observation{.worker = *tracer.root_ending(),
+                          .descendants = tracer.failed_descendants(),
+                          .why_untraced = tracer.why_untraced(),
+                          .exec_error = tracer.exec_error()};
+  relay.name_sender(observation.worker);
+  for (OutputTap& tap : taps) {
+    (tap.has_stderr() ? observation.standard_error : observation.standard_output) = tap.heard();
+  }
+  return observation;
 }
 
 }  // namespace archreg

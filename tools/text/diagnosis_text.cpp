@@ -77,11 +77,15 @@ void print_evidence(Terminal& out, const Json& diagnosis) {
   add_row("phase", member_text(diagnosis, "phase"));
   add_row("signal", signal_line(evidence));
   // These have rows of their own, or the conclusion states them.
-  const Strings shown_otherwise{
+  Strings shown_otherwise{
       "signal", "signal_code", "address",  "backtrace",  "threads",      "stderr",
       "stdout", "proof",       "culprits", "reason",     "lacking",      "untold",
       "plugin", "used",        "hidden",   "defect",     "also_missing", "line",
       "column", "limit",       "size",     "least_size", "formats",      "unrecognised_engine"};
+  if (evidence.contains("log_lines")) {
+    shown_otherwise.insert(shown_otherwise.end(),
+                           {"exception", "exception_chain", "check_command"});
+  }
   const std::string summary = member_text(diagnosis, "summary");
   for (const auto& [name, value] : evidence.items()) {
     const bool is_in_summary = value.is_string() && contains(summary, plain_text(value));
@@ -99,7 +103,9 @@ void print_evidence(Terminal& out, const Json& diagnosis) {
     add_rows(rows, "thread " + member_text(thread, "name"), lines);
   }
   add_rows(rows, "stdout", last_lines_of(member_text(evidence, "stdout")));
-  add_rows(rows, "stderr", last_lines_of(member_text(evidence, "stderr")));
+  if (!evidence.contains("log_lines")) {
+    add_rows(rows, "stderr", last_lines_of(member_text(evidence, "stderr")));
+  }
   add_row("proof", member_text(evidence, "proof"));
   out.table(rows, "  ");
 }

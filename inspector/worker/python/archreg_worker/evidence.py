@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import importlib.metadata
+import linecache
 import os
 import re
 import sys
@@ -170,6 +171,19 @@ def _refused_digest(error: BaseException) -> str:
     return ""
 
 
+def _caller_facts(own: list[tuple[str, int, str, str]]) -> dict[str, object]:
+    """The call from another package that the innermost one refused with a `raise` of its own."""
+    if not own or not linecache.getline(*own[-1][:2]).lstrip().startswith("raise "):
+        return {}
+    refuser = own[-1][3].partition(".")[0]
+    for file, line, function, module in reversed(own):
+        if (package := module.partition(".")[0]) != refuser:
+            return {"caller": f"{file}:{line}", "caller_package": package}
+        if function == "<module>":
+            break
+    return {}
+
+
 def facts_about(error: BaseException, engine: str) -> dict[str, object]:
     chain = chain_of(error)
     deciding = _deciding(chain)
@@ -189,4 +203,4 @@ def facts_about(error: BaseException, engine: str) -> dict[str, object]:
     }
     if isinstance(deciding, ImportError) and deciding.path and ".so" in deciding.path:
         facts["extension"] = deciding.path
-    return facts | _import_facts(deciding, engine)
+    return facts | _caller_facts(own) | _import_facts(deciding, engine)

@@ -59,9 +59,9 @@ class _Pipe:
     def excerpt(self) -> bytes:
         if not self.is_cut():
             return bytes(self.head) + self._tail
-        # The cuts fall between words, since half of a secret would escape masking.
-        head = bytes(self.head).rpartition(b" ")[0]
-        tail = self._tail.partition(b" ")[2]
+        # The cuts fall between lines, since half of a secret would escape masking.
+        head = bytes(self.head).rpartition(b"\n")[0]
+        tail = self._tail.partition(b"\n")[2]
         return b"%s\n[%d bytes omitted]\n%s" % (head, self._total - len(head) - len(tail), tail)
 
 

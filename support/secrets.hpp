@@ -2,25 +2,29 @@
 
 #include <string>
 
-#include "inspector/diagnosis/diagnosis.hpp"
 #include "support/environment.hpp"
 
 namespace archreg {
 
 // Masks secrets in evidence, which ends up in caches, logs and public bug reports: the values of
-// variables named like secrets, well-known forms of token, and passwords in URLs.
+// variables and options named like secrets, wherever they are printed, and all that
+// support/secret_forms.hpp recognises. Text must be masked before it is cut.
 class Secrets {
  public:
   explicit Secrets(const Environment& environment) { learn(environment); }
   void learn(const Environment& environment);
-
   void learn_arguments(const Strings& arguments);  // Such as the value of --api-key.
+
   std::string masked(std::string text) const;
-  void mask(Diagnosis& diagnosis) const;
+
+  // Masks `text`, and then keeps at most its first `longest` bytes.
+  std::string masked_start(std::string text, std::size_t longest) const;
 
   static bool is_secret_name(std::string_view variable);
 
  private:
+  void learn_value(std::string_view value);
+
   Strings values_;  // Longest first.
 };
 

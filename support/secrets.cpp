@@ -1,0 +1,145 @@
+#include "support/secrets.hpp"
+
+#include <array>
+
+#include "support/secret_forms.hpp"
+
+namespace archreg {
+namespace {
+
+bool is_plain(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0; }
+
+bool is_number(std::string_view text) {
+  return text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+// JSON, URLs, HTML and shells each have their ways to escape a byte, and all leave letters and
+// digits alone. This gives the length of the escape that starts `text`, or 0 if none does.
+std::size_t escape_length(std::string_view text) {
+  if (text.starts_with("\\u")) return 6;
+  if (text.starts_with("\\x")) return 4;
+  if (text.starts_with('\\')) return 2;
+  if (text.starts_with('%')) return 3;
+  if (const std::size_t end = text.substr(0, 8).find(';'); text.starts_with('&') && end < 8) {
+    return end + 1;
+  }
+  return text.starts_with('+') ? 1 : 0;
+}
+
+std::size_t plain_length(std::string_view text) {
+  return std::ranges::find_if_not(text, is_plain) - text.begin();
+}
+
+// How many bytes at the start of `text` spell `value`, with its other bytes escaped or not.
+std::size_t spelling_length(std::string_view text, std::string_view value) {
+  std::size_t length = 0;
+  while (!value.empty()) {
+    const std::string_view rest = text.substr(std::min(length, text.size()));
+    if (rest.empty()) return 0;
+    if (is_plain(value[0])) {
+      if (rest[0] != value[0]) return 0;
+      ++length;
+    } else if (rest[0] == value[0] && !rest.starts_with("\\\\") && !rest.starts_with("%25") &&
+               !rest.starts_with("&amp;")) {
+      ++length;
+    } else if (const std::size_t escape = escape_length(rest); escape > 0) {
+      length += escape;
+      // One \u escape stands for a whole character, or for half of one that takes four bytes.
+      const auto lead = static_cast<unsigned char>(value[0]);
+      if (rest.starts_with("\\u") && lead >= 0xc0) {
+        value.remove_prefix(std::min<std::size_t>(lead >= 0xf0   ? 3
+                                                  : lead >= 0xe0 ? 2
+                                                                 : 1,
+                                                  value.size() - 1));
+        length += lead >= 0xf0 ? escape : 0;
+      }
+    } else {
+      return 0;
+    }
+    value.remove_prefix(1);
+  }
+  return std::min(length, text.size());
+}
+
+std::string without_value(std::string text, const std::string& value) {
+  text = replace_all(std::move(text), value, mask_text);
+  if (plain_length(value) == value.size()) return text;
+  std::string result;
+  for (std::size_t at = 0; at < text.size();) {
+    const std::size_t length = spelling_length(std::string_view(text).substr(at), value);
+    result += length > 0 ? mask_text : std::string_view(&text[at], 1);
+    at += std::max<std::size_t>(length, 1);
+  }
+  return result;
+}
+
+// A worker cuts a very long message before archreg sees it.
+void mask_cut_value(std::string& text, std::string_view value) {
+  constexpr std::size_t shortest_part = 8;
+  for (std::size_t length = std::min(value.size(), text.size()); length >= shortest_part;
+       --length) {
+    if (!text.ends_with(value.substr(0, length))) continue;
+    text.replace(text.size() - length, length, mask_text);
+    return;
+  }
+}
+
+}  // namespace
+
+bool Secrets::is_secret_name(std::string_view variable) {
+  constexpr std::array endings{"TOKEN", "SECRET",     "PASSWORD",   "PASSWD", "PASS",
+                               "KEY",   "CREDENTIAL", "PASSPHRASE", "COOKIE", "AUTH"};
+  const Strings words = split(upper_case(variable), "_-.0123456789");
+  if (words.empty() || has({"FILE", "PATH", "DIR", "SOCK"}, words.back())) return false;
+  if (has(words, "PAT") || (words.size() > 1 && has({"PWD", "PW"}, words.back()))) return true;
+  return std::ranges::any_of(words, [&](std::string_view word) {
+    return std::ranges::any_of(endings, [&](const char* end) {
+      return word.ends_with(end) || word.ends_with(std::string(end) + "S");
+    });
+  });
+}
+
+void Secrets::learn_value(std::string_view value) {
+  // Each line of a key and each item of a list may be printed by itself.
+  Strings parts = split(value, ",\r\n");
+  parts.emplace_back(value);
+  for (const std::string& part : parts) {
+    if (trim(part).size() >= shortest_secret) add_once(values_, std::string(trim(part)));
+  }
+  std::ranges::sort(values_, std::greater(), &std::string::size);
+}
+
+void Secrets::learn(const Environment& environment) {
+  for (const auto& [name, value] : environment) {
+    if (value.size() < shortest_secret || !is_secret_name(name)) continue;
+    const bool counts_tokens = is_number(value) && contains(upper_case(name), "TOKENS");
+    if (!counts_tokens) learn_value(value);
+  }
+}
+
+void Secrets::learn_arguments(const Strings& arguments) {
+  std::string option;
+  for (const std::string& word : arguments) {
+    const std::size_t equals = word.find('=');
+    if (equals != std::string::npos && labels_a_secret(word.substr(0, equals))) {
+      learn_value(word.substr(equals + 1));
+    } else if (!option.empty() && !word.starts_with('-')) {
+      learn_value(word);
+    }
+    option = word.starts_with("--") && labels_a_secret(word) ? word : "";
+  }
+}
+
+std::string Secrets::masked(std::string text) const {
+  for (const std::string& value : values_) text = without_value(std::move(text), value);
+  for (const std::string& value : values_) mask_cut_value(text, value);
+  mask_secret_forms(text);
+  return text;
+}
+
+std::string Secrets::masked_start(std::string text, std::size_t longest) const {
+  text = masked(std::move(text));
+  return text.size() > longest ? text.substr(0, longest) + " ..." : text;
+}
+
+}  // namespace archreg
