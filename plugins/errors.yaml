@@ -60,7 +60,7 @@
   remedy: Set GLOO_SOCKET_IFNAME to an interface that this host has, or unset it.
 
 # Addresses.
-- match: 'bind on address \(''([^'']*)'', (\d+).*[Aa]ddress (?:already )?in use'
+- match: '^(?=.*[Aa]ddress already in use).*bind on address \(''([^'']*)'', (\d+)'
   cause: address_in_use
   culprit: $1:$2
   summary: It cannot listen on $1:$2, which is in use.
@@ -125,6 +125,12 @@
   cause: version_conflict
   culprit: numpy
   remedy: Update the package that was built for another numpy, or install the numpy that it wants.
+- match: "from '(\\w+)' \\(((?!\\S*(?:-packages|/lib/python3))\\S+/\\1\\.py)\\)"
+  within: '-packages/'
+  cause: shadowed_module
+  culprit: $2
+  summary: An installed package imports $1, and gets $2.
+  remedy: Rename $2, or take its folder off the Python path.
 - match: "consider renaming '([^']+)' since it has the same name"
   cause: shadowed_module
   culprit: $1

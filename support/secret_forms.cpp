@@ -106,7 +106,8 @@ ValuePlace value_after(std::string_view text, std::size_t at, std::string_view n
 
   std::size_t start = end_of_run(text, " \t", has_sign ? sign + 1 : sign);
   if (starts_with_any(text.substr(start), {"['", "[\""})) {
-    return {start + 1, next_of(text, "]\n", start)};
+    const std::size_t end = next_of(text, "]\n", start);
+    return {start + 2, std::max(start + 2, end - 1)};
   }
   const std::size_t inside = end_of_run(text, "\\\"'", start);
   const char quote = inside > start ? text[inside - 1] : '\0';
@@ -126,7 +127,8 @@ ValuePlace value_after(std::string_view text, std::size_t at, std::string_view n
 }
 
 bool can_be_secret(std::string_view value) {
-  return value.size() >= shortest_secret && !value.starts_with(mask_text) &&
+  return value.size() >= shortest_secret &&
+         !value.starts_with(mask_text.substr(0, shortest_secret)) &&
          !starts_with_any(value, {"<", "None", "False", "True", "null", "expected", "invalid"});
 }
 

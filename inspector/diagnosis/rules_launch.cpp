@@ -24,13 +24,13 @@ Finding bare_exception(const Evidence& evidence) {
 
 // A program that is no engine, and says why it exits in words of its own, has simply exited.
 Finding unexplained_output(const Evidence& evidence) {
-  if (!evidence.is_told_in_vain || (!evidence.is_log && evidence.engine.empty())) {
-    return std::nullopt;
-  }
+  if (!evidence.is_command || (!evidence.is_log && evidence.engine.empty())) return std::nullopt;
   return Diagnosis{
       .cause = Cause::unknown,
       .summary =
-          fmt::format("The output is not enough to name the cause. It says: {}", evidence.told),
+          "The output is not enough to name the cause. " +
+          (evidence.told.empty() ? fmt::format("It ends with {} and no reason.", evidence.symptom())
+                                 : "It says: " + evidence.told),
       .remedy =
           "Get the whole output, from its start and of every process; or start the launch "
           "with 'archreg run', or rehearse it with 'archreg check -- COMMAND...'."};

@@ -6,7 +6,7 @@ namespace archreg {
 
 // The part of a command line that starts an engine, without wrappers such as `env` or `timeout`.
 struct EngineLaunch {
-  const Manifest* engine = nullptr;  // Null if the words start none.
+  const Manifest* engine = nullptr;  // Null if `words` start none.
   Strings words;
   bool is_whole = true;  // False if the arguments are not known.
 };

@@ -73,9 +73,10 @@ Wording wording_of(const LogLine& line) {
                                                                         : Wording::ordinary;
   }
   const std::string start = lower_case(text.substr(0, 120));
-  const bool says_error = line.level == Level::error ||
-                          starts_with_any(start, {"error", "fatal", "terminate called"}) ||
-                          contains_any(start, {": error", ": fatal"});
+  const bool says_error =
+      line.level == Level::error ||
+      starts_with_any(start, {"error:", "error ", "fatal", "terminate called"}) ||
+      contains_any(start, {": error:", ": error ", ": fatal"});
   if (!says_error && !is_nccl && (got_over.is_in(text) || start.starts_with("warn"))) {
     return Wording::aside;
   }

@@ -37,16 +37,16 @@ Strings texts_of(const std::vector<LogLine>& lines) {
   return texts;
 }
 
-// Python's error does not say which port it was.
+}  // namespace
+
 std::string port_of(const EngineLaunch& launch, const std::string& opening) {
   const std::string pattern = R"((?:--port[ =]|'port': ?|\bport[=:] ?)(\d{2,5})\b)";
-  const std::string port = first_group(pattern, join(launch.words, " ") + "\n" + opening);
-  if (!port.empty() || launch.engine == nullptr) return port;
+  // Of an option that is given twice, the last counts.
+  std::string port = first_group(".*" + pattern, join(launch.words, " ") + "\n" + opening);
+  if (!port.empty() || launch.engine == nullptr || launch.words.empty()) return port;
   const bool has_seen_arguments = launch.is_whole || launch.words.back() != "MODEL";
   return has_seen_arguments ? launch.engine->launch.port : "";
 }
-
-}  // namespace
 
 Strings ready_phrases(const Manifests& adapters) {
   Strings phrases;
@@ -69,12 +69,18 @@ void add_reading(Evidence& evidence, const Reading& reading, const EngineLaunch&
     PythonException facts = facts_about(*reading.exception, *reading.failure->traceback);
     evidence.told = facts.message.substr(0, facts.message.find('\n'));
     if (evidence.interpreter.empty()) evidence.interpreter = interpreter_of(facts.frames);
+    // A module from outside the installed packages may as well hide one as be of another version.
+    if (evidence.is_log && contains(evidence.told, "' (/") &&
+        !contains(evidence.told, "-packages/")) {
+      facts.is_installed = false;
+    }
     evidence.pin = pin_behind(facts, /*may_read_files=*/!evidence.is_log);
     if (!evidence.is_told_in_vain) evidence.reply = Failed{std::move(facts)};
   }
   if (!reading.match) return;
   KnownError& error = evidence.known_error.emplace(reading.match->error);
-  if (error.cause == Cause::address_in_use && error.culprit.empty() && !launch.words.empty()) {
+  // Python's error does not say which port it was.
+  if (error.cause == Cause::address_in_use && error.culprit.empty()) {
     const std::string port = port_of(launch, opening);
     if (!port.empty()) error.culprit = "port " + port;
   }

@@ -66,7 +66,8 @@ void LogReader::end_stream() {
   buffer_.clear();
   watches_.clear();
   open_tracebacks_.clear();
-  line_start_ = last_alarm_line_ = attentive_until_ = progress_ = 0;
+  for (LoggedFailure& failure : failures_) failure.is_of_earlier_stream = true;
+  line_start_ = last_alarm_line_ = attentive_until_ = 0;
   line_number_ = 1;
 }
 
@@ -96,15 +97,16 @@ void LogReader::take(LogLine line) {
   if (line.number <= opening_lines && opening_.size() < opening_lines * longest_line) {
     opening_.append(line.text).push_back('\n');
   }
-  if (ready_.is_in(line.text) && !line.text.starts_with("    ")) {
-    failures_.clear();
+  const bool is_quoted_code = line.level == Level::none && line.text.starts_with("    ");
+  if (!is_quoted_code && ready_.is_in(line.text)) {
+    failures_.remove_if([](const LoggedFailure& each) { return !each.is_of_earlier_stream; });
     watches_.clear();
     open_tracebacks_.clear();
     return;
   }
   if (continues_traceback(line)) return;
   const Wording wording = wording_of(line);
-  if (Traceback::starts_at(line) && !contains(line.text, ", line 0 in ")) {
+  if (Traceback::starts_at(line)) {
     LoggedFailure& failure = add_failure(line);
     failure.traceback.emplace().take(line);
     // Python says "Exception ignored in" on the line before.

@@ -22,6 +22,9 @@ struct LoggedFailure {
   // The ordinary output of its own source after it, and of all sources since the failure before.
   int progress_after = 0;
   int progress_before = 0;
+
+  // Nothing shows whether it came before or after a line of the present stream.
+  bool is_of_earlier_stream = false;
 };
 
 // Reads a log of any length in bounded memory, and keeps the failures that came after the last

@@ -77,9 +77,11 @@ Reading read_traceback(const LoggedFailure& failure, const LaunchTables& tables,
     reading.exception = &chain.back();
     return reading;
   }
+  reading.match = tables.find(messages, frames, first_asked);
   // A package that is missing is no refusal, whatever the engine goes on to make of it.
-  if (reading.exception->type() != "ModuleNotFoundError") {
-    reading.match = tables.find(messages, frames, first_asked);
+  if (reading.exception->type() == "ModuleNotFoundError" &&
+      !reading.has_cause(Cause::shadowed_module)) {
+    reading.match.reset();
   }
   reading.kind = Kind::reason;
   return reading;
@@ -214,8 +216,11 @@ std::optional<LaunchTables::Match> LaunchTables::find(const Strings& messages,
 }
 
 bool explains_crash(const Reading& reason, bool is_abort) {
-  return reason.kind == Kind::reason &&
-         (is_abort || reason.is_uncaught() || reason.has_cause(Cause::out_of_memory));
+  // An engine may go on from its own refusal to use the null pointer that it was left with.
+  const bool has_just_refused =
+      reason.match && reason.match->engine != nullptr && reason.failure->progress_after == 0;
+  return reason.kind == Kind::reason && (is_abort || has_just_refused || reason.is_uncaught() ||
+                                         reason.has_cause(Cause::out_of_memory));
 }
 
 std::optional<RootCause> find_root_cause(const LogReader& log, const LaunchTables& tables,

@@ -71,6 +71,10 @@
   culprit: generation_config.json
 
 # The weights and their files.
+- match: 'You set `ignore_mismatched_sizes` to `False`, thus'
+  stage: launch
+  cause: weights_mismatch
+  summary: Some tensors do not have the shapes that the config asks for. The load report above the traceback lists them.
 - match: 'You set `ignore_mismatched_sizes` to `False`|size mismatch for |issues during automatic conversion of the weights'
   cause: weights_mismatch
 - match: 'Error no file named (model\.safetensors|pytorch_model\.bin)'
@@ -89,6 +93,13 @@
   stage: weights
   cause: invalid_model
   culprit: model.safetensors.index.json
+
+- match: "from 'transformers' \\((\\S+/transformers\\.py)\\)"
+  stage: launch
+  cause: shadowed_module
+  culprit: $1
+  summary: $1 is imported in the place of transformers.
+  remedy: Rename $1.
 
 # In a launch, only the frames show what was being read.
 - match: "^(?:[\\w.]+\\.)?(?:Exception|JSONDecodeError|UnicodeDecodeError): |^OSError: Can't load tokenizer|Couldn't instantiate the backend tokenizer"

@@ -225,6 +225,19 @@
   cause: invalid_config
   summary: 'vLLM refuses the config: $1'
 
+- match: "from 'vllm' \\((\\S+/vllm\\.py)\\)|'vllm' is not a package"
+  stage: launch
+  cause: shadowed_module
+  culprit: $1
+  summary: A file named vllm.py is imported in the place of vLLM.
+  remedy: Rename that file.
+- match: "No module named 'vllm\\._(?:C|version)'"
+  within: '^(?!.*-packages/)\S*/vllm/\S+ in '
+  cause: shadowed_module
+  culprit: vllm
+  summary: vLLM is imported from a source folder that has not been built, and not from an installation.
+  remedy: Start it from another folder, or take that one off PYTHONPATH, or build it.
+
 # In a launch, only the frames show what was being read.
 - match: "^(?:[\\w.]+\\.)?(?:Exception|JSONDecodeError|UnicodeDecodeError): |^OSError: Can't load tokenizer|Couldn't instantiate the backend tokenizer"
   within: '/tokenization_\w+\.py in '

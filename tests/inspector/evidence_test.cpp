@@ -102,6 +102,43 @@ TEST(Masking, HidesSecretsAndNothingElse) {
   EXPECT_EQ(secrets.masked(innocent), innocent);
 }
 
+TEST(Masking, FindsAValueHoweverItIsEscaped) {
+  const Secrets secrets(
+      Environment({"MYSQL_PWD=a/b\"c é9", "API_KEYS=first1,second2", "PWD=/home/x"}));
+  for (const char* spelling :
+       {R"(a\/b\"c \u00e99)", "a%2Fb%22c+%C3%A99", "a/b&quot;c é9", "second2"}) {
+    EXPECT_EQ(secrets.masked(std::string("(") + spelling + ") /home/x"), "([masked]) /home/x");
+  }
+}
+
+TEST(Masking, FindsAValueByItsLabel) {
+  const Secrets none{Environment()};
+  for (const std::string form :
+       {"--api-key X --port 1", "--hf-token=X", "['--api-key', 'X']", "{'api_key': ['X']}",
+        R"({"token": "X"})", "DB_PASS=X", "password: X", "/m?sig=X&a=1", "x-api-key: X",
+        "Authorization: Basic X\n",
+        "-----BEGIN EC PRIVATE KEY-----X-----END EC PRIVATE KEY-----"}) {
+    const std::string pattern = replace_all(form, "X", "Zq81Kd0w7");
+    EXPECT_EQ(none.masked(pattern), replace_all(form, "X", "[masked]"));
+  }
+  for (const char* innocent :
+       {"missing_keys=['lm_head.weight']", "eos_token='endoftext'", "Unexpected token: something",
+        "key not found in model: llama.block_count", "max_tokens=1310720", "--api-key --port"}) {
+    EXPECT_EQ(none.masked(innocent), innocent);
+  }
+}
+
+TEST(Masking, ComesBeforeTheCut) {
+  const std::string phrase = "Zq81 Kd0w7 Yt55";
+  for (std::size_t shift = 0; shift < phrase.size(); ++shift) {
+    OutputExcerpt excerpt;
+    excerpt.append(std::string(shift, '.'));
+    for (int count = 0; count < 9000; ++count) excerpt.append(phrase + " ");
+    excerpt.append(std::string(shift, '.'));
+    EXPECT_FALSE(contains_any(excerpt.text({"PASSPHRASE=" + phrase}), {"Zq", "Kd", "Yt"})) << shift;
+  }
+}
+
 TEST(Rules, TellTheKernelsKillFromAnyOther) {
   Evidence evidence{.ending = {.signal = SIGKILL, .peak_memory = 300 << 20},
                     .cgroup_memory_limit = 256 << 20};

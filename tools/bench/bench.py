@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 
+import launches
 import native_plugins
 import real_engines
 import rehearsals
@@ -15,6 +16,8 @@ BENCHMARKS = {
     "check": real_engines.check,
     "rehearsal": rehearsals.rehearsal,
     "vllm": real_engines.vllm,
+    "run": launches.run,
+    "explain": launches.explain,
 }
 
 if __name__ == "__main__":

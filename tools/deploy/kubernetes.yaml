@@ -46,7 +46,9 @@ spec:
       containers:
         - name: engine
           image: *image
-          command: [vllm, serve, /model]
+          # If it fails, `kubectl describe pod` shows the cause and the fix as its last state's message.
+          command: [archreg, run, --termination-log, /dev/termination-log, --, vllm, serve, /model]
+          terminationMessagePolicy: FallbackToLogsOnError
           env: *environment
           securityContext: *unprivileged
           volumeMounts: *engine-mounts

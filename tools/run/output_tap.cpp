@@ -30,6 +30,14 @@ std::string from_first_whole_line(std::string text) {
   return text.erase(0, end != std::string::npos ? end + 1 : longest_secret);
 }
 
+// The standard library compares no pipes or devices.
+bool leads_to(int stream, const char* path) {
+  struct stat opened{};
+  struct stat named{};
+  return fstat(stream, &opened) == 0 && stat(path, &named) == 0 && opened.st_dev == named.st_dev &&
+         opened.st_ino == named.st_ino;
+}
+
 // A stream that was closed has been filled with a descriptor that the command does not get.
 bool is_inherited(int stream) { return fcntl(stream, F_GETFD) == 0; }
 
@@ -49,8 +57,7 @@ OutputTap::OutputTap(std::vector<int> streams, bool may_replace_terminal)
   Descriptor reader;
   if (isatty(stream) == 1) {
     if (may_replace_terminal) open_terminal(reader);
-  } else if (!S_ISCHR(status.st_mode) ||
-             same_file("/proc/self/fd/" + std::to_string(stream), "/dev/null")) {
+  } else if (!S_ISCHR(status.st_mode) || leads_to(stream, "/dev/null")) {
     Pipe pipe = make_pipe();
     reader = std::move(pipe.reader);
     relay_input_ = std::move(pipe.writer);
@@ -144,7 +151,7 @@ std::vector<OutputTap> tap_output(bool may_replace_terminal) {
   std::vector<OutputTap> taps;
   // After 2>&1 both must go through one relay, or their order would change.
   if (is_inherited(STDOUT_FILENO) && is_inherited(STDERR_FILENO) &&
-      same_file("/proc/self/fd/1", "/proc/self/fd/2")) {
+      leads_to(STDOUT_FILENO, "/proc/self/fd/2")) {
     taps.emplace_back(std::vector{STDERR_FILENO, STDOUT_FILENO}, may_replace_terminal);
     return taps;
   }

@@ -45,4 +45,14 @@ void name_port_holder(Diagnosis& diagnosis) {
   }
 }
 
+void blame_held_port(Diagnosis& diagnosis, std::string_view last_words, const std::string& port) {
+  const auto number = parse_number<int>(port);
+  if (!number || !contains(last_words, "binding") || listening_sockets(*number).empty()) return;
+  diagnosis.cause = Cause::address_in_use;
+  diagnosis.culprit = "port " + port;
+  diagnosis.summary = fmt::format("It exits as it binds port {}, which is in use.", port);
+  diagnosis.remedy = "Choose another port, or stop the process that holds this one.";
+  name_port_holder(diagnosis);
+}
+
 }  // namespace archreg

@@ -153,6 +153,7 @@ class RunDiagnoser {
     if (reading != nullptr && !is_borne_out(*reading, struck)) reading = nullptr;
     if (launch.engine == nullptr && reading != nullptr) {
       launch = launch_in_log(log.opening(), reading->engine, tables.adapters());
+      if (launch.engine == nullptr) launch.words = run_.command;
     }
 
     Evidence evidence =
@@ -168,8 +169,11 @@ class RunDiagnoser {
       evidence.ending.backtrace.clear();
     }
     Diagnosis diagnosis = conclude(std::move(evidence));
-    add_advice(diagnosis, reading, launch, secrets_);
     if (diagnosis.cause == Cause::address_in_use) name_port_holder(diagnosis);
+    if (diagnosis.cause == Cause::unknown && reading == nullptr) {
+      blame_held_port(diagnosis, last_line(observation_.standard_error), port_of(launch, ""));
+    }
+    add_advice(diagnosis, reading, launch, secrets_);
     const Ending* crashed = first_descendant(observation_, has_crashed);
     if (struck == nullptr && crashed != nullptr) {
       diagnosis.facts["other_crash"] = fmt::format(

@@ -1,0 +1,210 @@
+"""A command behaves under `archreg run` as it does alone, which each test also tries."""
+
+import contextlib
+import fcntl
+import os
+import select
+import shlex
+import signal
+import struct
+import subprocess
+import sys
+import termios
+from pathlib import Path
+
+import pytest
+from harness import ARCHREG, eventually
+
+PIPE = subprocess.PIPE
+WAYS = {
+    "alone": ["env"],
+    "traced": [str(ARCHREG), "run", "--"],
+    "untraced": [str(ARCHREG), "run", "--ptrace", "false", "--"],
+}
+
+
+@pytest.fixture(params=WAYS)
+def way(request):
+    return WAYS[request.param]
+
+
+@pytest.fixture
+def start(box):
+    started = []
+
+    def launch(*command, **options):
+        options = {"stdout": PIPE, "stderr": subprocess.DEVNULL, **options}
+        started.append(
+            subprocess.Popen(
+                command, env=box.environment, cwd=box.root, start_new_session=True, **options
+            )
+        )
+        return started[-1]
+
+    yield launch
+    for process in started:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def python(code):
+    return [sys.executable, "-uc", f"import os, signal, sys, time\n{code}"]
+
+
+def state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
+
+
+class Terminal:
+    def __init__(self, start):
+        self.master, line = os.openpty()
+        self.screen = b""
+
+        def control():
+            fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+        streams = {"stdin": line, "stdout": line, "stderr": line}
+        start(
+            "env", "PS1=<$?>", "bash", "--norc", "--noediting", "-i", preexec_fn=control, **streams
+        )
+        os.close(line)
+        self.expect("", "<0>")
+
+    def expect(self, keys, text):
+        self.screen = b""
+        os.write(self.master, keys.encode())
+        while text.encode() not in self.screen:
+            assert select.select([self.master], [], [], 20)[0], self.screen
+            self.screen += os.read(self.master, 4096)
+
+
+REPORTER = """
+numbers = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
+signal.pthread_sigmask(signal.SIG_BLOCK, numbers)
+print(os.getpid())
+while True: print(int(signal.sigwait(numbers)))
+"""
+
+
+def test_each_signal_arrives_once_whether_sent_to_the_process_or_its_group(start, way):
+    process = start(*way, *python(REPORTER))
+    process.stdout.readline()
+    for number in sorted(signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}):
+        (os.killpg if number % 2 else os.kill)(process.pid, number)
+        assert int(process.stdout.readline()) == number
+    os.killpg(process.pid, signal.SIGTERM)
+    assert int(process.stdout.readline()) == signal.SIGTERM
+    os.kill(process.pid, signal.SIGRTMAX)
+    assert int(process.stdout.readline()) == signal.SIGRTMAX
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1])
+def test_it_ends_by_the_signal_that_ended_the_command(start, way, number):
+    process = start(*way, "sh", "-c", "echo; exec sleep 60")
+    process.stdout.readline()
+    process.send_signal(number)
+    assert process.wait(20) == -number
+
+
+def test_a_command_that_is_stopped_and_continued_from_outside_goes_on(start, way):
+    process = start(*way, *python("print(os.getpid()); sys.exit(len(input()))"), stdin=PIPE)
+    pid = int(process.stdout.readline())
+    os.kill(pid, signal.SIGSTOP)
+    eventually(lambda: state_of(process.pid) == "T")
+    os.kill(pid, signal.SIGCONT)
+    process.communicate(b"seven..\n", timeout=20)
+    assert process.returncode == 7
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="a call is restarted on x86-64 only")
+def test_ignored_signals_neither_interrupt_a_wait_nor_prolong_it_for_ever(start, way):
+    code = """
+import ctypes
+signal.signal(signal.SIGUSR2, signal.SIG_IGN)
+if os.fork() == 0:
+    while True: os.kill(os.getppid(), signal.SIGUSR2); time.sleep(0.05)
+libc = ctypes.CDLL(None)
+print(libc.epoll_wait(libc.epoll_create1(0), ctypes.create_string_buffer(16), 1, 900))
+"""
+    output = start(*way, *python(code)).stdout
+    assert select.select([output], [], [], 20)[0]
+    assert output.readline() == b"0\n"
+
+
+def test_the_far_ends_of_pipes_see_the_command_close_them(start, way):
+    reader, writer = os.pipe()
+    code = f"[os.close(each) for each in (0, 1, {writer})]; time.sleep(60)"
+    process = start(*way, *python(code), stdin=PIPE, pass_fds=[writer])
+    os.close(writer)
+    assert process.stdout.read() == os.read(reader, 1) == b""
+    assert process.poll() is None
+    broken = select.poll()
+    broken.register(process.stdin, select.POLLERR)
+    assert broken.poll(20_000)
+
+
+def test_streams_that_are_closed_stay_closed(box, way):
+    test = "test ! -e /proc/$$/fd/0 && test ! -e /proc/$$/fd/2 && ls /proc/$$/fd"
+    assert box.run("sh", "-c", '"$@" <&- 2>&-', "sh", *way, "sh", "-c", test).stdout == "1\n"
+
+
+def test_a_reader_that_leaves_ends_the_writer(box, way):
+    pipeline = '"$@" yes | head -1; echo ${PIPESTATUS[0]}'
+    assert box.run("bash", "-c", pipeline, "bash", *way).stdout == "y\n141\n"
+
+
+def test_a_reader_that_comes_late_gets_everything(start, way):
+    process = start(*way, *python("for i in range(5000): os.write(1, b'%d\\n' % i)"))
+    assert process.wait(20) == 0
+    assert process.stdout.read().split() == [b"%d" % number for number in range(5000)]
+
+
+def test_lines_stay_whole_in_a_pipe_that_commands_share(start, way):
+    reader, writer = os.pipe()
+    for letter in "abc":
+        start(
+            *way,
+            *python(f"for _ in range(3000): os.write(1, b'{letter}' * 150 + b'\\n')"),
+            stdout=writer,
+        )
+    os.close(writer)
+    with open(reader, "rb", buffering=512) as lines:
+        assert sorted(lines) == [
+            letter * 150 + b"\n" for letter in (b"a", b"b", b"c") for _ in range(3000)
+        ]
+
+
+def test_a_script_needs_no_interpreter_line(box, way):
+    box.write("script", 'exit "$1"').chmod(0o755)
+    assert box.run(*way, "./script", "9").returncode == 9
+
+
+def test_job_control_and_the_keyboard_work_on_a_terminal(box, start, way):
+    box.write(
+        "ask.py",
+        """
+        import os
+        os.setpgid(0, 0)
+        while True: print(input("ask: ").upper(), os.isatty(1), *os.get_terminal_size(2))
+        """,
+    )
+    terminal = Terminal(start)
+    fcntl.ioctl(terminal.master, termios.TIOCSWINSZ, struct.pack("4H", 31, 97, 0, 0))
+    terminal.expect(f"{shlex.join(way)} {sys.executable} ask.py\n", "ask: ")
+    terminal.expect("one\n", "ONE True 97 31\r\nask: ")
+    terminal.expect("\x1a", "<148>")
+    terminal.expect("fg\n", "ask.py\r\n")
+    terminal.expect("two\n", "ask: ")
+    terminal.expect("\x03", "<130>")
+    terminal.expect(f"{shlex.join(way)} bash --norc --noediting\n", "--noediting\r\n")
+    terminal.expect("echo $- | grep -c m; exit 5\n", "<5>")
+    assert b"job control" not in terminal.screen
+
+
+def test_ctrl_c_ends_a_loop_of_commands(start, way):
+    terminal = Terminal(start)
+    loop = f"while :; do {shlex.join(way)} sh -c 'echo $((6 * 7))!; exec sleep 60'; done"
+    terminal.expect(f"bash -c {shlex.quote(loop)}\n", "42!")
+    terminal.expect("\x03", "<130>")
