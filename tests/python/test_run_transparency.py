@@ -185,7 +185,8 @@ def test_job_control_and_the_keyboard_work_on_a_terminal(box, start, way):
     box.write(
         "ask.py",
         """
-        import os
+        import os, signal
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
         os.setpgid(0, 0)
         while True: print(input("ask: ").upper(), os.isatty(1), *os.get_terminal_size(2))
         """,

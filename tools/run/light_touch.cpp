@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 
 // A stop costs a thread some tens of microseconds, so this rate keeps the cost under 1%.
 constexpr auto time_for_each_stop = 10ms;
-constexpr int most_stops_at_once = 128;
+constexpr int most_stops_at_once = 64;
 constexpr auto rest = 200ms;
 constexpr std::size_t most_remembered_threads = 4096;
 

@@ -18,6 +18,7 @@ namespace archreg {
 namespace {
 
 constexpr std::size_t most_at_once = 1 << 20;
+constexpr int wide_pipe = 1 << 20;
 
 class Relay {
  public:
@@ -81,10 +82,20 @@ class Relay {
     }
     if (count <= 0) return false;
     record_.passed_on += count;
+    if (!is_widened_ && record_.passed_on > RelayRecord::kept_bytes) widen_pipes();
     for (std::string_view piece = "-"; count > 0 && !piece.empty(); count -= std::ssize(piece)) {
       piece = hear(count).value_or("");
     }
     return true;
+  }
+
+  // A command that writes much is slowed most by waking the relay and the reader so often. A user
+  // who is out of pipe pages keeps the usual size.
+  void widen_pipes() {
+    is_widened_ = true;
+    for (const int pipe : {input_, output_}) {
+      if (fcntl(pipe, F_GETPIPE_SZ) < wide_pipe) fcntl(pipe, F_SETPIPE_SZ, wide_pipe);
+    }
   }
 
   bool write_out(std::string_view bytes) {
@@ -138,6 +149,7 @@ class Relay {
   int control_;
   RelayRecord& record_;
   bool is_output_full_ = false;
+  bool is_widened_ = false;
   std::optional<termios> terminal_modes_;
   Descriptor resizes_;
 };

@@ -61,8 +61,6 @@ OutputTap::OutputTap(std::vector<int> streams, bool may_replace_terminal)
     Pipe pipe = make_pipe();
     reader = std::move(pipe.reader);
     relay_input_ = std::move(pipe.writer);
-    // The relay then wakes less often. A user who is out of pipe pages keeps the usual size.
-    fcntl(reader.get(), F_SETPIPE_SZ, 256 << 10);
   }
   if (reader) start_relay(reader);
 }

@@ -26,6 +26,11 @@ bool died_in_loader(const Ending& ending) {
          file_name(ending.backtrace[0].object).starts_with("ld-linux");
 }
 
+bool is_loaders(const Reading& reading) {
+  return reading.match &&
+         row_of(reading.match->error.cause).section == row_of(Cause::missing_library).section;
+}
+
 // Pipelines end with SIGPIPE, and programs stop their own helpers. Nothing names SIGKILL's sender.
 bool was_killed_from_outside(const Ending& ending) {
   return ending.signal && ending.signal != SIGPIPE && ending.fault && ending.fault->sender != 0 &&
@@ -78,6 +83,7 @@ const Ending* struck_process(const Observation& run, const std::optional<RootCau
            (!each.is_followed_by_program || is_mourned);
   });
   if (has_reason) {
+    if (struck != nullptr && died_in_loader(*struck) && is_loaders(root->reading)) return struck;
     const bool was_only_logged = is_mourned && !root->reading.is_uncaught();
     return was_only_logged && struck != nullptr && has_crashed(*struck) &&
                    !struck->is_followed_by_program
@@ -161,9 +167,7 @@ class RunDiagnoser {
     if (launch.engine != nullptr) evidence.engine = launch.engine->kind;
     if (reading != nullptr) add_reading(evidence, *reading, launch, log.opening());
     // The rules for the loader look at the files, which a message alone cannot overrule.
-    if (evidence.known_error && row_of(evidence.known_error->cause).section == "The loader") {
-      evidence.known_error.reset();
-    }
+    if (reading != nullptr && is_loaders(*reading)) evidence.known_error.reset();
     // Where Python exits is the same for every exception.
     if (struck == nullptr && reading != nullptr && reading->kind == Kind::reason) {
       evidence.ending.backtrace.clear();
