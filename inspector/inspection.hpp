@@ -61,9 +61,10 @@ struct Inspection {
   double longest_wait = 0;
 
   // A plugin that names no format, or broke before it could, may read any.
-  bool may_read(const std::string& format) const {
+  static bool reads(const Strings& formats, const std::string& format) {
     return format.empty() || formats.empty() || has(formats, format);
   }
+  bool may_read(const std::string& format) const { return reads(formats, format); }
 
   // `request` is a Describe or a ResolveType. `find` gives null if nothing is known of it.
   const Architecture* find(const Request& request) const;

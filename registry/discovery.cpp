@@ -66,6 +66,15 @@ void add_folder(const std::string& folder, std::vector<Plugin>& plugins) {
   }
 }
 
+// Each manifest that is parsed adds a few percent to a warm answer.
+Manifests adapters_of_named_engines(const Settings& settings, const Installation& installation) {
+  Strings kinds;
+  for (const NamedSource& source : settings.engines) add_once(kinds, source.kind);
+  if (kinds.empty()) return {};
+  Manifests named = read_manifests({installation.private_file("adapters")}, kinds);
+  return named.size() == kinds.size() ? named : find_adapters(settings, installation);
+}
+
 // The first keeps its id, and later ones get "-2", "-3" and so on.
 std::vector<Plugin> with_unique_ids(std::vector<Plugin> plugins) {
   std::vector<Plugin> unique;
@@ -106,9 +115,9 @@ Plugin native_plugin(const std::string& path) {
 std::vector<Plugin> discover(const Settings& settings, const Installation& installation,
                              const Environment& environment) {
   const bool uses_defaults = !settings.names_any_plugin();
-  const bool needs_adapters =
-      uses_defaults || !settings.engines.empty() || !settings.adapter_dirs.empty();
-  const Manifests adapters = needs_adapters ? find_adapters(settings, installation) : Manifests{};
+  const Manifests adapters = uses_defaults || !settings.adapter_dirs.empty()
+                                 ? find_adapters(settings, installation)
+                                 : adapters_of_named_engines(settings, installation);
   std::vector<Plugin> plugins;
   if (uses_defaults) plugins = engines_on_path(adapters, environment);
   for (const NamedSource& source : settings.engines) {

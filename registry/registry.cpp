@@ -160,11 +160,11 @@ Catalog Registry::scan(const std::vector<Plugin>& plugins, const Requests& reque
   std::vector<PluginState> states(plugins.size());
   std::vector<std::size_t> misses;
   for (std::size_t index = 0; index < plugins.size(); ++index) {
-    if (Inspection unasked{.formats = plugins[index].declared_formats()};
-        !unasked.may_read(format)) {
-      states[index] = {plugins[index],
-                       std::make_shared<const Inspection>(std::move(unasked)),
-                       {.algorithm = cache_.hasher().algorithm()}};
+    if (Strings formats = plugins[index].declared_formats(); !Inspection::reads(formats, format)) {
+      states[index] = {
+          plugins[index],
+          std::make_shared<const Inspection>(Inspection{.formats = std::move(formats)}),
+          {.algorithm = cache_.hasher().algorithm()}};
       continue;
     }
     auto entry = settings_.refresh ? std::nullopt : cache_.find(plugins[index], reader);

@@ -15,22 +15,34 @@
 namespace archreg {
 namespace fs = std::filesystem;
 
+namespace {
+
+Descriptor open_without_waiting(const std::string& path) {
+  return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+}
+
+}  // namespace
+
 Descriptor open_for_reading(const std::string& path) {
-  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  Descriptor file = open_without_waiting(path);
   if (file) fcntl(file.get(), F_SETFL, 0);
   return file;
 }
 
 std::optional<std::string> read_file(const std::string& path, std::size_t limit) {
-  const Descriptor file = open_for_reading(path);
+  const Descriptor file = open_without_waiting(path);
   if (!file) return std::nullopt;
   std::string content;
-  // One read takes all of a regular file, such as an engine's cache entry of a megabyte or two.
-  if (struct stat status{}; fstat(file.get(), &status) == 0 && status.st_size > (64 << 10) &&
+  // A warm query reads a file for each plugin, so one read takes all of a regular file. The byte
+  // beyond its size shows that it has not grown.
+  if (struct stat status{}; fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) &&
+                            status.st_size > 0 &&
                             static_cast<std::size_t>(status.st_size) <= limit) {
-    content.resize(status.st_size);
+    content.resize(status.st_size + 1);
     content.resize(std::max<ssize_t>(read(file.get(), content.data(), content.size()), 0));
+    if (std::ssize(content) == status.st_size) return content;
   }
+  fcntl(file.get(), F_SETFL, 0);
   while (read_some(file.get(), content)) {
     if (content.size() > limit) {
       errno = EFBIG;

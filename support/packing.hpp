@@ -116,22 +116,35 @@ class Unpacker {
   template <typename... Members>
   void fields(const Field<Members>&... each) {
     (take_field(each.tag, each.member), ...);
-    skip_fields_below(256);
+    if (next_tag() != 0) skip_fields_below(256);
     expect(take_scalar<std::uint8_t>() == 0);
   }
 
-  void expect(bool holds) { is_sound_ = is_sound_ && holds; }
+  void expect(bool holds) {
+    if (holds) [[likely]]
+      return;
+    is_sound_ = false;
+    rest_ = {};
+  }
   bool is_whole() const { return is_sound_ && rest_.empty(); }
 
  private:
   std::string_view take_bytes(std::size_t size) {
     expect(size <= rest_.size());
-    if (!is_sound_) return {};
     const std::string_view taken = rest_.substr(0, size);
-    rest_.remove_prefix(size);
+    rest_.remove_prefix(taken.size());
     return taken;
   }
-  std::size_t take_count() {
+  // Nearly every count is one byte, and every tag the one expected. Those paths are kept short,
+  // because a warm query takes a hundred of each for each plugin.
+  [[gnu::always_inline]] std::size_t take_count() {
+    if (rest_.empty() || (rest_[0] & 0x80) != 0) [[unlikely]]
+      return take_long_count();
+    const auto count = static_cast<unsigned char>(rest_[0]);
+    rest_.remove_prefix(1);
+    return count;
+  }
+  std::size_t take_long_count() {
     std::size_t count = 0;
     for (int shift = 0; shift < 35; shift += 7) {
       const auto byte = take_scalar<std::uint8_t>();
@@ -143,7 +156,7 @@ class Unpacker {
   }
 
   // A zero ends a struct.
-  unsigned next_tag() const { return is_sound_ && !rest_.empty() ? rest_[0] & 0xff : 0; }
+  unsigned next_tag() const { return !rest_.empty() ? rest_[0] & 0xff : 0; }
   void skip_fields_below(unsigned tag) {
     while (next_tag() != 0 && next_tag() < tag) {
       rest_.remove_prefix(1);
@@ -151,9 +164,11 @@ class Unpacker {
     }
   }
   template <typename T>
-  void take_field(unsigned tag, T& member) {
-    skip_fields_below(tag);
-    if (next_tag() != tag) return;
+  [[gnu::always_inline]] void take_field(unsigned tag, T& member) {
+    if (next_tag() != tag) [[unlikely]] {
+      skip_fields_below(tag);
+      if (next_tag() != tag) return;
+    }
     rest_.remove_prefix(1);
     const std::size_t size = take_count();
     const std::size_t before = rest_.size();
@@ -165,7 +180,7 @@ class Unpacker {
   T take_scalar() {
     T value{};
     const std::string_view bytes = take_bytes(sizeof value);
-    if (is_sound_) std::memcpy(&value, bytes.data(), bytes.size());
+    if (bytes.size() == sizeof value) std::memcpy(&value, bytes.data(), sizeof value);
     return value;
   }
 

@@ -65,7 +65,7 @@ Manifest parse_manifest(std::string text, const std::string& file) {
   return manifest;
 }
 
-Manifests read_manifests(const Strings& folders) {
+Manifests read_manifests(const Strings& folders, const Strings& wanted) {
   Manifests manifests;
   Strings kinds;
   for (const std::string& folder : folders) {
@@ -73,6 +73,7 @@ Manifests read_manifests(const Strings& folders) {
       const std::string file = join({folder, kind, "engine.yaml"}, "/");
       // Hidden folders are drafts, or the versions behind a mounted volume's links.
       if (kind.starts_with('.') || has(kinds, lower_case(kind))) continue;
+      if (!wanted.empty() && !has(wanted, lower_case(kind))) continue;
       if (!exists(file) && errno != EACCES) continue;
       if (kind.find_first_of("=:, ") != std::string::npos || has({"native", "folder"}, kind)) {
         throw UsageError(

@@ -58,6 +58,7 @@ using Manifests = std::vector<std::shared_ptr<const Manifest>>;
 Manifest parse_manifest(std::string text, const std::string& file);
 
 // Reads every FOLDER/KIND/engine.yaml. Of two adapters of one kind, the earlier one is kept.
-Manifests read_manifests(const Strings& folders);
+// If `wanted` names any kinds, in lower case, the others are not read.
+Manifests read_manifests(const Strings& folders, const Strings& wanted = {});
 
 }  // namespace archreg
