@@ -155,7 +155,16 @@
   summary: The model is not in the hub cache, and the hub was not reached.
   remedy: Download the model first, correct its name, or let the launch go online.
 
+- match: '^(?:OSError: \[Errno 22\]|RuntimeError: PytorchStreamReader failed reading zip archive|EOFError|\w*\.?UnpicklingError: (?:pickle data was truncated|[^\n]*invalid load key, ''[v<]''))'
+  within: '/torch/serialization\.py in \w+\n'
+  cause: incomplete_model
+  summary: A PyTorch checkpoint is cut short, or is only a pointer to one.
+
 # Files.
+- match: 'Failed to find C compiler|No working C\+\+ compiler found|Could not find nvcc|fatal error: Python\.h: No such file'
+  cause: missing_file
+  summary: 'It compiles kernels as it starts, and lacks a tool for that: $&.'
+  remedy: Install the compiler and Python's headers where it runs.
 - match: 'No space left on device|Disk quota exceeded'
   cause: environment
   summary: A file system that it writes to is full.

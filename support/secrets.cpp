@@ -73,15 +73,30 @@ std::string without_value(std::string text, const std::string& value) {
   return result;
 }
 
-// A worker cuts a very long message before archreg sees it.
-void mask_cut_value(std::string& text, std::string_view value) {
-  constexpr std::size_t shortest_part = 8;
-  for (std::size_t length = std::min(value.size(), text.size()); length >= shortest_part;
-       --length) {
-    if (!text.ends_with(value.substr(0, length))) continue;
-    text.replace(text.size() - length, length, mask_text);
+constexpr std::size_t shortest_part = 4;
+
+void mask_start_of_value(std::string& text, std::size_t end, std::string_view value) {
+  for (std::size_t length = std::min(value.size(), end); length >= shortest_part; --length) {
+    if (text.compare(end - length, length, value, 0, length) != 0) continue;
+    text.replace(end - length, length, mask_text);
     return;
   }
+}
+
+// A Python worker cuts a fork's output and a very long message before archreg sees them.
+void mask_cut_value(std::string& text, std::string_view value) {
+  constexpr std::string_view marker = " bytes omitted]\n";
+  constexpr std::size_t shortest_cut_text = 2000;
+  if (text.size() < shortest_cut_text) return;
+  mask_start_of_value(text, text.size(), value);
+  const std::size_t at = text.find(marker);
+  if (at == std::string::npos) return;
+  for (std::string_view rest = value; rest.size() >= shortest_part; rest.remove_prefix(1)) {
+    if (text.compare(at + marker.size(), rest.size(), rest) != 0) continue;
+    text.replace(at + marker.size(), rest.size(), mask_text);
+    break;
+  }
+  mask_start_of_value(text, std::min(text.rfind("\n[", at), at), value);
 }
 
 }  // namespace

@@ -11,8 +11,9 @@ Finding bare_exception(const Evidence& evidence) {
   const PythonException& exception = evidence.exception();
   const bool has_no_words =
       exception.message.substr(0, exception.message.find('\n')) == exception.type;
+  const bool is_bare_key = exception.type == "KeyError" && split(evidence.told, " ").size() == 2;
   if (!evidence.is_command || evidence.engine.empty() || exception.type.empty() ||
-      (!has_no_words && exception.type != "KeyError" && exception.type != "IndexError")) {
+      !(has_no_words || is_bare_key || exception.type == "IndexError")) {
     return std::nullopt;
   }
   return Diagnosis{.cause = Cause::unknown,

@@ -213,7 +213,11 @@ Finding python_error(const Evidence& evidence) {
       .culprit = site,
       .summary =
           fmt::format("{} raises {}", site.empty() ? engine : site, evidence.exception().message),
-      .remedy = fmt::format("Act on that message, or update {}, or send its authors this evidence.",
+      // In a launch, the user's own files and arguments are as likely to be behind it.
+      .remedy =
+          evidence.is_command
+              ? "Act on that message."
+              : fmt::format("Act on that message, or update {}, or send its authors this evidence.",
                             package)};
 }
 

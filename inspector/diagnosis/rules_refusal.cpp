@@ -23,7 +23,7 @@ std::string quotation(const Evidence& evidence, const KnownError& error) {
   std::string text = is_exception ? error.message : error.lines;
   text = text.substr(0, text.find(" [type="));  // Pydantic goes on with the whole input.
   text = join(split(text, " \t\r\n"), " ");
-  if (text.size() > longest) text = text.substr(0, text.rfind(' ', longest)) + " ...";
+  if (text.size() > longest) text = text.substr(0, text.find_last_of(" ,", longest)) + " ...";
   return text;
 }
 
@@ -42,6 +42,8 @@ std::string usual_remedy(Cause cause, const Evidence& evidence) {
           evidence.engine.empty() ? "the engine" : evidence.engine);
     case Cause::weights_mismatch:
       return "Use the config that was saved with these weights, or convert the model again.";
+    case Cause::missing_module:
+      return "Install the package that the message names.";
     case Cause::missing_file:
       return "Correct that path, or put the file there, readable by this user.";
     case Cause::remote_code:

@@ -9,6 +9,18 @@
 
 namespace archreg {
 
+namespace {
+
+Strings phrases(const ManifestSection& section, const std::string& key) {
+  Strings all = section.texts(key);
+  for (const std::string& phrase : all) {
+    if (phrase.size() < 5) section.refuse(key, "a phrase needs at least 5 characters");
+  }
+  return all;
+}
+
+}  // namespace
+
 Manifest parse_manifest(std::string text, const std::string& file) {
   const YamlDocument document(std::move(text), file);
   const ManifestSection top(
@@ -53,14 +65,16 @@ Manifest parse_manifest(std::string text, const std::string& file) {
   if (const YAML::Node node = document.root()["launch"]) {
     const ManifestSection launch(document, node,
                                  {"subcommands", "modules", "model_options", "revision_options",
-                                  "programs", "ready", "logged_model", "port"});
-    manifest.launch = {launch.names("subcommands"),   launch.names("modules"),
-                       launch.names("model_options"), launch.names("revision_options"),
-                       launch.names("programs"),      launch.texts("ready"),
-                       launch.text("logged_model"),   launch.text("port")};
-    for (const std::string& phrase : manifest.launch.ready) {
-      if (phrase.size() < 5) launch.refuse("ready", "a phrase needs at least 5 characters");
-    }
+                                  "programs", "ready", "stopping", "logged_model", "port"});
+    manifest.launch = {launch.names("subcommands"),
+                       launch.names("modules"),
+                       launch.names("model_options"),
+                       launch.names("revision_options"),
+                       launch.names("programs"),
+                       phrases(launch, "ready"),
+                       phrases(launch, "stopping"),
+                       launch.text("logged_model"),
+                       launch.text("port")};
   }
   return manifest;
 }

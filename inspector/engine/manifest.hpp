@@ -18,8 +18,9 @@ struct LaunchSyntax {
   Strings revision_options;
   Strings programs;  // If this is set, the adapter knows the arguments of no other program.
 
-  // These three help to read a launch's output.
+  // These help to read a launch's output.
   Strings ready;             // After one of these phrases, earlier errors have been got over.
+  Strings stopping;          // After one of these, a process that has gone was told to go.
   std::string logged_model;  // A pattern whose first group is the model.
   std::string port;          // Where it listens unless it is told otherwise.
 

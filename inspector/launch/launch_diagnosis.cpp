@@ -48,16 +48,8 @@ std::string port_of(const EngineLaunch& launch, const std::string& opening) {
   return has_seen_arguments ? launch.engine->launch.port : "";
 }
 
-Strings ready_phrases(const Manifests& adapters) {
-  Strings phrases;
-  for (const auto& adapter : adapters) {
-    for (const std::string& phrase : adapter->launch.ready) add_once(phrases, phrase);
-  }
-  return phrases;
-}
-
 void add_reading(Evidence& evidence, const Reading& reading, const EngineLaunch& launch,
-                 const std::string& opening) {
+                 const std::string& opening, const Secrets& secrets) {
   const Manifest* engine = launch.engine != nullptr ? launch.engine : reading.engine;
   if (engine != nullptr) evidence.engine = engine->kind;
   const Strings cited = texts_of(lines_to_cite(reading));
@@ -79,6 +71,8 @@ void add_reading(Evidence& evidence, const Reading& reading, const EngineLaunch&
   }
   if (!reading.match) return;
   KnownError& error = evidence.known_error.emplace(reading.match->error);
+  // The rule that quotes them may cut them.
+  for (std::string* text : {&error.message, &error.lines}) *text = secrets.masked(*text);
   // Python's error does not say which port it was.
   if (error.cause == Cause::address_in_use && error.culprit.empty()) {
     const std::string port = port_of(launch, opening);
@@ -108,7 +102,10 @@ void add_advice(Diagnosis& diagnosis, const Reading* reading, const EngineLaunch
   diagnosis.remedy =
       fmt::format("{}Rehearse the launch{}, which sees what the engine has in hand: {}",
                   diagnosis.cause == Cause::unknown ? "" : diagnosis.remedy + " ",
-                  launch.is_whole ? "" : ", adding its other arguments", line);
+                  launch.is_whole           ? ""
+                  : contains(line, "MODEL") ? ", filling in its model and arguments"
+                                            : ", adding its other arguments",
+                  line);
 }
 
 std::optional<Diagnosis> diagnose_log(const LogReader& log, const LaunchTables& tables,
@@ -118,7 +115,7 @@ std::optional<Diagnosis> diagnose_log(const LogReader& log, const LaunchTables& 
   if (!root) return std::nullopt;
   if (launch.engine == nullptr) launch = launch_in_log("", root->reading.engine, tables.adapters());
   Evidence evidence{.is_command = true, .is_log = true};
-  add_reading(evidence, root->reading, launch, log.opening());
+  add_reading(evidence, root->reading, launch, log.opening(), secrets);
   Diagnosis diagnosis = diagnose(evidence, secrets);
   add_advice(diagnosis, &root->reading, launch, secrets);
   return diagnosis;

@@ -8,14 +8,12 @@
 
 namespace archreg {
 
-Strings ready_phrases(const Manifests& adapters);
-
 // The port that the launch was to listen on; empty if that is not known.
 std::string port_of(const EngineLaunch& launch, const std::string& opening);
 
 // Makes the failure that was read the one that `evidence` is about.
 void add_reading(Evidence& evidence, const Reading& reading, const EngineLaunch& launch,
-                 const std::string& opening);
+                 const std::string& opening, const Secrets& secrets);
 
 // Cites the lines, and adds the `archreg check` line where the output is not enough. `reading` may
 // be null.

@@ -14,8 +14,10 @@ constexpr std::size_t most_failures = 96;  // The first third and the latest are
 constexpr std::uint64_t watched_lines = 400;
 constexpr int passage_gap = 3;
 
-Strings with_alarms(Strings phrases) {
-  phrases.insert(phrases.end(), alarming_phrases().begin(), alarming_phrases().end());
+Strings phrases_of(const Manifests& adapters, Strings LaunchSyntax::* kind, Strings phrases = {}) {
+  for (const auto& adapter : adapters) {
+    for (const std::string& phrase : adapter->launch.*kind) add_once(phrases, phrase);
+  }
   return phrases;
 }
 
@@ -35,8 +37,12 @@ std::string_view from_last_writer(std::string_view raw) {
 
 }  // namespace
 
-LogReader::LogReader(Strings ready_phrases, const Secrets& secrets)
-    : secrets_(secrets), ready_(ready_phrases), telling_(with_alarms(std::move(ready_phrases))) {}
+LogReader::LogReader(const Manifests& adapters, const Secrets& secrets)
+    : secrets_(secrets),
+      ready_(phrases_of(adapters, &LaunchSyntax::ready)),
+      stopping_(phrases_of(adapters, &LaunchSyntax::stopping)),
+      telling_(phrases_of(adapters, &LaunchSyntax::ready,
+                          phrases_of(adapters, &LaunchSyntax::stopping, alarming_phrases()))) {}
 
 void LogReader::read(std::string_view bytes) {
   std::size_t searched = buffer_.size();
@@ -102,8 +108,10 @@ void LogReader::take(LogLine line) {
     failures_.remove_if([](const LoggedFailure& each) { return !each.is_of_earlier_stream; });
     watches_.clear();
     open_tracebacks_.clear();
+    is_stopping_ = false;
     return;
   }
+  if (!is_quoted_code && stopping_.is_in(line.text)) is_stopping_ = true;
   if (continues_traceback(line)) return;
   const Wording wording = wording_of(line);
   if (Traceback::starts_at(line)) {
@@ -186,8 +194,10 @@ LoggedFailure& LogReader::add_failure(const LogLine& line) {
     std::next(dropped)->progress_before += dropped->progress_before;
     failures_.erase(dropped);
   }
-  LoggedFailure& failure = failures_.emplace_back(
-      LoggedFailure{.source = line.source, .progress_before = std::exchange(progress_, 0)});
+  LoggedFailure& failure =
+      failures_.emplace_back(LoggedFailure{.source = line.source,
+                                           .progress_before = std::exchange(progress_, 0),
+                                           .follows_stop = is_stopping_});
   watches_[line.source] = &failure;
   attentive_until_ = line.number + watched_lines;
   return failure;

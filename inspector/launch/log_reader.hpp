@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "inspector/engine/manifest.hpp"
 #include "inspector/launch/failure_words.hpp"
 #include "inspector/launch/phrase_finder.hpp"
 #include "inspector/launch/traceback.hpp"
@@ -25,6 +26,7 @@ struct LoggedFailure {
 
   // Nothing shows whether it came before or after a line of the present stream.
   bool is_of_earlier_stream = false;
+  bool follows_stop = false;  // The engine had been told to stop.
 };
 
 // Reads a log of any length in bounded memory, and keeps the failures that came after the last
@@ -34,7 +36,7 @@ class LogReader {
   // Output of this weight after a failure shows that the process went on.
   static constexpr int going_on = 12;
 
-  LogReader(Strings ready_phrases, const Secrets& secrets);
+  LogReader(const Manifests& adapters, const Secrets& secrets);
 
   void read(std::string_view bytes);
   void end_stream();  // Lines that are read after this are counted from 1 again.
@@ -53,6 +55,7 @@ class LogReader {
 
   const Secrets& secrets_;
   PhraseFinder ready_;
+  PhraseFinder stopping_;
   PhraseFinder telling_;
 
   std::string buffer_;          // The last few lines, and the start of the next.
@@ -62,6 +65,7 @@ class LogReader {
   std::uint64_t last_alarm_line_ = 0;
   std::uint64_t attentive_until_ = 0;  // Up to this line, even ordinary lines are looked at.
   int progress_ = 0;
+  bool is_stopping_ = false;
 
   std::list<LoggedFailure> failures_;
   std::map<std::string, LoggedFailure*> watches_;  // Each source's latest failure.

@@ -14,9 +14,7 @@ namespace archreg {
 // of a regular expression's automaton must.
 class PhraseFinder {
  public:
-  static constexpr std::size_t shortest_phrase = 5;
-
-  explicit PhraseFinder(Strings phrases);
+  explicit PhraseFinder(Strings phrases);  // Each has at least five bytes.
   bool is_in(std::string_view line) const;
 
  private:

@@ -121,6 +121,7 @@ bool was_got_over(const Reading& reading) {
 // Whether a log shows by this that something ended.
 bool is_an_end(const Reading& reading) {
   const LoggedFailure& failure = *reading.failure;
+  if (failure.follows_stop && reading.kind != Kind::death && !reading.is_uncaught()) return false;
   if (reading.kind == Kind::unclear) {
     return failure.wording == Wording::error && failure.progress_after == 0;
   }

@@ -11,12 +11,18 @@
   cause: missing_file
   culprit: $1
   summary: $1 is absent or cannot be read.
+- match: 'error while handling environment variable "([^"]+)": .*'
+  stage: launch
+  cause: environment
+  culprit: $1
+  remedy: Correct $1, or unset it.
 - match: 'error while handling (?:argument|environment variable) "([^"]+)": .*'
   cause: invalid_argument
   culprit: $1
 - match: 'error: the supplied chat template is not supported.*'
   cause: invalid_argument
   culprit: --chat-template
+  remedy: Mend the template that --chat-template or --chat-template-file gives.
 - match: 'V cache (?:quantization requires flash_attn|type \S+ with block size .*)|quantized V cache was requested.*'
   cause: invalid_argument
   culprit: --cache-type-v
@@ -63,6 +69,28 @@
   culprit: $1
 - match: 'unexpectedly reached end of file|failed to seek for tensor .*|corrupted model: \d+ tensors expected but \d+ found'
   cause: incomplete_model
+
+# A rehearsal has these from archreg's own reading of the file.
+- match: "invalid magic characters: 'vers'"
+  stage: launch
+  cause: incomplete_model
+  summary: The file starts as a Git LFS pointer does, and holds no model.
+  remedy: Run 'git lfs pull', or download the file itself.
+- match: "invalid magic characters: '(?:<htm|<!DO|<!do|<\\?xm)'|failed to read magic"
+  stage: launch
+  cause: incomplete_model
+  summary: The file is empty, or a web page that was saved in the model's place ($&).
+- match: "model architecture: 'clip'|CLIP cannot be used as main model"
+  stage: launch
+  cause: wrong_artifact
+  summary: The file is a projector, and not a model.
+  remedy: Give it to --mmproj, and the main model to -m.
+- match: "expect general\\.type to be 'adapter', but got: model"
+  stage: launch
+  cause: wrong_artifact
+  culprit: --lora
+  summary: The file that --lora names is a whole model, and not an adapter.
+  remedy: Give --lora a GGUF that convert_lora_to_gguf.py wrote.
 
 # What this build lacks.
 - match: 'tensor ''(\S+)'' has invalid ggml type (-?\d+)'

@@ -42,6 +42,7 @@
 - match: 'the package for (FlashAttention\d?) doesn''t seem to be installed'
   cause: missing_module
   culprit: $1
+  remedy: Install flash-attn, or choose another attn_implementation, such as sdpa.
 
 # Features that this version lacks.
 - match: 'transformers has no \S+ named ''([^'']*)'''
@@ -87,6 +88,11 @@
   summary: The index lists $1, which the folder lacks.
 - match: 'Error while deserializing header: (?:incomplete metadata|MetadataIncompleteBuffer|header too small|invalid header length)'
   cause: incomplete_model
+- match: 'Error while deserializing header: (?:header too large|HeaderTooLarge)'
+  stage: launch
+  cause: incomplete_model
+  summary: A .safetensors file has no header. That is how a Git LFS pointer or a saved web page fails.
+  remedy: Run 'git lfs pull', or download the weights again. 'archreg check MODEL' names the file.
 - match: 'Error while deserializing header'
   cause: invalid_model
 - match: 'JSONDecodeError|^KeyError: ''(?:weight_map|metadata)'''
@@ -102,6 +108,9 @@
   remedy: Rename $1.
 
 # In a launch, only the frames show what was being read.
+- match: '^(?:[\w.]+\.)?(?:(?:Value|Key|Type|ZeroDivision)Error|StrictDataclass\w+Error): '
+  within: '/transformers/modeling_rope_utils\.py in _?validate|/transformers/\S*configuration_\w+\.py in (?:validate\w*|__post_init__)$'
+  cause: invalid_config
 - match: "^(?:[\\w.]+\\.)?(?:Exception|JSONDecodeError|UnicodeDecodeError): |^OSError: Can't load tokenizer|Couldn't instantiate the backend tokenizer"
   within: '/tokenization_\w+\.py in '
   cause: invalid_tokenizer

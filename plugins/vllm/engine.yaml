@@ -13,6 +13,7 @@ launch:
   model_options: [--model, --model=]
   revision_options: [--revision, --revision=]
   ready: [Application startup complete]
+  stopping: ['API server: shutdown triggered']
   logged_model: "non-default args: .*'model(?:_tag)?': '([^']+)'"
   port: 8000
 

@@ -16,6 +16,11 @@
 - match: "invalid reasoning parser: (\\S+)|Reasoning parser '([^']+)' not found"
   cause: invalid_argument
   culprit: --reasoning-parser $1$2
+- match: 'The supplied chat template (?:string|path) \((.*?)\) (?:appears path-like|looks like a file path)'
+  stage: launch
+  cause: missing_file
+  culprit: $1
+  summary: The chat template $1 is absent or cannot be read.
 - match: 'The supplied chat template (?:string|path)'
   cause: invalid_argument
   culprit: --chat-template
@@ -60,6 +65,26 @@
 - match: 'max_num_batched_tokens \((\d+)\) (?:is smaller than|must be greater than)'
   cause: invalid_argument
   culprit: --max-num-batched-tokens $1
+- match: 'does not support (float16)\. Reason|(?:torch\.)?(\w+) is not supported for quantization method'
+  stage: launch
+  cause: invalid_argument
+  culprit: --dtype $1$2
+- match: '(?:Value error, |^ValueError: )(?:(?:This model does|\w+ models do) not support )?`?(--[a-z][\w-]+)'
+  stage: launch
+  cause: invalid_argument
+  culprit: $1
+- match: 'Number of experts in the model must be greater than 0 when expert parallelism'
+  stage: launch
+  cause: invalid_argument
+  culprit: --enable-expert-parallel
+- match: '^(?:Value|Type|Assertion)Error: '
+  within: '/vllm/\S*(?:arg_utils|cli_args|argparse_utils)\.py in \w+\n\z'
+  cause: invalid_argument
+- match: '^ValueError: (?:.*?\b(VLLM_[A-Z0-9_]+))?'
+  within: '/vllm/envs\.py in \S+\n\z'
+  cause: environment
+  culprit: $1
+  remedy: Correct or unset that VLLM_ variable. Kubernetes sets VLLM_PORT itself where a service is named vllm.
 - match: 'validation errors? for (?:Cache|Scheduler|Parallel|LoRA|Speculative|Compilation|Load)Config\n(?:(\w+)\n)?'
   stage: launch
   cause: invalid_argument
@@ -75,6 +100,10 @@
 - match: "is larger than the maximum number of tokens that can be stored in KV cache"
   cause: too_large
   remedy: Give a shorter --max-model-len, or more memory to the KV cache.
+- match: 'on kv cache allocation is less than requested memory for kv'
+  stage: launch
+  cause: too_large
+  remedy: Ask for a smaller KV cache, with --kv-cache-memory-bytes or VLLM_CPU_KVCACHE_SPACE.
 - match: 'Free memory on device .* is less than desired GPU memory utilization|Available memory on node .* is less than'
   stage: launch
   cause: out_of_memory
@@ -174,6 +203,11 @@
   cause: incomplete_model
 - match: 'Error while deserializing header: .*(?:incomplete metadata|[Ii]ncompleteBuffer|too small|TooSmall|invalid header length|InvalidHeaderLength)'
   cause: incomplete_model
+- match: 'Error while deserializing header: (?:header too large|HeaderTooLarge)'
+  stage: launch
+  cause: incomplete_model
+  summary: A .safetensors file has no header. That is how a Git LFS pointer or a saved web page fails.
+  remedy: Run 'git lfs pull', or download the weights again. 'archreg check MODEL' names the file.
 - match: 'Error while deserializing header'
   cause: invalid_model
 - match: "Can't load (?:image processor|video processor|feature extractor|processor) for"

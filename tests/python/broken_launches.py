@@ -1,4 +1,4 @@
-"""Launches of real engines, each broken in one way, with the cause that a person would name."""
+"""Launches of real engines, each broken in one way, with model-labelled causes."""
 
 import contextlib
 import json
@@ -147,7 +147,9 @@ LLAMA_CPP = [
         "orchid",
     ),
     Launch("cut", lambda s: s.llama(s.cut(s.gguf(), 100_000)), "incomplete_model"),
-    Launch("no_gguf", lambda s: s.llama(s.box.write("page.gguf", "<html>" * 99)), "invalid_model"),
+    Launch(
+        "no_gguf", lambda s: s.llama(s.box.write("page.gguf", "<html>" * 99)), "incomplete_model"
+    ),
     Launch(
         "no_adapter",
         lambda s: s.llama(s.gguf(), "--lora", "lora.gguf"),

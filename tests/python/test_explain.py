@@ -75,6 +75,7 @@ def test_interleaving_noise_and_a_cut_start_change_nothing(box, seed):
         [*logged(CORE, "ModuleNotFoundError: No module named 'triton'"), *[PROGRESS] * 5],
         [READY, *traceback("ValueError: too long", first="run_asgi"), '"GET / HTTP/1.1" 200 OK'],
         [READY, "INFO:     Shutting down", *traceback("KeyboardInterrupt")],
+        [READY, "API server: shutdown triggered", *logged(CORE, "EngineDeadError: see above")],
         ["Exception ignored in: <function f>", *traceback("TypeError: x", first="__del__")],
         ["warning: failed to mlock 9-byte buffer: Cannot allocate memory", "main: model loaded"],
         ["load: failed to open cache.bin: No such file or directory, continuing"],

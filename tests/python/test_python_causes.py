@@ -251,6 +251,15 @@ def test_architectures_before_and_after_one_that_dies_keep_their_own_answers(min
     assert causes == [None, cause, "python_error", None]
 
 
+def test_no_part_of_a_secret_is_left_where_a_forks_output_is_cut(mini):
+    phrase = "Zq81a Kd0w7 Yt55b Mm31c Rr72d"
+    for shift in range(0, 30, 6):
+        flood = f"'.' * {shift} + '{phrase} ' * 9000 + '.' * {shift}"
+        mini.model("llama", f"print({flood}, flush=True); import absent")
+        listed = mini.text("list", "--json", PASSPHRASE=phrase).stdout
+        assert "[masked]" in listed and not any(word in listed for word in phrase.split())
+
+
 def test_what_a_fork_prints_is_neither_stored_nor_kept_whole(mini):
     flood = """
         import os, stat

@@ -60,7 +60,7 @@ int explain(const Invocation& call) {
   const LaunchTables tables(find_adapters(call.settings, installation),
                             installation.private_file("errors.yaml"));
   const Secrets secrets(call.environment);
-  LogReader log(ready_phrases(tables.adapters()), secrets);
+  LogReader log(tables.adapters(), secrets);
   read_log(call.line.operands.empty() ? "-" : call.line.operands[0], log);
   const auto diagnosis = diagnose_log(log, tables, secrets);
   call.print(launch_report(diagnosis ? &*diagnosis : nullptr, "", std::nullopt), print_explanation);

@@ -147,7 +147,7 @@ class RunDiagnoser {
   Diagnosis failure() const {
     const LaunchTables tables(read_manifests(run_.adapter_folders),
                               Installation::of_this_program().private_file("errors.yaml"));
-    LogReader log(ready_phrases(tables.adapters()), secrets_);
+    LogReader log(tables.adapters(), secrets_);
     for (const std::string* text : {&observation_.standard_output, &observation_.standard_error}) {
       log.read(*text);
       log.end_stream();
@@ -165,7 +165,7 @@ class RunDiagnoser {
     Evidence evidence =
         evidence_of(struck != nullptr ? *struck : failing_process(observation_, reading));
     if (launch.engine != nullptr) evidence.engine = launch.engine->kind;
-    if (reading != nullptr) add_reading(evidence, *reading, launch, log.opening());
+    if (reading != nullptr) add_reading(evidence, *reading, launch, log.opening(), secrets_);
     // The rules for the loader look at the files, which a message alone cannot overrule.
     if (reading != nullptr && is_loaders(*reading)) evidence.known_error.reset();
     // Where Python exits is the same for every exception.

@@ -59,9 +59,11 @@ class _Pipe:
     def excerpt(self) -> bytes:
         if not self.is_cut():
             return bytes(self.head) + self._tail
-        # The cuts fall between lines, since half of a secret would escape masking.
-        head = bytes(self.head).rpartition(b"\n")[0]
-        tail = self._tail.partition(b"\n")[2]
+        # Masking needs a secret's whole word, and its label. So the cuts fall between lines or, in a
+        # very long line, between words, with the first two of the tail left out.
+        head = bytes(self.head).rpartition(b"\n" if b"\n" in self.head[-1024:] else b" ")[0]
+        gap, pieces = (b"\n", 1) if b"\n" in self._tail[:1024] else (b" ", 3)
+        tail = b"".join(self._tail.split(gap, pieces)[pieces:])
         return b"%s\n[%d bytes omitted]\n%s" % (head, self._total - len(head) - len(tail), tail)
 
 
