@@ -72,6 +72,7 @@ std::string report_remedy(const std::string& culprit) {
 }  // namespace
 
 Finding out_of_memory(const Evidence& evidence) {
+  if (evidence.is_log) return std::nullopt;  // The table of errors has the words for that.
   const Ending& ending = evidence.ending;
   Diagnosis diagnosis{.cause = Cause::out_of_memory,
                       .culprit = evidence.subject,
@@ -88,8 +89,6 @@ Finding out_of_memory(const Evidence& evidence) {
     diagnosis.remedy = "Raise the memory limit of the container or cgroup, or free memory.";
     const auto limit = evidence.cgroup_memory_limit;
     diagnosis.facts["memory_limit_mib"] = limit ? Value(mebibytes(*limit)) : Value();
-  } else if (evidence.is_log) {
-    return std::nullopt;
   } else if (evidence.exception().type == "MemoryError" ||
              (is_uncaught_exception(evidence) &&
               contains(evidence.last_words(), "std::bad_alloc"))) {

@@ -1,8 +1,8 @@
 add_library(archreg_fuzz_targets STATIC targets.cpp)
 archreg_expose_headers(archreg_fuzz_targets)
-target_link_libraries(archreg_fuzz_targets PUBLIC archreg_cache archreg_model)
+target_link_libraries(archreg_fuzz_targets PUBLIC archreg_cache archreg_launch archreg_model)
 target_compile_definitions(archreg_fuzz_targets PRIVATE BUILD_FOLDER="${PROJECT_BINARY_DIR}")
-add_dependencies(archreg_fuzz_targets archreg_example)
+add_dependencies(archreg_fuzz_targets archreg_adapters archreg_example)
 
 # Only the fuzz preset can link it; elsewhere the target is for the linters.
 add_executable(archreg_fuzzer EXCLUDE_FROM_ALL libfuzzer_entry.cpp)

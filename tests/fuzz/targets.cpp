@@ -9,6 +9,7 @@
 #include "hashing/hasher.hpp"
 #include "inspector/elf/elf_file.hpp"
 #include "inspector/elf/elf_symbols.hpp"
+#include "inspector/launch/launch_diagnosis.hpp"
 #include "inspector/protocol/exchange.hpp"
 #include "registry/cache/entry.hpp"
 #include "registry/catalog/answer_json.hpp"
@@ -130,11 +131,35 @@ Strings elf_seeds() {
   return {read_file(BUILD_FOLDER "/lib/archreg/example/libexample.so").value()};
 }
 
+bool fuzz_log(std::string_view bytes) {
+  static const LaunchTables tables(read_manifests({BUILD_FOLDER "/lib/archreg/adapters"}),
+                                   BUILD_FOLDER "/lib/archreg/errors.yaml");
+  static const Secrets secrets(Environment({"PASSWORD=a b\\é%/cd"}));
+  LogReader log(tables.adapters(), secrets);
+  log.read(bytes.substr(0, bytes.size() / 2));
+  log.read(bytes.substr(bytes.size() / 2));
+  log.end_stream();
+  secrets.masked(std::string(bytes));
+  return diagnose_log(log, tables, secrets).has_value();
+}
+
+Strings log_seeds() {
+  return {
+      "Jan  2 03:04:05 h u[1]: [rank0]: Traceback (most recent call last):\n"
+      "Jan  2 03:04:05 h u[1]: [rank0]:   File \"/a/site-packages/b/c.py\", line 1, in <module>\n"
+      "Jan  2 03:04:05 h u[1]: [rank0]: ImportError: cannot import name 'd' from 'e' (/e.py)\n",
+      "+ vllm serve m --api-key 'abcdefg'\n(A pid=1) \x1b[1mERROR 01-02 [a.py:1] OSError: x\r\n\n"
+      "During handling of the above exception\nKeyError: {\"token\": [\"a%20b\\u00e9\"]}\n",
+      R"({"log": "E0102 03:04:05.1 5 a.cc:1] error: -----BEGIN PRIVATE KEY----- 1/s]\n"})"
+      "\nweb-1  | 0: Segmentation fault\n"};
+}
+
 constexpr std::array all_targets{FuzzTarget{"gguf", fuzz_gguf, gguf_seeds},
                                  FuzzTarget{"safetensors", fuzz_safetensors, safetensors_seeds},
                                  FuzzTarget{"config", fuzz_config, config_seeds},
                                  FuzzTarget{"protocol", fuzz_protocol, protocol_seeds},
                                  FuzzTarget{"cache_entry", fuzz_cache_entry, cache_entry_seeds},
+                                 FuzzTarget{"log", fuzz_log, log_seeds},
                                  FuzzTarget{"elf", fuzz_elf, elf_seeds}};
 
 }  // namespace

@@ -3,7 +3,7 @@
 import shutil
 
 from broken_launches import TWO_RANKS, Launch
-from harness import installed_engine, shared_models
+from harness import shared_models
 
 LFS = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 4920734272\n"
 SHARD = "model-00002-of-00003.safetensors"
@@ -54,7 +54,7 @@ def loading(s, arguments, **changes):
 
 
 def cut_pickle(s):
-    save = "import torch; p = sys.argv[1] + '/pytorch_model.bin'; torch.save({'a': torch.ones(9999)}, p)"
+    save = "import torch; p = sys.argv[1] + '/pytorch_model.bin'; torch.save(torch.ones(9999), p)"
     code = f"{save}; import os; os.truncate(p, 20000); main(sys.argv[1])"
     return s.transformers(s.hub(files={"model.safetensors": None}), code)
 

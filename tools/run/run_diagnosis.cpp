@@ -209,7 +209,7 @@ class RunDiagnoser {
 
   std::string end_of(const std::string& output) const {
     constexpr std::size_t kept = 16 << 10;
-    const std::string text =
+    std::string text =
         secrets_.masked(output.substr(output.size() - std::min(output.size(), 16 * kept)));
     if (text.size() <= kept) return text;
     const std::size_t start = text.size() - kept;

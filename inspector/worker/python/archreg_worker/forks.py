@@ -59,7 +59,7 @@ class _Pipe:
     def excerpt(self) -> bytes:
         if not self.is_cut():
             return bytes(self.head) + self._tail
-        # Masking needs a secret's whole word, and its label. So the cuts fall between lines or, in a
+        # Masking needs a secret's whole word and its label. So the cuts fall between lines or, in a
         # very long line, between words, with the first two of the tail left out.
         head = bytes(self.head).rpartition(b"\n" if b"\n" in self.head[-1024:] else b" ")[0]
         gap, pieces = (b"\n", 1) if b"\n" in self._tail[:1024] else (b" ", 3)
