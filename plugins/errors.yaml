@@ -15,14 +15,14 @@
   culprit: /dev/shm
   summary: There is not enough shared memory in /dev/shm.
   remedy: Enlarge it, with docker's --shm-size or --ipc=host, or an emptyDir whose medium is Memory.
-- match: 'Out of memory: Kill|out of memory: Kill|OOMKilled(?!"?:? *false)|oom[-_]kill|killed by the OOM killer'
+- match: 'Out of memory: Kill|out of memory: Kill|OOMKilled(?!"?:? *false)|(?<![/\w-])oom[-_]kill(?!\S*/)|killed by the OOM killer'
   cause: out_of_memory
   summary: The kernel killed it for lack of memory.
   remedy: Raise the memory limit of the container or cgroup, or free memory.
 - match: '^.*(?:MemoryError|std::bad_alloc|[Cc]an(?:''t|not) allocate memory(?! in static TLS)|[Oo]ut of memory|[Ii]nsufficient memory|not enough memory|memory allocation of \d+ bytes failed|(?:[Ff]ailed|[Uu]nable) to alloc|(?:alloc|allocation|mmap)(?:\(\))? failed).*'
   cause: out_of_memory
   summary: 'An allocation failed: $&'
-  remedy: Free memory or raise the limit on it, or use a shorter context or a smaller model.
+  remedy: Free memory or raise the limit on it, or use a shorter context, a smaller batch or a smaller model.
 
 # GPUs.
 - match: 'driver on your system is too old(?: \(found version \d+\))?|CUDA driver version is insufficient for CUDA runtime version|unsupported display driver / cuda driver combination|compiled with an unsupported toolchain|forward compatibility was attempted on non supported HW|unsatisfied condition: cuda>=[\d.]+'
@@ -91,29 +91,29 @@
   remedy: Add $1.
 
 # The loader. `run` does not take these rows' word: it looks at the files.
-- match: '(\S+\.so[\d.]*): cannot open shared object file'
+- match: '(?<!\S)(\S+\.so[\d.]*): cannot open shared object file'
   cause: missing_library
   culprit: $1
   summary: The loader cannot find $1.
   remedy: Install $1, or add its folder to LD_LIBRARY_PATH. On that host, 'archreg run' says who needs it.
-- match: '(\S+): version `(\S+)'' not found \(required by ([^)]+)\)'
+- match: '(?<!\S)(\S+): version `(\S+)'' not found \(required by ([^)]+)\)'
   cause: symbol_version
   culprit: $1
   summary: $3 needs symbol version $2, but $1 does not offer it.
   remedy: Use a build of $1 that offers $2, or rebuild $3 against this one.
-- match: '(\S+): undefined symbol: (\w+)'
+- match: '(?<!\S)(\S+): undefined symbol: (\w+)'
   cause: missing_symbol
   culprit: $2
   summary: $1 needs the symbol $2, which none of its libraries defines.
   remedy: Install the library versions that $1 was built against, or rebuild it against those that are there.
-- match: '(\S+): (invalid ELF header|file too short|wrong ELF class|cannot execute binary file)'
+- match: '(?<!\S)(\S+): (invalid ELF header|file too short|wrong ELF class|cannot execute binary file|[Ee]xec format error)'
   cause: invalid_binary
   culprit: $1
   summary: '$1 cannot be loaded: $2.'
   remedy: Replace it with a complete build for this host's CPU.
 
 # Python's packages.
-- match: '(\S+?)[<>=!][^\s]* is required for a normal functioning of this module, but found (\S+?)\.?$'
+- match: '(?<!\S)(\S+?)[<>=!][^\s]* is required for a normal functioning of this module, but found (\S+?)\.?$'
   cause: version_conflict
   culprit: $1
   remedy: Install a version of $1 in that range.
@@ -141,7 +141,7 @@
   remedy: Find the package that bundles libcrypto, and use a build of it that links the system's.
 
 # A model that is not where it was said to be.
-- match: "Repo id must (?:be in the form|use alphanumeric)[^\\n]*: '([^']+)'|Incorrect path_or_model_id: '([^']+)'|(\\S+) is not a local folder and is not a valid model identifier|Can't load the configuration of '([^']+)'"
+- match: "Repo id must (?:be in the form|use alphanumeric)[^\\n]*: '([^']+)'|Incorrect path_or_model_id: '([^']+)'|(?<!\\S)(\\S+) is not a local folder and is not a valid model identifier|Can't load the configuration of '([^']+)'"
   cause: missing_file
   culprit: $1$2$3$4
   summary: There is no model at $1$2$3$4, on disk or under that name on the hub.
@@ -183,7 +183,7 @@
   cause: missing_file
   culprit: $2
   summary: 'It needs $2: $1.'
-- match: "['\"]?([^\\s'\":]*[/.][^\\s'\":]*)['\"]?(?: for reading)?:? \\(?(?:\\[Errno \\d+\\] )?(No such file or directory|Permission denied)"
+- match: "(?<![^\\s'\":])(?=[^\\s'\":/.]*+[/.])([^\\s'\":]++)['\"]?(?: for reading)?:? \\(?(?:\\[Errno \\d+\\] )?(No such file or directory|Permission denied)"
   cause: missing_file
   culprit: $1
   summary: 'It needs $1: $2.'
@@ -201,7 +201,7 @@
   cause: illegal_instruction
   summary: A process met an instruction that this CPU lacks.
   remedy: Use a build for this CPU. Under 'archreg run', the library and the instruction are named.
-- match: 'Segmentation fault|[Ss]egfault|Bus error|Floating point exception|(?<![\w''] )\bAborted\b(?![.!])|\d+ Aborted|SIG(?:SEGV|ABRT|BUS|FPE)|status=\d+/(?:SEGV|ABRT|BUS)|(?:exit code|exitcode|with code):? (?:-6|-7|-11|134|135|139)\b'
+- match: 'Segmentation fault|[Ss]egfault|Bus error|Floating point exception|(?:^|error: )Aborted(?: +\(core dumped\)|$)|: +\d+ Aborted|SIG(?:SEGV|ABRT|BUS|FPE)|status=\d+/(?:SEGV|ABRT|BUS)|(?:exit code|exitcode|with code):? (?:-6|-7|-11|134|135|139)\b'
   cause: crash
   summary: 'A process crashed ($&), and the output does not show where.'
   remedy: Start it with 'archreg run', which takes the stack and names the library.

@@ -1,8 +1,10 @@
 #include "support/secret_forms.hpp"
 
 #include <array>
+#include <optional>
+#include <utility>
 
-#include "support/strings.hpp"
+#include "support/secrets.hpp"
 
 namespace archreg {
 namespace {
@@ -11,6 +13,19 @@ constexpr std::string_view name_characters =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-.";
 constexpr std::string_view token_characters = name_characters.substr(0, 64);
 constexpr std::string_view alphanumeric = name_characters.substr(0, 62);
+
+constexpr std::size_t longest_value = 8 << 10;
+
+// In a printed string or a URL, an escape such as \n or %3F parts two words.
+bool follows_escape(std::string_view text, std::size_t at) {
+  return (at >= 2 && text[at - 2] == '\\') || (at >= 3 && text[at - 3] == '%');
+}
+
+bool is_plain_word(std::string_view value) {
+  return value.size() < 16 &&
+         std::ranges::all_of(
+             value.substr(1), [](char letter) { return letter >= 'a' && letter <= 'z'; });
+}
 
 std::size_t end_of_run(std::string_view text, std::string_view characters, std::size_t start) {
   return std::min(text.find_first_not_of(characters, start), text.size());
@@ -43,11 +58,14 @@ void mask_tokens(std::string& text) {
   for (const TokenForm& form : forms) {
     for (auto at = text.find(form.prefix); at != std::string::npos;
          at = text.find(form.prefix, at + 1)) {
-      if (at > 0 && alphanumeric.find(text[at - 1]) != std::string::npos) continue;
+      if (at > 0 && alphanumeric.find(text[at - 1]) != std::string::npos &&
+          !follows_escape(text, at))
+        continue;
       const std::size_t start = at + form.prefix.size();
       const std::size_t end = form.characters.empty() ? next_of(text, " \t\r\n\"'", start)
                                                       : end_of_run(text, form.characters, start);
-      if (end - start >= form.shortest) text.replace(start, end - start, mask_text);
+      if (end - start >= form.shortest && !is_plain_word(text.substr(start, end - start)))
+        text.replace(start, end - start, mask_text);
     }
   }
 }
@@ -55,8 +73,14 @@ void mask_tokens(std::string& text) {
 void mask_url_credentials(std::string& text) {
   for (auto at = text.find("://"); at != std::string::npos; at = text.find("://", at + 1)) {
     const std::size_t start = at + 3;
-    const std::size_t end = next_of(text, "/ \t\r\n", start);
-    const std::size_t sign = std::string_view(text).substr(start, end - start).rfind('@');
+    std::string_view rest = std::string_view(text).substr(start, longest_value);
+    rest = rest.substr(0, rest.find_first_of(" \t\r\n"));
+    // A password may hold a slash, which a port may not.
+    const std::string_view host = rest.substr(0, rest.find('/'));
+    const std::size_t colon = host.rfind(':');
+    const bool is_whole = contains(host, "@") || colon == std::string::npos ||
+                          end_of_run(host, "0123456789]", colon + 1) == host.size();
+    const std::size_t sign = is_whole ? host.rfind('@') : rest.find('@');
     if (sign != std::string::npos) text.replace(start, sign, mask_text);
   }
 }
@@ -86,68 +110,90 @@ void mask_private_keys(std::string& text) {
   }
 }
 
-struct ValuePlace {
-  std::size_t start = 0;
-  std::size_t end = 0;
-};
-
-// The value after a name that ends at `at`, as in `name=x`, `"name": "x"` and `--name x`.
-ValuePlace value_after(std::string_view text, std::size_t at, std::string_view name) {
-  const std::size_t after_quote = end_of_run(text, "\\\"'", at);
-  const std::size_t sign = end_of_run(text, " \t", after_quote);
-  if (sign == text.size()) return {};
-  const std::string word = lower_case(name);
-  const bool is_option = name.starts_with("--");
-  // In prose, "Unexpected token: x" labels no secret.
-  const bool is_prose =
-      text[sign] == ':' && after_quote == at && word == "token" && name != "TOKEN";
-  const bool has_sign = text[sign] == '=' || text[sign] == ':' || (is_option && text[sign] == ',');
-  if (is_prose || (!has_sign && (!is_option || sign == at || text[sign] == '-'))) return {};
-
-  std::size_t start = end_of_run(text, " \t", has_sign ? sign + 1 : sign);
-  if (starts_with_any(text.substr(start), {"['", "[\""})) {
-    const std::size_t end = next_of(text, "]\n", start);
-    return {start + 2, std::max(start + 2, end - 1)};
+// Where a value starts after a name, as in `name=x`, `"name": "x"`, `('name', 'x')` and `--name x`.
+std::optional<std::size_t> value_start(std::string_view rest, bool is_option) {
+  if (rest.starts_with("%3D")) return 3;
+  const std::size_t after_quote = end_of_run(rest, "\\\"'", 0);
+  const std::size_t sign = end_of_run(rest, " \t", after_quote);
+  if (sign == rest.size()) return std::nullopt;
+  if (rest[sign] == '=' || rest[sign] == ':' || (rest[sign] == ',' && after_quote > 0)) {
+    return end_of_run(rest, " \t", sign + 1);
   }
-  const std::size_t inside = end_of_run(text, "\\\"'", start);
-  const char quote = inside > start ? text[inside - 1] : '\0';
-  start = inside;
-  if (word.ends_with("authorization")) {
-    const std::size_t scheme_end = end_of_run(text, alphanumeric, start);
-    if (text.substr(scheme_end).starts_with(' ') && scheme_end - start < 12) start = scheme_end + 1;
-  }
-  if (quote == '\0') {
-    return {start, next_of(text, word.ends_with("cookie") ? "\r\n" : " \t\r\n&\"'", start)};
-  }
-  std::size_t end = start;
-  while (end < text.size() && text[end] != quote && text[end] != '\n') {
-    end += text[end] == '\\' && text[start - 2] != '\\' ? 2 : 1;
-  }
-  return {start, std::min(end, text.size())};
+  return is_option && sign > 0 && rest[sign] != '-' ? std::optional(sign) : std::nullopt;
 }
 
-bool can_be_secret(std::string_view value) {
-  return value.size() >= shortest_secret &&
-         !value.starts_with(mask_text.substr(0, shortest_secret)) &&
-         !starts_with_any(value, {"<", "None", "False", "True", "null", "expected", "invalid"});
+// Of `b'x'`, `['x', 'y']`, `Secret("x")` and `\"x\"`, the part inside the outer quotes.
+std::optional<std::string_view> quoted_value(std::string_view rest) {
+  std::size_t open = end_of_run(rest, alphanumeric, 0);
+  if (open > 1 && !rest.substr(open).starts_with('(')) return std::nullopt;
+  const bool is_list = rest.starts_with('[');
+  open = end_of_run(rest, "[(\\", open);
+  if (open == rest.size() || (rest[open] != '"' && rest[open] != '\'')) return std::nullopt;
+  const bool is_escaped = open > 0 && rest[open - 1] == '\\';
+  std::size_t end = is_list ? std::max(open + 2, next_of(rest, "]\n", open)) - 1 : open + 1;
+  while (!is_list && end < rest.size() && rest[end] != rest[open] && rest[end] != '\n') {
+    end += rest[end] == '\\' && !is_escaped ? 2 : 1;
+  }
+  return rest.substr(open + 1, end - open - 1);
+}
+
+// The secret in `rest`, which follows the label `name`; empty if what follows is none.
+std::string_view labelled_value(std::string_view rest, const std::string& name, bool is_in_query) {
+  const bool is_option = name.starts_with("--");
+  const auto start = value_start(rest, is_option);
+  if (!start) return {};
+  const bool is_assigned = contains(rest.substr(0, *start), "=");
+  const auto quoted = quoted_value(rest.substr(*start));
+  std::string_view value = quoted.value_or(rest.substr(*start));
+  if (name.ends_with("authorization")) {
+    const std::size_t scheme_end = end_of_run(value, alphanumeric, 0);
+    if (scheme_end < 12 && value.substr(scheme_end).starts_with(' '))
+      value.remove_prefix(scheme_end + 1);
+  }
+  if (!quoted) {
+    const std::string_view line = value.substr(0, next_of(value, "\r\n", 0));
+    value = name.ends_with("cookie")
+                ? line
+                : line.substr(0, next_of(line, is_in_query ? " \t\"'&" : " \t\"'", 0));
+    // In "credentials: Permission denied" and "Unexpected token: something", prose follows.
+    const bool is_prose =
+        !is_assigned && !value.empty() && is_plain_word(value) &&
+        ((line.size() > value.size() && !line.substr(value.size()).starts_with(" -")) ||
+         name == "token" || name == "key");
+    if (is_prose) return {};
+    // An option may take several keys.
+    while (is_option && name.ends_with("key") && line.substr(value.size()).starts_with(' ')) {
+      const std::string_view next = line.substr(
+          value.size() + 1, next_of(line, " \t\"'", value.size() + 1) - value.size() - 1);
+      if (next.size() < 16 || next.starts_with('-') || contains(next, "/")) break;
+      value = line.substr(0, value.size() + 1 + next.size());
+    }
+  }
+  const bool is_token_id =
+      name.ends_with("token") && end_of_run(value, "0123456789,", 0) == value.size();
+  const bool is_none = starts_with_any(value, {"<", "None", "False", "True", "null", mask_text});
+  return value.size() < shortest_secret || is_token_id || is_none ? "" : value;
 }
 
 void mask_labelled_values(std::string& text) {
   for (std::size_t at = next_of(text, name_characters, 0); at < text.size();
        at = next_of(text, name_characters, at)) {
-    const std::size_t end = end_of_run(text, name_characters, at);
-    const std::string name = text.substr(at, end - at);
-    const bool is_in_query = at > 0 && (text[at - 1] == '?' || text[at - 1] == '&');
-    at = end;
-    const ValuePlace value = value_after(text, end, name);
-    const std::size_t length = value.end - value.start;
-    if (!can_be_secret(std::string_view(text).substr(value.start, length))) continue;
+    const std::size_t start = std::exchange(at, end_of_run(text, name_characters, at));
+    if (at - start > 100) continue;
+    const std::string name = text.substr(start, at - start);
     const std::string word = lower_case(name);
-    if (labels_a_secret(name) ||
-        (is_in_query && (has({"key", "sig", "auth"}, word) || word.ends_with("signature")))) {
-      text.replace(value.start, length, mask_text);
-      at = value.start + mask_text.size();
+    const bool is_in_query = start > 0 && (text[start - 1] == '?' || text[start - 1] == '&');
+    const bool is_api_key = word == "key" && start > 3 && text.compare(start - 4, 4, "API ") == 0;
+    if (!labels_a_secret(name) && !is_api_key &&
+        !(is_in_query && (has({"key", "sig", "auth"}, word) || word.ends_with("signature")))) {
+      continue;
     }
+    const std::string_view value =
+        labelled_value(std::string_view(text).substr(at, longest_value), word, is_in_query);
+    if (value.empty()) continue;
+    const auto place = static_cast<std::size_t>(value.data() - text.data());
+    text.replace(place, value.size(), mask_text);
+    at = place + mask_text.size();
   }
 }
 
@@ -156,7 +202,13 @@ void mask_labelled_values(std::string& text) {
 bool labels_a_secret(std::string_view name) {
   const Strings words = split(upper_case(name), "_-.0123456789");
   if (words.empty()) return false;
+  // A variable's name may go on after the telling word, as HF_TOKEN_PROD does.
+  if (upper_case(name) == name && contains(name, "_") && Secrets::is_secret_name(name) &&
+      !contains_any(name, {"TOKENS", "TOKEN_ID", "TOKEN_LEN", "_PER_"})) {
+    return true;
+  }
   std::string last = words.back();
+  if (last == "TIKTOKEN") return false;
   if (last.ends_with('S') && !has({"PASS", "TOKENS"}, last)) last.pop_back();
   const std::string before = words.size() > 1 ? words[words.size() - 2] : "";
   for (const char* end : {"PASSWORD", "PASSWD", "PASSPHRASE", "SECRET", "CREDENTIAL", "COOKIE",
@@ -169,8 +221,7 @@ bool labels_a_secret(std::string_view name) {
                 before);
   }
   if (!has({"KEY", "PASS", "PWD", "PW", "PAT", "AUTH"}, last) || before.empty()) return false;
-  return upper_case(name) == name ||
-         has({"API", "SECRET", "ACCESS", "PRIVATE", "AUTH", "LICENSE", "ENCRYPTION", "SIGNING",
+  return has({"API", "SECRET", "ACCESS", "PRIVATE", "AUTH", "LICENSE", "ENCRYPTION", "SIGNING",
               "MASTER", "ADMIN", "ACCOUNT", "CLIENT", "DB", "USER", "SUBSCRIPTION", "PROXY"},
              before);
 }

@@ -108,9 +108,10 @@ bool Secrets::is_secret_name(std::string_view variable) {
   if (words.empty() || has({"FILE", "PATH", "DIR", "SOCK"}, words.back())) return false;
   if (has(words, "PAT") || (words.size() > 1 && has({"PWD", "PW"}, words.back()))) return true;
   return std::ranges::any_of(words, [&](std::string_view word) {
-    return std::ranges::any_of(endings, [&](const char* end) {
-      return word.ends_with(end) || word.ends_with(std::string(end) + "S");
-    });
+    return word != "TIKTOKEN" && word != "BYPASS" &&
+           std::ranges::any_of(endings, [&](const char* end) {
+             return word.ends_with(end) || word.ends_with(std::string(end) + "S");
+           });
   });
 }
 
@@ -127,7 +128,8 @@ void Secrets::learn_value(std::string_view value) {
 void Secrets::learn(const Environment& environment) {
   for (const auto& [name, value] : environment) {
     if (value.size() < shortest_secret || !is_secret_name(name)) continue;
-    const bool counts_tokens = is_number(value) && contains(upper_case(name), "TOKENS");
+    const bool counts_tokens =
+        is_number(value) && contains_any(upper_case(name), {"TOKENS", "TOKEN_"});
     if (!counts_tokens) learn_value(value);
   }
 }

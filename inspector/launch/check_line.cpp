@@ -32,9 +32,9 @@ EngineLaunch launch_of(const Manifest& engine, const std::string& model) {
 
 EngineLaunch launch_in_command(const Strings& command, const Manifests& adapters) {
   for (auto word = command.begin(); word != command.end(); ++word) {
-    const Strings words(word, command.end());
+    const Strings start(word, word + std::min<long>(3, command.end() - word));
     for (const auto& adapter : adapters) {
-      if (starts_engine(words, *adapter)) return {adapter.get(), words};
+      if (starts_engine(start, *adapter)) return {adapter.get(), {word, command.end()}};
     }
   }
   return {};

@@ -29,6 +29,12 @@ const Strings& death_phrases() {
   return phrases;
 }
 
+std::string without_paths(std::string_view text) {
+  Strings words = split(text, " ");
+  std::erase_if(words, [](const std::string& word) { return contains(word, "/"); });
+  return join(words, " ");
+}
+
 }  // namespace
 
 const Strings& alarming_phrases() {
@@ -77,7 +83,9 @@ Wording wording_of(const LogLine& line) {
       line.level == Level::error ||
       starts_with_any(start, {"error:", "error ", "fatal", "terminate called"}) ||
       contains_any(start, {": error:", ": error ", ": fatal"});
-  if (!says_error && !is_nccl && (got_over.is_in(text) || start.starts_with("warn"))) {
+  if (!says_error && !is_nccl &&
+      (start.starts_with("warn") ||
+       (got_over.is_in(text) && got_over.is_in(without_paths(text))))) {
     return Wording::aside;
   }
   if (deaths.is_in(text)) return Wording::death;

@@ -23,10 +23,10 @@ std::vector<LogLine> lines_to_cite(const Reading& reading) {
   }
   auto first = failure.lines.begin() + static_cast<long>(failure.first_alarm);
   if (reading.match) {
-    const std::string& words = reading.match->error.lines;
-    const std::string start = words.substr(0, words.find('\n'));
-    const auto found = std::ranges::find(failure.lines, start, &LogLine::text);
-    if (found != failure.lines.end()) first = found;
+    const KnownError& error = reading.match->error;
+    const std::string before = error.message.substr(0, error.message.find(error.lines));
+    first = failure.lines.begin() +
+            std::min(std::ranges::count(before, '\n'), std::ssize(failure.lines) - 1);
   }
   return {first, first + std::min<long>(most_cited_lines, failure.lines.end() - first)};
 }
@@ -49,7 +49,7 @@ std::string port_of(const EngineLaunch& launch, const std::string& opening) {
 }
 
 void add_reading(Evidence& evidence, const Reading& reading, const EngineLaunch& launch,
-                 const std::string& opening, const Secrets& secrets) {
+                 const std::string& opening) {
   const Manifest* engine = launch.engine != nullptr ? launch.engine : reading.engine;
   if (engine != nullptr) evidence.engine = engine->kind;
   const Strings cited = texts_of(lines_to_cite(reading));
@@ -71,8 +71,7 @@ void add_reading(Evidence& evidence, const Reading& reading, const EngineLaunch&
   }
   if (!reading.match) return;
   KnownError& error = evidence.known_error.emplace(reading.match->error);
-  // The rule that quotes them may cut them.
-  for (std::string* text : {&error.message, &error.lines}) *text = secrets.masked(*text);
+
   // Python's error does not say which port it was.
   if (error.cause == Cause::address_in_use && error.culprit.empty()) {
     const std::string port = port_of(launch, opening);
@@ -94,8 +93,11 @@ void add_advice(Diagnosis& diagnosis, const Reading* reading, const EngineLaunch
     const std::string source(trim(reading->failure->source));
     if (!source.empty()) diagnosis.facts["log_source"] = secrets.masked(source);
   }
-  const bool is_open = diagnosis.cause == Cause::unknown || diagnosis.cause == Cause::exited ||
-                       diagnosis.cause == Cause::python_error;
+  const bool is_open =
+      diagnosis.cause == Cause::unknown || diagnosis.cause == Cause::exited ||
+      diagnosis.cause == Cause::python_error ||
+      (diagnosis.culprit.empty() && row_of(diagnosis.cause).section == model_section &&
+       diagnosis.cause != Cause::too_large && diagnosis.cause != Cause::no_device);
   if (!is_open || launch.engine == nullptr) return;
   const std::string line = secrets.masked(check_line(launch));
   diagnosis.facts["check_command"] = line;
@@ -115,7 +117,7 @@ std::optional<Diagnosis> diagnose_log(const LogReader& log, const LaunchTables& 
   if (!root) return std::nullopt;
   if (launch.engine == nullptr) launch = launch_in_log("", root->reading.engine, tables.adapters());
   Evidence evidence{.is_command = true, .is_log = true};
-  add_reading(evidence, root->reading, launch, log.opening(), secrets);
+  add_reading(evidence, root->reading, launch, log.opening());
   Diagnosis diagnosis = diagnose(evidence, secrets);
   add_advice(diagnosis, &root->reading, launch, secrets);
   return diagnosis;

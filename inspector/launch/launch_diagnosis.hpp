@@ -13,7 +13,7 @@ std::string port_of(const EngineLaunch& launch, const std::string& opening);
 
 // Makes the failure that was read the one that `evidence` is about.
 void add_reading(Evidence& evidence, const Reading& reading, const EngineLaunch& launch,
-                 const std::string& opening, const Secrets& secrets);
+                 const std::string& opening);
 
 // Cites the lines, and adds the `archreg check` line where the output is not enough. `reading` may
 // be null.

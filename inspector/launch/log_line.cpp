@@ -9,6 +9,8 @@
 namespace archreg {
 namespace {
 
+constexpr std::size_t longest_source = 200;
+
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
 std::string without_colours(std::string_view raw) {
@@ -61,25 +63,28 @@ class PrefixReader {
   PrefixReader(std::string_view text, LogLine& line) : rest_(text), line_(line) {}
 
   std::string_view take_all() {
-    while (!rest_.empty() && (take_brackets() || take_process() || take_word())) {
-    }
+    do {
+      while (!rest_.empty() && (take_brackets() || take_process() || take_word())) {
+      }
+    } while (line_.level == Level::none && take_unknown_prefix());
     return rest_;
   }
 
  private:
   static std::string_view first_word(std::string_view text) {
-    return text.substr(0, text.find(' '));
+    return text.substr(0, text.find_first_of(" \t"));
   }
 
   // One space goes with a prefix, and any more are the line's indentation.
   bool skip(std::size_t length) {
     rest_.remove_prefix(std::min(length, rest_.size()));
-    if (rest_.starts_with(' ')) rest_.remove_prefix(1);
+    if (rest_.starts_with(' ') || rest_.starts_with('\t')) rest_.remove_prefix(1);
     return true;
   }
 
   bool take_source(std::string_view name, std::size_t length) {
-    line_.source.append(name).push_back(' ');
+    if (line_.source.size() < longest_source)
+      line_.source.append(name.substr(0, longest_source)).push_back(' ');
     return skip(length);
   }
 
@@ -94,7 +99,10 @@ class PrefixReader {
     const std::size_t end = rest_[0] == '[' ? rest_.substr(0, 200).find(']') : 0;
     if (end == 0 || end == std::string_view::npos) return false;
     const std::string_view inside = trim(rest_.substr(1, end - 1));
-    const std::size_t length = end + (rest_.substr(end + 1).starts_with(':') ? 2 : 1);
+    std::size_t length = end + 1;
+    for (const std::string_view tag : {"<stdout>", "<stderr>", ":"}) {  // mpirun adds the stream.
+      if (rest_.substr(length).starts_with(tag)) length += tag.size();
+    }
     if (inside.empty() || inside.starts_with("Errno")) return false;
     const Level named = level_named(inside.substr(0, inside.find_first_of(" |")));
     if (named != Level::none) return take_level(named, length);
@@ -112,6 +120,29 @@ class PrefixReader {
     return is_code_place(inside) ? skip(length) : take_source(inside, length);
   }
 
+  // Whatever stands before a logger's own "INFO 01-02" or "ERROR:" is a prefix, of whichever tool.
+  bool take_unknown_prefix() {
+    if (starts_with_any(rest_, {"{", "\"", "    "})) return false;
+    const std::string_view start = rest_.substr(0, 120);
+    for (auto at = start.find_first_of(" \t:", 1); at != std::string_view::npos;
+         at = start.find_first_of(" \t:", at + 1)) {
+      const std::string_view text = rest_.substr(at + 1);
+      const std::string_view word = first_word(text);
+      const bool has_level =
+          level_named(word.substr(0, word.find(':'))) != Level::none &&
+          (word.ends_with(':') || is_time(first_word(trim(text.substr(word.size())))));
+      const bool has_process = word.starts_with('(') && contains(text.substr(0, 40), " pid=");
+      if (contains(start.substr(0, at), "{\"")) break;
+      if (!has_level && !has_process) continue;
+      for (const std::string& name : split(start.substr(0, at), " \t")) {
+        if (!is_time(name)) take_source(name, 0);
+      }
+      rest_ = text;
+      return true;
+    }
+    return false;
+  }
+
   // "(Worker pid=12)"
   bool take_process() {
     const std::size_t end = rest_[0] == '(' ? rest_.substr(0, 120).find(')') : 0;
@@ -120,6 +151,12 @@ class PrefixReader {
   }
 
   bool take_word() {
+    // srun pads its ranks.
+    const std::string_view padded = first_word(rest_.substr(rest_.starts_with("  ") ? 2 : 1));
+    if (rest_[0] == ' ' && padded.ends_with(':') &&
+        parse_number<int>(padded.substr(0, padded.size() - 1))) {
+      return take_source(padded, padded.end() - rest_.begin());
+    }
     const std::string_view word = first_word(rest_);
     if (word.empty()) return false;
     const std::string_view after = rest_.substr(word.size());
@@ -192,7 +229,8 @@ bool unwrap_record(std::string& text, LogLine& line) {
   }
   text.erase(text.find_last_not_of("\r\n") + 1);
   line.level = level_named(upper_case(first_of({"level", "levelname"})));
-  if (const std::string stream = first_of({"stream"}); !stream.empty()) line.source += stream + " ";
+  if (const std::string stream = first_of({"stream"}); !stream.empty())
+    line.source += stream.substr(0, longest_source) + " ";
   return true;
 }
 

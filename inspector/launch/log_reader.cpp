@@ -80,7 +80,9 @@ void LogReader::end_stream() {
 void LogReader::read_raw_line(std::string_view raw) {
   raw.remove_prefix(std::min(raw.size(), std::exchange(hidden_bytes_, 0)));
   const bool is_wanted = line_number_ <= std::max<std::uint64_t>(attentive_until_, opening_lines);
-  if (!is_wanted && !telling_.is_in(raw)) {
+  const bool is_glog_error =
+      raw.size() > 5 && (raw[0] == 'E' || raw[0] == 'F') && std::isdigit(raw[1] & 0xff) != 0;
+  if (!is_wanted && !is_glog_error && !telling_.is_in(raw)) {
     progress_ = going_on + 1;
     return;
   }
@@ -178,6 +180,7 @@ void LogReader::note_progress(const LogLine& line, Wording wording) {
   progress_ = std::min(progress_ + weight, going_on + 1);
   if (wording == Wording::serving) {
     for (LoggedFailure& failure : failures_) {
+      failure.is_followed_by_request = true;
       if (failure.source == line.source) failure.progress_after = going_on;
     }
   } else if (const auto watch = watches_.find(line.source); watch != watches_.end()) {

@@ -26,6 +26,7 @@ struct LoggedFailure {
 
   // Nothing shows whether it came before or after a line of the present stream.
   bool is_of_earlier_stream = false;
+  bool is_followed_by_request = false;
   bool follows_stop = false;  // The engine had been told to stop.
 };
 
@@ -41,6 +42,7 @@ class LogReader {
   void read(std::string_view bytes);
   void end_stream();  // Lines that are read after this are counted from 1 again.
 
+  const Secrets& secrets() const { return secrets_; }
   const std::list<LoggedFailure>& failures() const { return failures_; }
   const std::string& opening() const { return opening_; }  // The first lines, without prefixes.
 

@@ -43,7 +43,7 @@ bool is_rewording(const PrintedException& outer, const PrintedException& inner) 
 }
 
 Reading read_traceback(const LoggedFailure& failure, const LaunchTables& tables,
-                       const Manifest* launched) {
+                       const Manifest* launched, const Secrets& secrets) {
   const Traceback& traceback = *failure.traceback;
   Reading reading{.failure = &failure, .kind = Kind::harmless};
   if (!traceback.is_complete()) return reading;
@@ -58,10 +58,12 @@ Reading read_traceback(const LoggedFailure& failure, const LaunchTables& tables,
   Strings messages;
   const auto& chain = traceback.chain();
   for (auto each = chain.rbegin(); each != chain.rend(); ++each) {
-    const auto match = tables.find({each->message}, "", first_asked);
+    // A row's group, or a cut, could part a secret from what it is known by.
+    const std::string message = secrets.masked(each->message);
+    const auto match = tables.find({message}, "", first_asked);
     const Role role = match ? match->error.role : Role::cause;
     if (role == Role::cause) {
-      messages.push_back(each->message);
+      messages.push_back(message);
       reading.exception = &*each;
     } else if (reading.exception == nullptr && reading.kind == Kind::harmless) {
       if (role == Role::harmless) return reading;
@@ -88,11 +90,11 @@ Reading read_traceback(const LoggedFailure& failure, const LaunchTables& tables,
 }
 
 Reading read_passage(const LoggedFailure& failure, const LaunchTables& tables,
-                     const Manifest* launched) {
+                     const Manifest* launched, const Secrets& secrets) {
   Reading reading{.failure = &failure};
   Strings texts;
   for (const LogLine& line : failure.lines) texts.push_back(line.text);
-  reading.match = tables.find({join(texts, "\n")}, "", launched);
+  reading.match = tables.find({secrets.masked(join(texts, "\n"))}, "", launched);
   if (!reading.match) return reading;
   const Role role = reading.match->error.role;
   reading.kind = role == Role::cause      ? Kind::reason
@@ -104,9 +106,9 @@ Reading read_passage(const LoggedFailure& failure, const LaunchTables& tables,
 }
 
 Reading read_failure(const LoggedFailure& failure, const LaunchTables& tables,
-                     const Manifest* launched) {
-  Reading reading = failure.traceback ? read_traceback(failure, tables, launched)
-                                      : read_passage(failure, tables, launched);
+                     const Manifest* launched, const Secrets& secrets) {
+  Reading reading = failure.traceback ? read_traceback(failure, tables, launched, secrets)
+                                      : read_passage(failure, tables, launched, secrets);
   for (const Cause cause : {Cause::crash, Cause::killed, Cause::illegal_instruction}) {
     if (reading.has_cause(cause)) reading.kind = Kind::death;
   }
@@ -125,7 +127,9 @@ bool is_an_end(const Reading& reading) {
   if (reading.kind == Kind::unclear) {
     return failure.wording == Wording::error && failure.progress_after == 0;
   }
-  if (reading.kind == Kind::consequence || reading.kind == Kind::death) return true;
+  if (failure.is_followed_by_request && !reading.is_uncaught()) return false;
+  if (reading.kind == Kind::consequence) return true;
+  if (reading.kind == Kind::death) return !was_got_over(reading);
   return !was_got_over(reading) && (reading.is_uncaught() || failure.progress_after < 3);
 }
 
@@ -229,7 +233,7 @@ std::optional<RootCause> find_root_cause(const LogReader& log, const LaunchTable
   Search search;
   int progress_since = 0;  // Between a failure and the next one that counts.
   for (auto each = log.failures().rbegin(); each != log.failures().rend(); ++each) {
-    const Reading reading = read_failure(*each, tables, launched_engine);
+    const Reading reading = read_failure(*each, tables, launched_engine, log.secrets());
     const bool is_first = !search.result();
     const bool counts = is_first ? is_an_end(reading) || (has_failed && !was_got_over(reading))
                                  : !was_got_over(reading) || reading.kind == Kind::consequence;

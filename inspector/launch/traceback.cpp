@@ -83,7 +83,8 @@ bool Traceback::take_after_message(const LogLine& line, std::string_view text) {
                             text.starts_with(' ') || line.level == Level::error;
   const bool is_new =
       starts_at(line) && (!text.starts_with(' ') || !is_surely_exception(trim(text)));
-  if (is_new || wording == Wording::serving || ++message_lines_ > most_message_lines ||
+  if (is_new || wording == Wording::serving || contains(text, "Warning: ") ||
+      ++message_lines_ > most_message_lines ||
       (!is_announced && (wording == Wording::error || wording == Wording::death))) {
     state_ = State::over;
     return false;

@@ -80,7 +80,10 @@ int add_frame(Dwfl_Frame* state, void* argument) {
   bool is_exact = false;
   if (!dwfl_frame_pc(state, &address, &is_exact)) return DWARF_CB_ABORT;
   // Only the first frame, a signal's trampoline and the frame below that have exact addresses.
-  if (is_exact && !unwound.frames.empty()) unwound.interrupted_frame = unwound.frames.size();
+  if (is_exact && !unwound.frames.empty()) {
+    unwound.interrupted_frame = unwound.frames.size();
+    unwound.interrupted_address = address;
+  }
   unwound.frames.push_back(
       describe_address(dwfl_thread_dwfl(dwfl_frame_thread(state)), address, !is_exact));
   return unwound.frames.size() < most_frames ? DWARF_CB_OK : DWARF_CB_ABORT;
@@ -116,6 +119,12 @@ Unwound Unwinder::unwind(pid_t thread) const {
     unwound.interrupted_frame.reset();
   }
   return unwound;
+}
+
+std::uint64_t next_instruction(pid_t stopped_thread) {
+  user_regs_struct registers{};
+  transfer_registers(PTRACE_GETREGSET, stopped_thread, registers);
+  return instruction_pointer(registers);
 }
 
 bool is_stack_overflow(pid_t thread, std::uint64_t address) {

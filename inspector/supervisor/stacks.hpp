@@ -15,6 +15,7 @@ struct Unwound {
   Stack frames;
   // If the thread is inside a signal handler: the frame that the signal interrupted.
   std::optional<std::size_t> interrupted_frame;
+  std::uint64_t interrupted_address = 0;
 };
 
 // Unwinds threads that the caller has stopped with ptrace. It uses unwind tables and the objects'
@@ -27,6 +28,8 @@ class Unwinder {
  private:
   std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_;
 };
+
+std::uint64_t next_instruction(pid_t stopped_thread);
 
 // Whether a fault at `address` lies right by the stopped thread's stack pointer.
 bool is_stack_overflow(pid_t thread, std::uint64_t address);

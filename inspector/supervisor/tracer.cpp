@@ -87,7 +87,7 @@ Descriptor watch_signals(std::initializer_list<int> others) {
 
 Tracer::Tracer(Launch launch) : launch_(std::move(launch)), cgroup_kills_(cgroup_kill_count()) {
   const std::vector<char*> command = c_strings(launch_.command);
-  const std::vector<char*> environment = c_strings(launch_.environment);
+
   Pipe gate = make_pipe();
   Pipe errors = make_pipe();
   const pid_t parent = getpid();
@@ -100,6 +100,12 @@ Tracer::Tracer(Launch launch) : launch_(std::move(launch)), cgroup_kills_(cgroup
     read_some(gate.reader.get(), nothing);  // Until the parent has attached.
     if (getppid() != parent) _exit(127);
     launch_.prepare_child();
+    // systemd hands sockets and its watchdog only to the process that these name.
+    for (const char* name : {"LISTEN_PID=", "WATCHDOG_PID="}) {
+      std::ranges::replace(launch_.environment, name + std::to_string(parent),
+                           name + std::to_string(getpid()));
+    }
+    const std::vector<char*> environment = c_strings(launch_.environment);
     (launch_.may_be_shell_script ? execvpe : execve)(launch_.program.c_str(), command.data(),
                                                      environment.data());
     const int code = errno;
@@ -204,7 +210,9 @@ void Tracer::on_signal(pid_t thread, int signal) {
   if (is_harmless_by_default(signal) || ptrace(PTRACE_GETSIGINFO, thread, 0, &info) != 0) return;
   // A caught signal is the program's own business, unless it goes on to die in the handler.
   if (proc::catches_signal(thread, signal)) {
-    if (is_crash_signal(signal)) handled_faults_[thread] = describe_signal(thread, info);
+    if (is_crash_signal(signal)) {
+      handled_faults_[thread] = {describe_signal(thread, info), next_instruction(thread)};
+    }
   } else if (is_crash_signal(signal)) {
     record_death(thread, describe_signal(thread, info));
   } else if (Ending& ending = ending_of(thread); ending.backtrace.empty()) {
@@ -220,8 +228,9 @@ void Tracer::record_death(pid_t thread, const std::optional<Fault>& fault) {
   ending.fault = fault;
   // Handlers such as Python's faulthandler report a fault, then raise it again or exit.
   const auto first = handled_faults_.find(thread);
-  if (first != handled_faults_.end() && stack.interrupted_frame) {
-    ending.fault = first->second;
+  if (first != handled_faults_.end() && stack.interrupted_frame &&
+      stack.interrupted_address == first->second.second) {
+    ending.fault = first->second.first;
     stack.frames.erase(stack.frames.begin(),
                        stack.frames.begin() + static_cast<long>(*stack.interrupted_frame));
   }

@@ -82,10 +82,11 @@ class Tracer {
   std::string why_untraced_;
   std::optional<std::uint64_t> cgroup_kills_;
   int root_stop_ = 0;
-  std::set<pid_t> let_go_;                 // Processes whose end only their parent will hear of.
-  std::map<pid_t, Fault> handled_faults_;  // By thread: the last one that went to a handler.
-  std::map<pid_t, Ending> endings_;        // By process, until it is reaped.
-  std::set<pid_t> threads_;                // Those known not to lead a process.
+  std::set<pid_t> let_go_;  // Processes whose end only their parent will hear of.
+  // By thread: the last one that went to a handler, and the instruction that it interrupted.
+  std::map<pid_t, std::pair<Fault, std::uint64_t>> handled_faults_;
+  std::map<pid_t, Ending> endings_;  // By process, until it is reaped.
+  std::set<pid_t> threads_;          // Those known not to lead a process.
   std::optional<Ending> root_ending_;
   std::vector<Ending> failed_descendants_;
 };

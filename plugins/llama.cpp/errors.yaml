@@ -80,6 +80,22 @@
   stage: launch
   cause: incomplete_model
   summary: The file is empty, or a web page that was saved in the model's place ($&).
+- match: 'illegal split file idx: \d+ \(file: (.*?)\), model must be loaded with the first split'
+  stage: launch
+  cause: incomplete_model
+  culprit: $1
+  summary: $1 is a later part of a split model.
+  remedy: Name the first part, whose name has 00001-of-.
+- match: 'invalid magic characters(?:.*\n){1,3}.*?([^\s'']+\.(?:safetensors|bin|pth?|onnx))\b'
+  stage: launch
+  cause: other_format
+  culprit: $1
+  summary: $1 is no GGUF, and llama.cpp reads nothing else.
+  remedy: Download the model as a GGUF, or convert it with convert_hf_to_gguf.py.
+- match: 'GGUFv1 is no longer supported'
+  stage: launch
+  cause: invalid_model
+  summary: The file is in version 1 of GGUF, which llama.cpp no longer reads.
 - match: "model architecture: 'clip'|CLIP cannot be used as main model"
   stage: launch
   cause: wrong_artifact

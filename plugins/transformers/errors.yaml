@@ -58,6 +58,11 @@
   summary: No Auto class of transformers builds a model from a $1.
 
 # The config, and the one for generation, which is read after the weights.
+- match: 'Unrecognized model in (\S+?)\.? Should have a `model_type` key'
+  stage: launch
+  cause: unknown
+  culprit: $1
+  summary: "$1 has no config.json with a model_type. The output does not show which is absent, or whether it is an adapter."
 - match: 'Should have a `model_type` key'
   cause: invalid_config
   culprit: model_type
@@ -108,6 +113,14 @@
   remedy: Rename $1.
 
 # In a launch, only the frames show what was being read.
+- match: "^KeyError: '([\\w-]+)'"
+  within: '/transformers/activations\.py in '
+  cause: unsupported_feature
+  culprit: $1
+  summary: This version of transformers has no activation named $1.
+- match: '^(?:[\w.]+\.)?(?:Value|Key|Type|Runtime)Error: '
+  within: '/transformers/(?:convert_slow_tokenizer|tokenization_utils_\w+)\.py in (?:__init__|_from_pretrained|convert\w*|extract\w*)$'
+  cause: invalid_tokenizer
 - match: '^(?:[\w.]+\.)?(?:(?:Value|Key|Type|ZeroDivision)Error|StrictDataclass\w+Error): '
   within: '/transformers/modeling_rope_utils\.py in _?validate|/transformers/\S*configuration_\w+\.py in (?:validate\w*|__post_init__)$'
   cause: invalid_config

@@ -51,6 +51,11 @@
   culprit: --lora-modules
   remedy: Add --enable-lora.
 - match: 'No adapter found for (\S+)'
+  stage: launch
+  cause: missing_file
+  culprit: $1
+  remedy: Name a folder that holds an adapter_config.json.
+- match: 'No adapter found for (\S+)'
   cause: invalid_argument
   culprit: $1
   remedy: Name a folder that holds an adapter_config.json.
@@ -65,7 +70,7 @@
 - match: 'max_num_batched_tokens \((\d+)\) (?:is smaller than|must be greater than)'
   cause: invalid_argument
   culprit: --max-num-batched-tokens $1
-- match: 'does not support (float16)\. Reason|(?:torch\.)?(\w+) is not supported for quantization method'
+- match: 'does not support (float16)\. Reason|\b(\w+) is not supported for quantization method'
   stage: launch
   cause: invalid_argument
   culprit: --dtype $1$2
@@ -85,6 +90,11 @@
   cause: environment
   culprit: $1
   remedy: Correct or unset that VLLM_ variable. Kubernetes sets VLLM_PORT itself where a service is named vllm.
+- match: '^ValueError: (?:Unknown level|Unable to configure)'
+  within: '/vllm/logger\.py in '
+  cause: environment
+  culprit: VLLM_LOGGING_LEVEL
+  remedy: Correct VLLM_LOGGING_LEVEL, or the file that VLLM_LOGGING_CONFIG_PATH names.
 - match: 'validation errors? for (?:Cache|Scheduler|Parallel|LoRA|Speculative|Compilation|Load)Config\n(?:(\w+)\n)?'
   stage: launch
   cause: invalid_argument
@@ -151,7 +161,7 @@
   cause: unsupported_feature
   culprit: $1
   summary: This version of vLLM does not have the quantisation method $1.
-- match: '(\S+) quantization is currently not supported in|The quantization method (\S+) is (?:not supported|deprecated)'
+- match: '(?<!\S)(\S+) quantization is currently not supported in|The quantization method (\S+) is (?:not supported|deprecated)'
   cause: unsupported_feature
   culprit: $1$2
 - match: 'Unknown RoPE scaling type (\S+)'
@@ -175,7 +185,7 @@
   cause: unsupported_feature
   culprit: attention backend
   summary: None of vLLM's attention backends can serve this model, with these arguments, on this device.
-- match: "(\\w+ KV cache) is not supported by the \\w+ attention backend|MoE backend '(\\w+)' does not support"
+- match: "\\b(\\w+ KV cache) is not supported by the \\w+ attention backend|MoE backend '(\\w+)' does not support"
   cause: unsupported_feature
   culprit: $1$2
 - match: 'with CUDA capability (sm_\d+) is not compatible with the current PyTorch'
@@ -184,7 +194,7 @@
   remedy: Use a later GPU, or builds of vLLM and PyTorch that were compiled for this one.
 - match: 'No valid [\w ]*backend found|is not supported for the current GPU|[Mm]in(?:imum)? capability'
   cause: unsupported_feature
-- match: '(\w+) does not support LoRA yet|vLLM (?:does not yet support|only supports) (\S+)'
+- match: '\b(\w+) does not support LoRA yet|vLLM (?:does not yet support|only supports) (\S+)'
   cause: unsupported_feature
   culprit: $1$2
 - match: '_C::(\w+)\(\) expected at most 0 argument'
@@ -249,6 +259,11 @@
   cause: weights_mismatch
 
 # The config.
+- match: 'Unrecognized model in (\S+?)\.? Should have a `model_type` key'
+  stage: launch
+  cause: unknown
+  culprit: $1
+  summary: "$1 has no config.json with a model_type. The output does not show which is absent, or whether it is an adapter."
 - match: 'Should have a `model_type` key'
   cause: invalid_config
   culprit: model_type

@@ -115,7 +115,9 @@ TEST(Masking, FindsAValueByItsLabel) {
   const Secrets none{Environment()};
   for (const std::string form :
        {"--api-key X --port 1", "--hf-token=X", "['--api-key', 'X']", "{'api_key': ['X']}",
-        R"({"token": "X"})", "DB_PASS=X", "password: X", "/m?sig=X&a=1", "x-api-key: X",
+        R"({"token": "X"})", "DB_PASS=X", "HF_TOKEN_PROD=X", "api_key=SecretStr('X')",
+        "{b'x-api-key': b'X'}", "('Authorization', 'Basic X')", "token: X", "Incorrect API key: X",
+        "%3Faccess_token%3DX", "password: X", "/m?sig=X&a=1", "x-api-key: X",
         "Authorization: Basic X\n",
         "-----BEGIN EC PRIVATE KEY-----X-----END EC PRIVATE KEY-----"}) {
     const std::string pattern = replace_all(form, "X", "Zq81Kd0w7");
@@ -123,7 +125,9 @@ TEST(Masking, FindsAValueByItsLabel) {
   }
   for (const char* innocent :
        {"missing_keys=['lm_head.weight']", "eos_token='endoftext'", "Unexpected token: something",
-        "key not found in model: llama.block_count", "max_tokens=1310720", "--api-key --port"}) {
+        "key not found in model: llama.block_count", "max_tokens=1310720", "stop_token=128009",
+        "--api-key requires a value", "no credentials: Permission denied", "http://host:80/a@b",
+        "--api-key --port"}) {
     EXPECT_EQ(none.masked(innocent), innocent);
   }
 }

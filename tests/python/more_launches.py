@@ -72,7 +72,7 @@ def two_torch_ranks(s):
     return [python, "-m", "torch.distributed.run", "--nproc-per-node", "2", *where, script]
 
 
-LATER = [
+MORE = [
     Launch("llama_missing_shard", lambda s: s.llama(first_of_two(s)), "incomplete_model"),
     Launch("llama_lfs", lambda s: s.llama(s.box.write("model.gguf", LFS)), "incomplete_model"),
     Launch("llama_empty", lambda s: s.llama(s.box.write("model.gguf")), "incomplete_model"),

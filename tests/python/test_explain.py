@@ -21,7 +21,8 @@ WRAPPERS = {
     "compose": "llm-1  | {}",
     "journal": "Jan  2 03:04:05 gpu-7 vllm[812]: {}",
     "journal_iso": "2026-01-02T03:04:05+0000 gpu-7 vllm[812]: {}",
-    "srun": "0: {}",
+    "srun": " 0: {}",
+    "mpirun": "[1,0]<stderr>:{}",
     "coloured": "\x1b[1;31m{}\x1b[0m",
     "crlf": "{}\r",
     "docker_file": lambda line: json.dumps({"log": line + "\n", "stream": "stderr", "time": TIME}),
@@ -76,6 +77,8 @@ def test_interleaving_noise_and_a_cut_start_change_nothing(box, seed):
         [READY, *traceback("ValueError: too long", first="run_asgi"), '"GET / HTTP/1.1" 200 OK'],
         [READY, "INFO:     Shutting down", *traceback("KeyboardInterrupt")],
         [READY, "API server: shutdown triggered", *logged(CORE, "EngineDeadError: see above")],
+        [READY, "ConnectionResetError: gone", "Aborted request 7.", '"GET / HTTP/1.1" 200 OK'],
+        ["node1: " + line for line in traceback("KeyError: 1", prefix="WARNING 01-02 03:04:05 ")],
         ["Exception ignored in: <function f>", *traceback("TypeError: x", first="__del__")],
         ["warning: failed to mlock 9-byte buffer: Cannot allocate memory", "main: model loaded"],
         ["load: failed to open cache.bin: No such file or directory, continuing"],
@@ -131,6 +134,17 @@ def test_masks_secrets_before_a_long_line_is_cut(box):
     for shift in range(0, 40, 7):
         line = "error: " + "." * shift + f" password={SECRET}" * 100
         assert SECRET[:8] not in json.dumps(explain(box, [line]))
+
+
+def test_masks_secrets_that_a_culprit_or_a_usage_error_would_show(box):
+    line = f"error: https://me:{SECRET}@host/m.gguf: No such file or directory"
+    assert SECRET not in json.dumps(explain(box, [line]))
+    for words in (
+        ["explain", "--json", f"--api-key={SECRET}"],
+        ["run", "--", f"HF_TOKEN={SECRET}"],
+    ):
+        finished = box.run(ARCHREG, *words)
+        assert "[masked]" in finished.stderr and SECRET not in finished.stdout + finished.stderr
 
 
 def test_reads_stdin_and_shows_control_characters_as_text(box):

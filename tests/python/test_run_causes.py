@@ -75,6 +75,16 @@ def test_a_crash_that_was_got_over_is_only_noted(box):
     assert blame(box, "sh", "-c", f"{CRASH}; code=$?; /bin/true; exit $code")["cause"] == "crash"
 
 
+def test_a_scripts_own_clean_up_is_not_blamed(box):
+    assert (
+        blame(box, "bash", "-c", "sleep 60 & cat /absent; sleep 0.1; kill $!; wait $!")["cause"]
+        == "missing_file"
+    )
+    own_group = ["setsid", "-w", ARCHREG, "run", "--report", "report", "--"]
+    box.run(*own_group, "bash", "-c", f'trap "kill 0" EXIT; {CRASH}; exit 1')
+    assert found(box)["cause"] == "crash"
+
+
 def test_a_failed_allocation_comes_before_the_crash_that_follows(box):
     assert (
         blame(box, "sh", "-c", f"echo failed to allocate 9 GB; {CRASH}")["cause"] == "out_of_memory"

@@ -176,6 +176,16 @@ def test_lines_stay_whole_in_a_pipe_that_commands_share(start, way):
         ]
 
 
+def test_a_signal_for_the_parent_reaches_the_parent(box, way):
+    script = 'trap "echo told" USR1; "$@" sh -c \'kill -USR1 $PPID; sleep 0.5\'; echo $?'
+    assert box.run("bash", "-c", script, "bash", *way).stdout == "told\n0\n"
+
+
+def test_socket_activation_names_the_command(box, way):
+    script = "LISTEN_PID=$$ exec \"$@\" sh -c 'test $LISTEN_PID = $$'"
+    assert box.run("sh", "-c", script, "sh", *way).returncode == 0
+
+
 def test_a_script_needs_no_interpreter_line(box, way):
     box.write("script", 'exit "$1"').chmod(0o755)
     assert box.run(*way, "./script", "9").returncode == 9

@@ -5,6 +5,7 @@
 
 #include "config/load.hpp"
 #include "support/error.hpp"
+#include "support/secrets.hpp"
 #include "support/trace.hpp"
 #include "tools/cli/commands.hpp"
 
@@ -68,7 +69,9 @@ int run_command_line(const Strings& arguments) {
   call.settings.json = std::find(arguments.begin(), options_end, "--json") != options_end;
   const auto give_up = [&](const std::exception& error, ExitCode code) {
     print_notice(error.what());
-    if (call.settings.json) write_all(STDOUT_FILENO, error_json(error.what()) + "\n");
+    if (call.settings.json) {
+      write_all(STDOUT_FILENO, error_json(Secrets(call.environment).masked(error.what())) + "\n");
+    }
     // Docker reserves a health check's other codes.
     return !arguments.empty() && arguments[0] == "health" ? 1 : code;
   };

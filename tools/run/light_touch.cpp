@@ -18,7 +18,7 @@ constexpr auto rest = 200ms;
 constexpr std::size_t most_remembered_threads = 4096;
 
 bool ignores(pid_t thread, int signal) {
-  if (signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH) {
+  if (signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH || signal == SIGCONT) {
     return !proc::catches_signal(thread, signal);
   }
   return proc::has_signal_in(thread, "SigIgn", signal);

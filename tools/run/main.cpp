@@ -54,12 +54,11 @@ void tell(const Json& report, const Environment& environment) {
   out.flush();
 }
 
-// How long a reader of the command's output may take nothing, before archreg ends without it.
-constexpr int patience = 1000;
-
 // The diagnosis follows the command's last output. A reader that has stalled gets both later, from
 // helpers that outlive archreg.
 void finish_output(std::vector<OutputTap>& taps, const std::function<void()>& print) {
+  // How long a reader may take nothing. The helpers of a container's first process die with it.
+  const int patience = getpid() == 1 ? 20000 : 1000;
   bool has_stalled = false;
   for (OutputTap& tap : taps) {
     if (!tap.wait_until_passed_on(patience) && tap.has_stderr()) has_stalled = true;
@@ -91,12 +90,13 @@ void end_by_same_signal(const Ending& ending) {
 
 // An interactive shell controls its jobs through stderr, which must then be the real terminal.
 bool is_interactive_shell(const Strings& command) {
-  const bool has_work = std::any_of(command.begin() + 1, command.end(),
-                                    [](const std::string& word) { return !word.starts_with('-'); });
-  if (has_work || isatty(STDIN_FILENO) != 1) return false;
-  return std::ranges::any_of(split(read_file("/etc/shells").value_or(""), "\n"), [&](auto& shell) {
-    return file_name(shell) == file_name(command[0]);
-  });
+  // An entry point's script passes its arguments on, so the shell may be the last of several words.
+  const auto last = std::find_if(command.rbegin(), command.rend() - 1,
+                                 [](const std::string& word) { return !word.starts_with('-'); });
+  const std::string name = file_name(last->substr(last->rfind(' ') + 1));
+  return isatty(STDIN_FILENO) == 1 &&
+         std::ranges::any_of(split(read_file("/etc/shells").value_or(""), "\n"),
+                             [&](const std::string& shell) { return file_name(shell) == name; });
 }
 
 // It is opened first: a long run should not end with nowhere to put its result.
@@ -158,10 +158,14 @@ int run(const Strings& arguments, char** own_words) {
   std::function<void()> print;
   try {
     std::signal(SIGPIPE, SIG_IGN);
-    const auto diagnosis = observation.exec_error != 0
-                               ? cannot_start(watched.program, observation.exec_error)
-                               : diagnose_run(watched);
-    Json report = launch_report(diagnosis ? &*diagnosis : nullptr, command[0], code);
+    auto diagnosis = observation.exec_error != 0
+                         ? cannot_start(watched.program, observation.exec_error)
+                         : diagnose_run(watched);
+    const auto masked = [secrets = Secrets(watched.environment)](const std::string& text) {
+      return secrets.masked(text);
+    };
+    if (observation.exec_error != 0) diagnosis->rewrite(masked);
+    Json report = launch_report(diagnosis ? &*diagnosis : nullptr, masked(command[0]), code);
     if (!observation.why_untraced.empty()) {
       report["note"] = observation.why_untraced + ", so descendants were not watched";
     }

@@ -39,7 +39,8 @@ class Relay {
                                      {output_, static_cast<short>(is_output_full_ ? POLLOUT : 0)},
                                      {control_, POLLIN},
                                      {resizes_.get(), POLLIN}}};
-      poll(watched.data(), watched.size(), -1);
+      if (poll(watched.data(), watched.size(), terminal_modes_ ? 100 : -1) == 0)
+        copy_terminal_modes();
       if (watched[3].revents != 0) copy_window_size();
       if (watched[2].revents != 0) {
         is_open = catch_up();

@@ -14,6 +14,7 @@
 
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/strings.hpp"
 #include "tools/run/helper_process.hpp"
 #include "tools/run/output_relay.hpp"
 
@@ -48,6 +49,15 @@ OutputTap::OutputTap(std::vector<int> streams, bool may_replace_terminal)
   const int stream = streams_[0];
   struct stat status{};
   fstat(stream, &status);
+  // What the command writes to the same pipe through another descriptor must keep its place too.
+  for (const std::string& name : list_folder("/proc/self/fd").value_or(Strings{})) {
+    const int other = parse_number<int>(name).value_or(0);
+    if (S_ISFIFO(status.st_mode) && other > STDERR_FILENO && is_inherited(other) &&
+        (fcntl(other, F_GETFL) & O_ACCMODE) == O_WRONLY &&
+        leads_to(stream, ("/proc/self/fd/" + name).c_str())) {
+      streams_.push_back(other);
+    }
+  }
   if (S_ISREG(status.st_mode)) {
     file_ = open_for_reading("/proc/self/fd/" + std::to_string(stream));
     const bool appends = (fcntl(stream, F_GETFL) & O_APPEND) != 0;

@@ -63,7 +63,8 @@ const Ending* struck_process(const Observation& run, const std::optional<RootCau
   // A script that fails may end with `kill 0`.
   const bool was_cleared_up =
       !has_crashed(command) && command.fault && command.fault->sender_is_watched;
-  if (has_crashed(command) || (command.signal && !(was_cleared_up && has_reason))) return &command;
+  const bool has_earlier = has_reason || first_descendant(run, has_crashed) != nullptr;
+  if (has_crashed(command) || (command.signal && !(was_cleared_up && has_earlier))) return &command;
   if (const Ending* starved = first_descendant(run, [&](const Ending& each) {
         return each.limit != Limit::none && (!has_reason || !each.is_followed_by_program);
       })) {
@@ -71,7 +72,9 @@ const Ending* struck_process(const Observation& run, const std::optional<RootCau
   }
   // A shell passes on how its last command ended.
   if (const Ending* last = last_descendant(run, [&](const Ending& each) {
-        return (each.signal && command.exit_code == 128 + *each.signal && each.signal != SIGPIPE) ||
+        const bool is_clean_up = !has_crashed(each) && each.fault && each.fault->sender_is_watched;
+        return (each.signal && command.exit_code == 128 + *each.signal && each.signal != SIGPIPE &&
+                !(is_clean_up && has_earlier)) ||
                (died_in_loader(each) && each.exit_code == command.exit_code);
       })) {
     return last;
@@ -165,7 +168,7 @@ class RunDiagnoser {
     Evidence evidence =
         evidence_of(struck != nullptr ? *struck : failing_process(observation_, reading));
     if (launch.engine != nullptr) evidence.engine = launch.engine->kind;
-    if (reading != nullptr) add_reading(evidence, *reading, launch, log.opening(), secrets_);
+    if (reading != nullptr) add_reading(evidence, *reading, launch, log.opening());
     // The rules for the loader look at the files, which a message alone cannot overrule.
     if (reading != nullptr && is_loaders(*reading)) evidence.known_error.reset();
     // Where Python exits is the same for every exception.

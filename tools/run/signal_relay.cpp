@@ -128,6 +128,11 @@ void SignalRelay::deliver(pid_t command) {
     const auto signal = static_cast<int>(info.ssi_signo);
     const bool was_for_group = reached_group(info);
     if (was_for_group && (getpgid(command) != command || !leads_group())) continue;
+    // Alone, the command would have reached the process that started archreg.
+    if (static_cast<pid_t>(info.ssi_pid) == command && !was_for_group && getppid() > 1) {
+      kill(getppid(), signal);
+      continue;
+    }
     passed_on_[signal] = info;
     if (info.ssi_code == SI_QUEUE) {
       sigqueue(command, signal, {.sival_ptr = reinterpret_cast<void*>(info.ssi_ptr)});

@@ -9,6 +9,7 @@
 #include "support/descriptor.hpp"
 #include "support/error.hpp"
 #include "support/printable.hpp"
+#include "support/secrets.hpp"
 
 namespace archreg {
 namespace {
@@ -78,7 +79,9 @@ void Terminal::flush() {
 }
 
 void print_notice(std::string_view message) {
-  write_all(STDERR_FILENO, "archreg: " + printable(message) + "\n");
+  write_all(
+      STDERR_FILENO,
+      "archreg: " + printable(Secrets(Environment::of_user()).masked(std::string(message))) + "\n");
 }
 
 std::string plain_text(const Json& value) {
