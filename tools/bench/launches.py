@@ -97,7 +97,11 @@ def run() -> None:
 def explain() -> None:
     source = (SOURCE / "inspector/launch/failure_words.cpp").read_text()
     lists = source[: source.index("Wording wording_of")].partition("namespace archreg")[2]
-    phrases = [re.escape(json.loads(each)) for each in re.findall(r'"(?:\\.|[^"])+"', lists)]
+    phrases = [
+        re.escape(json.loads(each))
+        for each in re.findall(r'"(?:\\.|[^"])+"', lists)
+        if len(each) > 6
+    ]
     pattern = "|".join(phrases).replace("\\ ", " ").replace("\\-", "-")
     chatter = (
         "(APIServer pid=1) INFO 01-02 03:04:05 [loggers.py:259] Engine 000: Avg prompt throughput: "
