@@ -155,10 +155,10 @@
   summary: The model is not in the hub cache, and the hub was not reached.
   remedy: Download the model first, correct its name, or let the launch go online.
 
-- match: '^(?:OSError: \[Errno 22\]|RuntimeError: PytorchStreamReader failed reading zip archive|EOFError|\w*\.?UnpicklingError: (?:pickle data was truncated|[^\n]*invalid load key, ''[v<]''))'
+- match: '^(?:OSError: \[Errno 22\]|RuntimeError: PytorchStreamReader failed reading zip archive|EOFError|\w*\.?UnpicklingError: (?:pickle data was truncated|[\s\S]*Unsupported operand (?:60|118)\b|[^\n]*invalid load key, ''[v<]''))'
   within: '/torch/serialization\.py in \w+\n'
   cause: incomplete_model
-  summary: A PyTorch checkpoint is cut short, or is only a pointer to one.
+  summary: A PyTorch checkpoint is cut short, or is only a pointer or a web page.
 
 # Files.
 - match: 'Failed to find C compiler|No working C\+\+ compiler found|Could not find nvcc|fatal error: Python\.h: No such file'

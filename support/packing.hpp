@@ -180,7 +180,7 @@ class Unpacker {
   T take_scalar() {
     T value{};
     const std::string_view bytes = take_bytes(sizeof value);
-    if (bytes.size() == sizeof value) std::memcpy(&value, bytes.data(), sizeof value);
+    if (bytes.size() == sizeof value) std::memcpy(&value, bytes.data(), bytes.size());
     return value;
   }
 

@@ -130,7 +130,10 @@ bool is_an_end(const Reading& reading) {
   if (failure.is_followed_by_request && !reading.is_uncaught()) return false;
   if (reading.kind == Kind::consequence) return true;
   if (reading.kind == Kind::death) return !was_got_over(reading);
-  return !was_got_over(reading) && (reading.is_uncaught() || failure.progress_after < 3);
+  // An engine's refusal may be followed by a few lines of help.
+  const bool is_refusal = reading.match && reading.match->engine != nullptr;
+  return !was_got_over(reading) &&
+         (reading.is_uncaught() || is_refusal || failure.progress_after < 3);
 }
 
 // Without prefixes, only its first frame shows that a traceback is another process's.

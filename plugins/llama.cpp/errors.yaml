@@ -79,7 +79,7 @@
 - match: "invalid magic characters: '(?:<htm|<!DO|<!do|<\\?xm)'|failed to read magic"
   stage: launch
   cause: incomplete_model
-  summary: The file is empty, or a web page that was saved in the model's place ($&).
+  summary: The model's path leads to an empty file, a folder or a saved web page ($&).
 - match: 'illegal split file idx: \d+ \(file: (.*?)\), model must be loaded with the first split'
   stage: launch
   cause: incomplete_model

@@ -113,6 +113,10 @@
   remedy: Rename $1.
 
 # In a launch, only the frames show what was being read.
+- match: 'JSONDecodeError: '
+  within: ' in get_checkpoint_shard_files$'
+  cause: invalid_model
+  culprit: model.safetensors.index.json
 - match: "^KeyError: '([\\w-]+)'"
   within: '/transformers/activations\.py in '
   cause: unsupported_feature

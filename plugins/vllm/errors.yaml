@@ -1,5 +1,11 @@
 # vLLM's words for why it does not start. The first row that matches decides.
 
+# Pydantic passes on a failed import as a bad value.
+- match: "Value error, .*No module named '(\\w+)'"
+  stage: launch
+  cause: missing_module
+  culprit: $1
+
 # The arguments.
 - match: 'error: unrecognized arguments: (\S+)'
   cause: invalid_argument

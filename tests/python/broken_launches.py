@@ -111,6 +111,7 @@ LLAMA_CPP = [
     Launch(
         "flag", lambda s: s.llama(s.gguf(), "--ctx-sise", "9"), "invalid_argument", "--ctx-sise"
     ),
+    Launch("buffer", lambda s: s.llama(s.gguf(), "-ot", "a=GPU9"), "invalid_argument", "-ot"),
     Launch("value", lambda s: s.llama(s.gguf(), "-ctk", "q9"), "invalid_argument", "-ctk"),
     Launch(
         "port", lambda s: s.llama(s.gguf(), "--port", s.port(True)), "address_in_use", "127.0.0.1"

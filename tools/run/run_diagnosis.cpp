@@ -241,6 +241,12 @@ class RunDiagnoser {
     }
     for (const std::string& name : named) graph.open(name);
     add_surroundings(evidence, graph, environment);
+    // The process found these through some other object's search path.
+    std::erase_if(evidence.links.libraries, [&](const MissingLibrary& library) {
+      return std::ranges::any_of(evidence.ending.mapped, [&](const std::string& path) {
+        return file_name(path).starts_with(library.name);
+      });
+    });
     note_hidden_package(evidence, environment);
 
     Diagnosis diagnosis = diagnose(evidence, secrets_);
