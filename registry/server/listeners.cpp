@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <filesystem>
 #include <thread>
 
@@ -36,14 +37,28 @@ Descriptor lock_folder(const std::string& folder) {
   return lock;
 }
 
+// A killed daemon's socket lives on for a moment in a child that it had just forked. The maker's
+// id is 0 if it is in another PID namespace.
+bool has_lost_its_maker(const Descriptor& connection) {
+  ucred maker{};
+  socklen_t size = sizeof maker;
+  return getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &maker, &size) == 0 &&
+         maker.pid > 0 && kill(maker.pid, 0) != 0 && errno == ESRCH;
+}
+
 void remove_if_stale(const std::string& path, const sockaddr_un& address) {
   struct stat status{};
   if (lstat(path.c_str(), &status) != 0) return;
   if (!S_ISSOCK(status.st_mode)) throw UsageError(path + " exists and is not a socket");
-  const Descriptor probe = open_socket(AF_UNIX);
-  if (connect(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ||
-      errno != ECONNREFUSED) {
-    throw Error("another daemon is already listening on " + path);
+  for (int tries = 0;; ++tries) {
+    const Descriptor probe = open_socket(AF_UNIX);
+    const bool is_connected =
+        connect(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+    if (!is_connected && errno == ECONNREFUSED) break;
+    if (!is_connected || !has_lost_its_maker(probe) || tries == 50) {
+      throw Error("another daemon is already listening on " + path);
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }
   unlink(path.c_str());
 }

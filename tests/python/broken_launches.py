@@ -11,6 +11,14 @@ from harness import ARCHREG, installed_engine, shared_cases
 
 EMBEDDINGS = {"model.embed_tokens.weight": (300, 64), "lm_head.weight": (300, 64)}
 CUT_TOKENIZER = {"tokenizer.json": '{"version": "1.0", "added_tok'}
+# llama-server logs from a thread that it does not wait for, so a busy host loses its last lines.
+LINGER = """
+    #include <signal.h>
+    #include <unistd.h>
+    __attribute__((destructor)) static void linger(void) { usleep(300000); }
+    static void before_crash(int number) { linger(); signal(number, SIG_DFL); }
+    __attribute__((constructor)) static void start(void) { signal(SIGSEGV, before_crash); }
+    """
 LOAD = """
     import sys
     from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -57,6 +65,7 @@ class Stage:
 
     def llama(self, model, *arguments, build="9222"):
         server = installed_engine(f"llama.cpp-{build}") / "bin/llama-server"
+        self.box.environment["LD_PRELOAD"] = str(self.box.library("linger.so", LINGER))
         return [server, "-m", model, "--host", "127.0.0.1", "--port", self.port(), *arguments]
 
     def python(self, code, *arguments):
@@ -322,11 +331,7 @@ def diagnoses(box, launch):
 
 
 def assert_named(box, launch):
-    # llama-server logs from a thread that it does not wait for, and so may lose its last lines.
-    for _ in range(10):
-        ran, explained = diagnoses(box, launch)
-        if explained or "llama-server" not in ran["evidence"]["program"]:
-            break
+    ran, explained = diagnoses(box, launch)
     causes = [each and each["cause"] for each in (ran, explained)]
     assert causes == [launch.cause, launch.from_log or launch.cause], (ran, explained)
     assert launch.words in f"{ran['culprit']} {ran['summary']}", ran

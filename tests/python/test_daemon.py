@@ -3,6 +3,7 @@
 import json
 import signal
 import socket
+import sys
 
 import pytest
 from harness import ARCHREG, EXAMPLE, eventually, on_load, program
@@ -140,3 +141,15 @@ def test_a_stalled_daemon_is_named(example):
         finished = example.run(ARCHREG, "query", EXAMPLE, "--server", daemon.server)
         daemon.process.send_signal(signal.SIGCONT)
     assert finished.returncode == 4 and "stalled" in finished.stderr
+
+
+def test_waits_for_a_socket_that_only_a_dead_daemons_child_holds(example):
+    leave_child = """
+        import os, socket
+        listener = socket.create_server("s", family=socket.AF_UNIX)
+        listener.settimeout(30)
+        if os.fork() == 0: os.closerange(0, 3), listener.accept()
+        """
+    example.run(sys.executable, example.write("leave.py", leave_child))
+    with example.daemon() as daemon:
+        assert daemon.control("/v1/profile/stop").status == 409
