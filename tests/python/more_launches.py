@@ -165,7 +165,7 @@ MORE = [
         "transformers_flash_attention",
         lambda s: loading(s, "attn_implementation='flash_attention_2'"),
         "missing_module",
-        "flash",
+        "FlashAttention",
     ),
     Launch(
         "transformers_awq",
