@@ -41,7 +41,7 @@ add_subdirectory(tools)
 
 # All that is installed, without the tests.
 add_custom_target(archreg_programs
-  DEPENDS archreg archreg_cli archreg_example archreg_launcher archreg_run)
+  DEPENDS archreg archreg_cli archreg_example archreg_fetch archreg_launcher archreg_run)
 
 install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR}
         COMPONENT development)

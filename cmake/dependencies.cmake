@@ -6,6 +6,7 @@ find_package(fmt 9 REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(CLI11 2 REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(CURL 7.68 REQUIRED)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)

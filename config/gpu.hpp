@@ -11,6 +11,8 @@ struct Gpu {
   unsigned major = 0;  // These two are CUDA's compute capability.
   unsigned minor = 0;
   std::uint64_t memory_bytes = 0;
+
+  bool operator==(const Gpu&) const = default;
 };
 
 // Reads a common name, such as "A100-80GB", or "cuda:9.0:80GiB". Throws UsageError.

@@ -108,6 +108,20 @@ void add_requirement(Settings& settings, const RawValue& value) {
       {target[0], target.size() == 2 ? target[1] : "", Strings(words.begin() + 1, words.end())});
 }
 
+void add_required_model(Settings& settings, const RawValue& value) {
+  const std::string text = name(value);
+  const std::size_t end = std::min(text.find(" -- "), text.size());
+  Strings arguments = split(text.substr(end), " \t\n");
+  if (!arguments.empty()) arguments.erase(arguments.begin());
+  if (contains(text.substr(0, end), "://") ||
+      (!arguments.empty() && !arguments[0].starts_with('-'))) {
+    refuse(value,
+           "a model's folder or file on this host, and perhaps ' -- ' and the engine's options");
+  }
+  settings.require_models.push_back(
+      {resolve_path(with_text(value, std::string(trim(text.substr(0, end))))), arguments});
+}
+
 constexpr std::uint64_t most_mebibytes = 1 << 24;
 using enum Shape;
 using enum Scope;
@@ -166,6 +180,11 @@ constexpr std::array table{
            [](S s, V v) { s.allowed_hosts.push_back(lower_case(name(v))); }},
     Option{"require_architectures", "--require-architecture", "NAME", list, Scope::daemon,
            "Not ready unless NAME[@PLUGIN][+CAPABILITY]... is supported", add_requirement},
+    Option{"require_models", "--require-model", "PATH", list, Scope::daemon,
+           "Not ready unless this model's rehearsal passes", add_required_model},
+    Option{"keep_warm", "--keep-warm", "", flag, Scope::daemon,
+           "Keep engines imported, and rehearse for 'check --server'",
+           [](S s, V v) { s.keep_warm = boolean(v); }},
 };
 
 }  // namespace

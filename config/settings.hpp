@@ -26,6 +26,12 @@ struct Requirement {
   Strings capabilities;
 };
 
+// A model whose rehearsal a daemon must pass to be ready.
+struct RequiredModel {
+  std::string path;
+  Strings arguments;  // The engine's own.
+};
+
 // Validated settings. Paths are absolute.
 struct Settings {
   Strings plugin_dirs;
@@ -53,6 +59,8 @@ struct Settings {
   std::string listen;
   Strings allowed_hosts;
   std::vector<Requirement> require_architectures;
+  std::vector<RequiredModel> require_models;
+  bool keep_warm = false;
 
   bool json = false;
   std::string trace;  // The file for a Chrome trace of this process.

@@ -9,7 +9,7 @@ set_target_properties(archreg_worker PROPERTIES UNITY_BUILD OFF)  # C gains noth
 archreg_library(inspector
   SOURCES argument_experiments.cpp inspection.cpp inspection_builder.cpp inspector.cpp investigator.cpp
           rehearsal_builder.cpp engine/error_table.cpp engine/manifest.cpp
-          runner/forking_runner.cpp runner/one_shot_runner.cpp
+          runner/forking_runner.cpp runner/one_shot_runner.cpp runner/warm_worker.cpp
           runtime/native_runtime.cpp runtime/python_runtime.cpp
   PUBLIC archreg_config archreg_diagnosis archreg_process
   PRIVATE Boost::headers PkgConfig::yaml)

@@ -9,6 +9,8 @@
 
 namespace archreg {
 
+class WarmWorker;
+
 // What one inspection has to work with. The Inspector owns all of it.
 struct InspectionContext {
   const Settings& settings;
@@ -18,6 +20,7 @@ struct InspectionContext {
   SupervisorLink& supervisor;
   const SupervisorLink::ProgressHandler& on_progress;
   std::stop_token stop;
+  WarmWorker* warm = nullptr;  // If this is set, it is asked before any worker is started.
 
   std::uint64_t memory_limit() const { return settings.memory_limit_mib << 20; }
 };

@@ -89,7 +89,7 @@ class InspectionBuilder {
   std::unique_ptr<Runner> choose_runner() const {
     const bool is_one_question =
         rehearsal_count_ > 0 ? rehearsal_count_ == 1 : requests_.size() == 1;
-    if (runtime_.describes_on_request && !is_one_question) {
+    if (context_.warm != nullptr || (runtime_.describes_on_request && !is_one_question)) {
       return std::make_unique<ForkingRunner>(plugin_, context_);
     }
     return std::make_unique<OneShotRunner>(plugin_, context_);
@@ -151,7 +151,7 @@ class InspectionBuilder {
 
   void take_whole_failure(const Exchange& listing) {
     // An ordinary inspection follows, and makes the experiments.
-    if (rehearsal_count_ > 0) {
+    if (rehearsal_count_ > 0 || context_.warm != nullptr) {
       result_.diagnosis = investigator_.first_impression(listing);
       return;
     }

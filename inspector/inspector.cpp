@@ -1,6 +1,7 @@
 #include "inspector/inspector.hpp"
 
 #include "inspector/inspection_builder.hpp"
+#include "inspector/runner/warm_worker.hpp"
 #include "support/trace.hpp"
 
 namespace archreg {
@@ -15,7 +16,8 @@ Inspector::Inspector(Settings settings, Installation installation, Environment e
 }
 
 Inspection Inspector::inspect(const Plugin& plugin, const Requests& requests,
-                              const ProgressHandler& on_progress, const std::stop_token& stop) {
+                              const ProgressHandler& on_progress, const std::stop_token& stop,
+                              WarmWorker* warm) {
   std::unique_ptr<SupervisorLink> supervisor;
   if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
     supervisor = std::move(idle_.back());
@@ -27,11 +29,18 @@ Inspection Inspector::inspect(const Plugin& plugin, const Requests& requests,
   const TraceSpan span("inspection", "inspect", plugin.id);
   Inspection inspection = build_inspection(
       plugin, requests,
-      {settings_, installation_, environment_, secrets_, *supervisor, on_progress, stop});
+      {settings_, installation_, environment_, secrets_, *supervisor, on_progress, stop, warm});
 
   const std::scoped_lock lock(mutex_);
   idle_.push_back(std::move(supervisor));
   return inspection;
+}
+
+std::unique_ptr<WarmWorker> Inspector::warm_up(const Plugin& plugin, const Rehearse& setup) const {
+  SupervisorLink unused(installation_.program("supervisor"));
+  return std::make_unique<WarmWorker>(
+      plugin, setup,
+      InspectionContext{settings_, installation_, environment_, secrets_, unused, {}});
 }
 
 std::string Inspector::why_untraced() const {

@@ -21,7 +21,11 @@ class Inspector {
   // Answers at least `requests` or, if there are none, describes every listed architecture. It
   // throws Error only for archreg's own trouble, and when `stop` is requested.
   Inspection inspect(const Plugin& plugin, const Requests& requests,
-                     const ProgressHandler& on_progress = {}, const std::stop_token& stop = {});
+                     const ProgressHandler& on_progress = {}, const std::stop_token& stop = {},
+                     WarmWorker* warm = nullptr);
+
+  // Starts to load an engine for later inspections. `setup` is as for WarmWorker.
+  std::unique_ptr<WarmWorker> warm_up(const Plugin& plugin, const Rehearse& setup) const;
 
   // Starts a worker with no plugin to find out whether stacks can be taken. Empty if they can.
   std::string why_untraced() const;

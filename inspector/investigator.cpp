@@ -6,6 +6,7 @@
 #include "config/yaml_document.hpp"
 #include "inspector/diagnosis/diagnose.hpp"
 #include "support/files.hpp"
+#include "support/scratch_folder.hpp"
 
 namespace archreg {
 namespace {
@@ -77,18 +78,14 @@ void Investigator::note_inputs(const WorkerRun& run) {
 // The skeleton is not among these: its content is in the request's key.
 void Investigator::note_inputs(const Rehearse& request) {
   paths_.insert(request.named_files.begin(), request.named_files.end());
-  scratch_ = parent_folder(request.scratch);
 }
 
 Dependencies Investigator::dependencies() const {
   Dependencies all{.must_exist = {loaded_.begin(), loaded_.end()},
                    .variables = {variables_.begin(), variables_.end()}};
   std::ranges::set_union(paths_, graph_.consulted(), std::back_inserter(all.paths));
-  for (Strings* paths : {&all.paths, &all.must_exist}) {
-    std::erase_if(*paths, [&](const std::string& path) {
-      return !scratch_.empty() && path.starts_with(scratch_);
-    });
-  }
+  // Nothing in a scratch folder outlasts the rehearsals.
+  for (Strings* paths : {&all.paths, &all.must_exist}) std::erase_if(*paths, is_in_scratch_folder);
   return all;
 }
 

@@ -49,7 +49,6 @@ class Investigator {
   std::set<std::string> paths_;
   std::set<std::string> loaded_;
   std::set<std::string> variables_;
-  std::string scratch_;  // Nothing in this folder outlasts the rehearsals.
 };
 
 }  // namespace archreg

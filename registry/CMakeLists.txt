@@ -2,6 +2,7 @@ add_subdirectory(cache)
 add_subdirectory(catalog)
 add_subdirectory(client)
 add_subdirectory(model)
+add_subdirectory(hub)
 add_subdirectory(snapshot)
 
 archreg_library(registry

@@ -31,10 +31,14 @@ std::shared_ptr<const Manifest> adapter_for(const NamedSource& engine, const Man
 std::vector<Plugin> engines_on_path(const Manifests& adapters, const Environment& environment) {
   std::vector<Plugin> found;
   for (const auto& manifest : adapters) {
-    for (const std::string& name : manifest->programs) {
+    Strings names = manifest->programs;
+    names.insert(names.end(), manifest->bundled_with.begin(), manifest->bundled_with.end());
+    for (const std::string& name : names) {
       const auto program = environment.find_program(name);
       if (!program) continue;
-      found.push_back(engine_at(absolute_path(*program), manifest, environment));
+      Plugin engine = engine_at(absolute_path(*program), manifest, environment);
+      if (has(manifest->bundled_with, name) && engine.path == absolute_path(*program)) continue;
+      found.push_back(std::move(engine));
       break;
     }
   }

@@ -99,43 +99,48 @@ Registry::CachedInspection Registry::store(const Plugin& plugin, Entry entry,
   return cached;
 }
 
-std::vector<PluginState> Registry::rehearse(const Plugin& plugin,
-                                            const std::vector<RehearsalOrder>& orders,
-                                            const ProgressHandler& on_progress) {
+std::vector<Registry::CachedInspection> Registry::rehearse(
+    const Plugin& plugin, const std::vector<RehearsalOrder>& orders, const RehearsalMeans& means) {
   InputReader reader(cache_.hasher());
-  std::vector<PluginState> states(orders.size());
+  const bool is_slow_to_start = plugin.runtime().describes_on_request;
+  std::vector<CachedInspection> results(orders.size());
   Requests requests;
   for (std::size_t index = 0; index < orders.size(); ++index) {
     const RehearsalOrder& order = orders[index];
     if (auto entry = settings_.refresh ? std::nullopt : cache_.find(plugin, reader, order.key)) {
-      states[index] = as_hit(std::move(*entry)).state(plugin);
+      results[index] = as_hit(std::move(*entry));
     } else if (!has(requests, Rehearse{.key = order.key})) {
       requests.emplace_back(order.prepare());
-      if (!plugin.runtime().describes_on_request) continue;
-      requests.insert(requests.end(), order.names.begin(), order.names.end());
+      if (is_slow_to_start) requests.insert(requests.end(), order.names.begin(), order.names.end());
     }
   }
-  if (requests.empty()) return states;
+  if (requests.empty()) return results;
 
+  WarmStart warm;
+  if (is_slow_to_start && means.find_warm)
+    warm = means.find_warm(plugin, std::get<Rehearse>(requests[0]));
+  if (warm.known != nullptr) reader.reuse_digests(warm.known->inputs);
   if (!settings_.refresh) cache_.recall_digests(plugin, reader);
-  const std::int64_t start = first_file_time_after(reader.began());
+  const std::int64_t start =
+      warm.worker != nullptr ? warm.current_at : first_file_time_after(reader.began());
   std::optional<EarlyDigests> early;
-  if (plugin.runtime().describes_on_request) early.emplace(reader);
-  Inspection all = inspector_.inspect(plugin, requests, [&](const std::string& phase) {
-    if (on_progress) on_progress({.plugin = plugin.id, .phase = phase, .is_rehearsal = true});
-  });
+  if (is_slow_to_start && warm.known == nullptr) early.emplace(reader);
+  const auto on_phase = [&](const std::string& phase) {
+    if (means.on_progress)
+      means.on_progress({.plugin = plugin.id, .phase = phase, .is_rehearsal = true});
+  };
+  Inspection all = inspector_.inspect(plugin, requests, on_phase, means.stop, warm.worker);
   early.reset();
   auto rehearsals = std::exchange(all.rehearsals, {});
   for (std::size_t index = 0; index < orders.size(); ++index) {
-    if (states[index].inspection) continue;
+    if (results[index].entry.inspection) continue;
     const std::string& key = orders[index].key;
     Inspection own = all;
     if (rehearsals.contains(key)) own.rehearsals[key] = rehearsals[key];
-    states[index] =
-        store(plugin, cache_.make_entry(plugin, std::move(own), nullptr, start, reader), key)
-            .state(plugin);
+    results[index] =
+        store(plugin, cache_.make_entry(plugin, std::move(own), nullptr, start, reader), key);
   }
-  return states;
+  return results;
 }
 
 std::string Registry::Progress::text() const {
@@ -145,17 +150,18 @@ std::string Registry::Progress::text() const {
   return fmt::format("rehearsing on {}: {}", plugin, step);
 }
 
-void Registry::tidy_up() {
+void Registry::tidy_up(bool has_stored) {
   inspector_.end_idle_supervisors();
   try {
-    if (has_stored_.exchange(false)) cache_.keep_size_bound();
+    if (has_stored_.exchange(false) || has_stored) cache_.keep_size_bound();
   } catch (const Error&) {
     return;  // Other users' entries in a shared folder are theirs to remove.
   }
 }
 
 Catalog Registry::scan(const std::vector<Plugin>& plugins, const Requests& requests,
-                       const std::string& format, const ProgressHandler& on_progress) {
+                       const std::string& format, const ProgressHandler& on_progress,
+                       const std::stop_token& stop) {
   InputReader reader(cache_.hasher());
   std::vector<PluginState> states(plugins.size());
   std::vector<std::size_t> misses;
@@ -179,6 +185,7 @@ Catalog Registry::scan(const std::vector<Plugin>& plugins, const Requests& reque
   std::mutex mutex;
   std::atomic<std::size_t> done = 0;
   std::stop_source trouble;
+  const std::stop_callback pass_on(stop, [&] { trouble.request_stop(); });
   for_each_in_parallel(misses.size(), settings_.usable_jobs(), [&](std::size_t turn) {
     const Plugin& plugin = plugins[misses[turn]];
     const auto on_phase = [&](const std::string& phase) {
@@ -191,7 +198,8 @@ Catalog Registry::scan(const std::vector<Plugin>& plugins, const Requests& reque
           inspect(plugin, {requests, settings_.refresh}, reader, on_phase, trouble.get_token())
               .state(plugin);
     } catch (const std::exception&) {
-      if (trouble.request_stop()) throw;  // Later ones only say that they were cancelled.
+      // Later ones only say that they were cancelled.
+      if (trouble.request_stop() || stop.stop_requested()) throw;
     }
     ++done;
   });

@@ -39,23 +39,37 @@ class Registry {
   // Inspects in parallel whatever is not cached. The catalog can answer `requests`, or for every
   // listed name if there are none. An engine that does not read `format` is not asked at all.
   Catalog scan(const std::vector<Plugin>& plugins, const Requests& requests,
-               const std::string& format = {}, const ProgressHandler& on_progress = {});
+               const std::string& format = {}, const ProgressHandler& on_progress = {},
+               const std::stop_token& stop = {});
+
+  struct CachedInspection {
+    Entry entry;
+    CacheUse use;
+    PluginState state(const Plugin& plugin) const { return {plugin, entry.inspection, use}; }
+  };
 
   struct RehearsalOrder {
     std::string key;
     Requests names;  // An engine that is slow to start describes these in the same process.
     std::function<Rehearse()> prepare;  // This is called only if the cache has no answer.
   };
+  // A worker that has the engine loaded, or is loading it.
+  struct WarmStart {
+    WarmWorker* worker = nullptr;
+    std::int64_t current_at = 0;   // Files that have changed since may not be those that it read.
+    const Entry* known = nullptr;  // This has the digests of those files.
+  };
+  struct RehearsalMeans {
+    ProgressHandler on_progress;
+    std::stop_token stop;
+    std::function<WarmStart(const Plugin&, const Rehearse&)> find_warm;  // This may be empty.
+  };
   // Gives for each order an inspection that holds its rehearsal, unless the plugin cannot rehearse.
-  std::vector<PluginState> rehearse(const Plugin& plugin, const std::vector<RehearsalOrder>& orders,
-                                    const ProgressHandler& on_progress);
+  std::vector<CachedInspection> rehearse(const Plugin& plugin,
+                                         const std::vector<RehearsalOrder>& orders,
+                                         const RehearsalMeans& means);
 
   // The rest are the steps of a scan, for a daemon to schedule.
-  struct CachedInspection {
-    Entry entry;
-    CacheUse use;
-    PluginState state(const Plugin& plugin) const { return {plugin, entry.inspection, use}; }
-  };
   struct InspectOptions {
     Requests requests;  // These mean what they do for `scan`.
     bool refresh = false;
@@ -63,7 +77,8 @@ class Registry {
   };
   CachedInspection inspect(const Plugin& plugin, InspectOptions options, InputReader& reader,
                            const Inspector::ProgressHandler& on_phase, const std::stop_token& stop);
-  void tidy_up();  // After a round of inspections.
+  // After a round of inspections. `has_stored` says that something else has added to the cache.
+  void tidy_up(bool has_stored = false);
 
  private:
   CachedInspection as_hit(Entry entry) const;

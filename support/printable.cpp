@@ -15,4 +15,9 @@ std::string printable(std::string_view bytes) {
   return replace_all(quoted.substr(1, quoted.size() - 2), "\\\"", "\"");
 }
 
+std::string as_markup(std::string text) {
+  text = replace_all(replace_all(std::move(text), "&", "&amp;"), "\"", "&quot;");
+  return replace_all(replace_all(std::move(text), "<", "&lt;"), ">", "&gt;");
+}
+
 }  // namespace archreg

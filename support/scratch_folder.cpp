@@ -58,4 +58,6 @@ ScratchFolder::ScratchFolder(const Environment& environment) {
 
 ScratchFolder::~ScratchFolder() { remove_tree(path_); }
 
+bool is_in_scratch_folder(const std::string& path) { return contains(path, scratch_prefix); }
+
 }  // namespace archreg

@@ -29,4 +29,6 @@ class ScratchFolder {
   Descriptor lock_;
 };
 
+bool is_in_scratch_folder(const std::string& path);
+
 }  // namespace archreg

@@ -17,6 +17,9 @@ Strings split(std::string_view text, std::string_view separators,
               EmptyPieces empty = EmptyPieces::drop);
 std::string join(const Strings& pieces, std::string_view separator);
 std::string_view trim(std::string_view text);
+inline std::string_view without_byte_order_mark(std::string_view text) {
+  return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
+}
 std::string lower_case(std::string_view text);
 std::string upper_case(std::string_view text);
 std::string replace_all(std::string text, std::string_view from, std::string_view to);

@@ -40,7 +40,7 @@ install_build_packages() {
   install_packages g++ cmake ninja-build pkg-config "libboost$boost-dev" \
     "libboost-filesystem$boost-dev" libcli11-dev libdw-dev libelf-dev libfmt-dev libgmock-dev \
     libgtest-dev libspdlog-dev libssl-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev \
-    zlib1g-dev "$@"
+    zlib1g-dev ca-certificates libcurl4-openssl-dev "$@"
 }
 
 # build PRESET [TARGET]...

@@ -23,10 +23,10 @@ Strings phrases(const ManifestSection& section, const std::string& key) {
 
 Manifest parse_manifest(std::string text, const std::string& file) {
   const YamlDocument document(std::move(text), file);
-  const ManifestSection top(
-      document, document.root(),
-      {"runtime", "adapter", "formats", "runs_model_code", "programs", "installed_with", "package",
-       "library", "library_folders", "variables", "shown_variables", "errors", "launch"});
+  const ManifestSection top(document, document.root(),
+                            {"runtime", "adapter", "formats", "runs_model_code", "programs",
+                             "installed_with", "package", "library", "library_folders",
+                             "bundled_with", "variables", "shown_variables", "errors", "launch"});
   const std::string folder = parent_folder(file);
   Manifest manifest{.kind = file_name(folder), .file = file};
 
@@ -54,6 +54,7 @@ Manifest parse_manifest(std::string text, const std::string& file) {
   if (manifest.runtime == &native) top.require("library");
   manifest.library = top.text("library");
   manifest.library_folders = top.names("library_folders");
+  manifest.bundled_with = top.names("bundled_with");
   manifest.variables = top.names("variables");
   manifest.shown_variables = top.names("shown_variables");
 
@@ -65,16 +66,14 @@ Manifest parse_manifest(std::string text, const std::string& file) {
   if (const YAML::Node node = document.root()["launch"]) {
     const ManifestSection launch(document, node,
                                  {"subcommands", "modules", "model_options", "revision_options",
-                                  "programs", "ready", "stopping", "logged_model", "port"});
-    manifest.launch = {launch.names("subcommands"),
-                       launch.names("modules"),
-                       launch.names("model_options"),
-                       launch.names("revision_options"),
-                       launch.names("programs"),
-                       phrases(launch, "ready"),
-                       phrases(launch, "stopping"),
-                       launch.text("logged_model"),
-                       launch.text("port")};
+                                  "hub_options", "hub_file_options", "usual_quant", "programs",
+                                  "ready", "stopping", "logged_model", "port"});
+    manifest.launch = {launch.names("subcommands"),   launch.names("modules"),
+                       launch.names("model_options"), launch.names("revision_options"),
+                       launch.names("hub_options"),   launch.names("hub_file_options"),
+                       launch.text("usual_quant"),    launch.names("programs"),
+                       phrases(launch, "ready"),      phrases(launch, "stopping"),
+                       launch.text("logged_model"),   launch.text("port")};
   }
   return manifest;
 }

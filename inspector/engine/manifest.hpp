@@ -16,7 +16,10 @@ struct LaunchSyntax {
   Strings modules;        // These start it too, after "python -m".
   Strings model_options;  // One that ends in "=" is joined to its value.
   Strings revision_options;
-  Strings programs;  // If this is set, the adapter knows the arguments of no other program.
+  Strings hub_options;       // These name a repository of GGUFs in a cache, as ORG/NAME[:QUANT].
+  Strings hub_file_options;  // These name one of its files.
+  std::string usual_quant;   // Of several, the engine takes this one.
+  Strings programs;          // If this is set, the adapter knows the arguments of no other program.
 
   // These help to read a launch's output.
   Strings ready;             // After one of these phrases, earlier errors have been got over.
@@ -46,6 +49,7 @@ struct Manifest {
   std::string package;
   std::string library;
   Strings library_folders;
+  Strings bundled_with;  // The prefix of such a program may hold the library.
 
   Strings variables;
   Strings shown_variables;

@@ -238,7 +238,7 @@ bool unwrap_record(std::string& text, LogLine& line) {
 
 LogLine parse_log_line(std::string_view raw, std::uint64_t number) {
   LogLine line{.number = number};
-  line.text = without_colours(raw.starts_with("\xef\xbb\xbf") ? raw.substr(3) : raw);
+  line.text = without_colours(without_byte_order_mark(raw));
   for (int depth = 0; depth < 3; ++depth) {
     const std::string_view rest = PrefixReader(line.text, line).take_all();
     line.text.erase(0, line.text.size() - rest.size());

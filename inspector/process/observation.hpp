@@ -68,6 +68,9 @@ struct Job {
   std::uint64_t memory_limit = 0;  // Resident bytes, for each process.
   bool use_ptrace = true;
   std::string writable_folder;  // If this is set, the worker is confined to it.
+  // The worker may pause with a "waiting" record. That is observed like an end, and stops the
+  // deadline until the client gives it more input.
+  bool may_wait = false;
 };
 
 struct Observation {
@@ -81,12 +84,13 @@ struct Observation {
   std::string why_unconfined;
   double longest_wait = 0;  // The most seconds that the deadline had to cover.
   int exec_error = 0;       // errno, if the program could not be started.
+  bool is_waiting = false;  // The worker lives. `records` are those since it last waited.
 };
 
 inline constexpr std::size_t most_record_bytes = 32 << 20;
 
 // A message is a kind, a 32-bit length and that many bytes.
-enum class MessageKind : char { job, started, progress, observation, trouble };
+enum class MessageKind : char { job, started, progress, observation, trouble, input };
 struct Message {
   MessageKind kind;
   std::string body;

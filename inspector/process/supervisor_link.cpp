@@ -1,5 +1,6 @@
 #include "inspector/process/supervisor_link.hpp"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -76,23 +77,37 @@ class SupervisorLink::Process {
     if (is_responsive_) process_->wait(ignored);
   }
 
-  std::optional<Observation> run(const Job& job, const ProgressHandler& on_progress,
-                                 const std::stop_token& stop) {
+  void start(const Job& job) {
+    timeout_ = job.timeout;
+    worker_ = 0;
+    send(MessageKind::job, pack_job(job));
+  }
+
+  // A supervisor that has gone shows when its answer is awaited.
+  void send(MessageKind kind, const std::string& body) {
+    boost::system::error_code ignored;
+    asio::write(socket_, asio::buffer(frame_message(kind, body)), ignored);
+  }
+
+  bool has_news() {
+    pollfd watched{socket_.native_handle(), POLLIN};
+    return !received_.empty() || poll(&watched, 1, 0) > 0;
+  }
+
+  std::optional<Observation> observe(const ProgressHandler& on_progress,
+                                     const std::stop_token& stop) {
     const std::stop_callback hang_up(stop,
                                      [this] { ::shutdown(socket_.native_handle(), SHUT_WR); });
-    boost::system::error_code error;
-    asio::write(socket_, asio::buffer(frame_message(MessageKind::job, pack_job(job))), error);
-    pid_t worker = 0;
     // The supervisor keeps the deadline. This one is only for a supervisor that has stalled.
-    while (const auto message = receive(Seconds(job.timeout + 30))) {
+    while (const auto message = receive(Seconds(timeout_ + 30))) {
       if (message->kind == MessageKind::observation) return unpack_observation(message->body);
       if (message->kind == MessageKind::trouble) throw Error(message->body);
-      if (message->kind == MessageKind::started) worker = std::stoi(message->body);
+      if (message->kind == MessageKind::started) worker_ = std::stoi(message->body);
       if (message->kind == MessageKind::progress && on_progress) on_progress(message->body);
     }
     if (stop.stop_requested()) throw Error("the inspection was cancelled");
     is_responsive_ = false;
-    if (worker > 0) ::kill(-worker, SIGKILL);
+    if (worker_ > 0) ::kill(-worker_, SIGKILL);
     return std::nullopt;
   }
 
@@ -118,6 +133,8 @@ class SupervisorLink::Process {
   std::optional<process::process> process_;
   std::array<char, 65536> buffer_{};
   std::string received_;
+  double timeout_ = 0;
+  pid_t worker_ = 0;
   bool is_responsive_ = true;
 };
 
@@ -126,15 +143,32 @@ SupervisorLink::~SupervisorLink() = default;
 
 std::optional<Observation> SupervisorLink::run(const Job& job, const ProgressHandler& on_progress,
                                                const std::stop_token& stop) {
+  start(job);
+  return observe(on_progress, stop);
+}
+
+void SupervisorLink::start(const Job& job) {
   try {
-    // Held locally while it works, so that every way out but success discards it.
-    auto process = process_ ? std::move(process_) : std::make_unique<Process>(program_);
-    auto observation = process->run(job, on_progress, stop);
-    if (observation) process_ = std::move(process);
-    return observation;
+    if (!process_) process_ = std::make_unique<Process>(program_);
   } catch (const boost::system::system_error& error) {
     throw Error("cannot start " + program_ + ": " + error.code().message());
   }
+  process_->start(job);
 }
+
+void SupervisorLink::resume(const std::string& input) {
+  if (process_) process_->send(MessageKind::input, input);
+}
+
+std::optional<Observation> SupervisorLink::observe(const ProgressHandler& on_progress,
+                                                   const std::stop_token& stop) {
+  // Held locally while it works, so that every way out but success discards it.
+  auto process = std::move(process_);
+  auto observation = process ? process->observe(on_progress, stop) : std::nullopt;
+  if (observation) process_ = std::move(process);
+  return observation;
+}
+
+bool SupervisorLink::has_news() const { return !process_ || process_->has_news(); }
 
 }  // namespace archreg

@@ -24,6 +24,15 @@ class SupervisorLink {
   std::optional<Observation> run(const Job& job, const ProgressHandler& on_progress,
                                  const std::stop_token& stop);
 
+  // These are the steps of `run`, for a job that may wait. `resume` gives input to a worker that
+  // was last observed waiting.
+  void start(const Job& job);
+  void resume(const std::string& input);
+  std::optional<Observation> observe(const ProgressHandler& on_progress,
+                                     const std::stop_token& stop);
+  // Whether the supervisor has gone, or has something to tell.
+  bool has_news() const;
+
  private:
   class Process;
   std::string program_;

@@ -143,7 +143,7 @@ class Parser {
     } else if (kind == "trouble") {
       transcript_.trouble = record.message(1);
     } else {
-      return kind == "progress" || kind == "overdue";
+      return kind == "progress" || kind == "overdue" || kind == "waiting";
     }
     return true;
   }

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "inspector/runner/runner.hpp"
+#include "inspector/runner/warm_worker.hpp"
 #include "support/error.hpp"
 
 namespace archreg {
@@ -26,9 +27,11 @@ std::shared_ptr<const WorkerRun> run_of(const Fork& fork, const WorkerRun& paren
 }  // namespace
 
 std::optional<Replies> ForkingRunner::ask(const Requests& requests) const {
-  auto parent = run_worker(requests, WorkerMode::fork);
+  auto parent = context_.warm != nullptr ? context_.warm->answer(requests, context_) : nullptr;
+  const bool wants_answers = context_.warm == nullptr || !requests.empty();
+  if (!parent && wants_answers) parent = run_worker(requests, WorkerMode::fork);
   // One of the shared modules, which only some architectures need, may be what broke it.
-  if (parent && !parent->transcript.listed.names.empty() &&
+  if (parent && wants_answers && !parent->transcript.listed.names.empty() &&
       parent->transcript.phases.last == Phase::load) {
     parent = run_worker(requests, WorkerMode::cold_fork);
   }

@@ -3,6 +3,18 @@
 
 namespace archreg {
 
+Job job_for(const Plugin& plugin, const Requests& requests, WorkerMode mode,
+            const InspectionContext& context) {
+  const auto rehearsal = std::ranges::find_if(requests, is_rehearsal);
+  return {
+      .command = plugin.runtime().command(plugin, requests, mode, context),
+      .environment = context.environment.assignments(),
+      .timeout = context.settings.timeout,
+      .memory_limit = context.memory_limit(),
+      .use_ptrace = context.settings.ptrace,
+      .writable_folder = rehearsal != requests.end() ? std::get<Rehearse>(*rehearsal).scratch : ""};
+}
+
 std::shared_ptr<const WorkerRun> Runner::run_worker(const Requests& requests, WorkerMode mode,
                                                     const Environment& environment,
                                                     double timeout) const {
@@ -11,16 +23,10 @@ std::shared_ptr<const WorkerRun> Runner::run_worker(const Requests& requests, Wo
     if (phase != "start") span.emplace("worker", phase, plugin_.id);
     if (context_.on_progress) context_.on_progress(phase);
   };
-  const auto rehearsal = std::ranges::find_if(requests, is_rehearsal);
-  auto observation = context_.supervisor.run(
-      {.command = plugin_.runtime().command(plugin_, requests, mode, context_),
-       .environment = environment.assignments(),
-       .timeout = timeout,
-       .memory_limit = context_.memory_limit(),
-       .use_ptrace = context_.settings.ptrace,
-       .writable_folder =
-           rehearsal != requests.end() ? std::get<Rehearse>(*rehearsal).scratch : ""},
-      on_phase, context_.stop);
+  Job job = job_for(plugin_, requests, mode, context_);
+  job.environment = environment.assignments();
+  job.timeout = timeout;
+  auto observation = context_.supervisor.run(job, on_phase, context_.stop);
   return observation ? std::make_shared<const WorkerRun>(std::move(*observation)) : nullptr;
 }
 

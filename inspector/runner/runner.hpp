@@ -14,6 +14,10 @@ struct Replies {
   std::vector<Exchange> others;
 };
 
+// A worker that is to rehearse is confined.
+Job job_for(const Plugin& plugin, const Requests& requests, WorkerMode mode,
+            const InspectionContext& context);
+
 // A runner takes requests and gives replies. How many processes that takes is its own business.
 class Runner {
  public:
@@ -46,7 +50,8 @@ class OneShotRunner : public Runner {
 };
 
 // Loads the engine once, and answers in forks of it, so that one crash spoils no other answer. With
-// no requests, it describes every architecture that is listed.
+// no requests, it describes every architecture that is listed. It uses the context's warm worker,
+// if there is one, and then lists the architectures without describing them.
 class ForkingRunner : public Runner {
  public:
   using Runner::Runner;

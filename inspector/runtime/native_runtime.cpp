@@ -1,5 +1,7 @@
 // Plugins and engines that are shared libraries. They are loaded by archreg-worker.
 
+#include <glob.h>
+
 #include "inspector/context.hpp"
 #include "inspector/plugin.hpp"
 #include "support/error.hpp"
@@ -12,18 +14,48 @@ bool is_version_of(const std::string& library, const std::string& name) {
   return name == library || name.starts_with(library + ".");
 }
 
-// People name the library, its prefix or build folder, or a program that links it.
+// A manifest's folders may have wildcards. The prefix is plain text.
+Strings folders_matching(std::string prefix, const std::string& pattern) {
+  for (const char* special : {"\\", "*", "?", "["})
+    prefix = replace_all(prefix, special, std::string("\\") + special);
+  glob_t found{};
+  glob((prefix + "/" + pattern).c_str(), GLOB_ONLYDIR, nullptr, &found);
+  Strings folders(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  return folders;
+}
+
+std::string library_below(const Manifest& manifest, const std::string& prefix) {
+  Strings folders{prefix};
+  for (const std::string& below : manifest.library_folders) {
+    std::ranges::move(folders_matching(prefix, below), std::back_inserter(folders));
+  }
+  for (const std::string& folder : folders) {
+    for (const std::string& name : list_folder(folder).value_or(Strings{})) {
+      if (is_version_of(manifest.library, name)) return folder + "/" + name;
+    }
+  }
+  return "";
+}
+
+// An environment's interpreter is a link out of it, and a link on PATH leads into an installation.
+std::string bundled_library(const Manifest& manifest, const std::string& program) {
+  const std::string prefix = parent_folder(parent_folder(program));
+  std::string found = library_below(manifest, prefix);
+  if (!found.empty() || exists(prefix + "/pyvenv.cfg")) return found;
+  return library_below(manifest, parent_folder(parent_folder(real_path(program))));
+}
+
+// People name the library, its prefix or build folder, or a program that links or bundles it.
 std::string locate_library(const Manifest& manifest, const std::string& path,
                            const Environment& environment) {
+  std::string library;
   if (is_folder(path)) {
-    Strings folders{path};
-    for (const std::string& below : manifest.library_folders) folders.push_back(path + "/" + below);
-    for (const std::string& folder : folders) {
-      for (const std::string& name : list_folder(folder).value_or(Strings{})) {
-        if (is_version_of(manifest.library, name)) return folder + "/" + name;
-      }
-    }
-  } else if (!contains(file_name(path), ".so")) {
+    library = library_below(manifest, path);
+  } else if (const std::string name = file_name(path);
+             has(manifest.bundled_with, name) || name.starts_with("python")) {
+    library = bundled_library(manifest, path);
+  } else if (!contains(name, ".so")) {
     const LinkGraph graph(path, environment);
     for (const LinkGraph::Lookup& lookup : graph.lookups()) {
       if (lookup.found == nullptr || !is_version_of(manifest.library, lookup.name)) continue;
@@ -31,7 +63,7 @@ std::string locate_library(const Manifest& manifest, const std::string& path,
       return real_path(parent_folder(found)) + "/" + file_name(found);
     }
   }
-  return path;
+  return library.empty() ? path : library;
 }
 
 WorkerPlan plan_native_worker(const Plugin& plugin, const InspectionContext& context) {

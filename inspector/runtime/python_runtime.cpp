@@ -52,13 +52,14 @@ WorkerPlan plan_python_worker(const Plugin& plugin, const InspectionContext& con
 
 Strings python_command(const Plugin& plugin, const Requests& requests, WorkerMode mode,
                        const InspectionContext& context) {
-  Strings command{plugin.path,
-                  worker_script(context),
-                  plugin.manifest->adapter,
-                  plugin.manifest->package,
-                  std::to_string(context.settings.timeout),
-                  std::to_string(context.settings.usable_jobs()),
-                  std::array{"direct", "fork", "cold-fork"}.at(static_cast<std::size_t>(mode))};
+  Strings command{
+      plugin.path,
+      worker_script(context),
+      plugin.manifest->adapter,
+      plugin.manifest->package,
+      std::to_string(context.settings.timeout),
+      std::to_string(context.settings.usable_jobs()),
+      std::array{"direct", "fork", "cold-fork", "warm"}.at(static_cast<std::size_t>(mode))};
   std::ranges::transform(requests, std::back_inserter(command), begin_record);
   return command;
 }

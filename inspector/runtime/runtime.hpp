@@ -13,8 +13,9 @@ struct Manifest;
 struct Plugin;
 
 // Whether a worker answers in its own process or in forks. Before it forks it imports the modules
-// that many architectures share, unless it is to fork cold.
-enum class WorkerMode { direct, fork, cold_fork };
+// that many architectures share, unless it is to fork cold. A warm one stays, and forks for the
+// requests that come on its input.
+enum class WorkerMode { direct, fork, cold_fork, warm };
 
 // What is known of a plugin's worker before it is started.
 struct WorkerPlan {

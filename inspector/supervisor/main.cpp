@@ -16,7 +16,9 @@ constexpr int parent_socket = STDIN_FILENO;
 std::optional<Job> next_job() {
   std::string received;
   while (read_some(parent_socket, received)) {
-    if (const auto message = take_message(received)) return unpack_job(message->body);
+    // Input may have been on its way to a worker that ended as it waited.
+    const auto message = take_message(received);
+    if (message && message->kind == MessageKind::job) return unpack_job(message->body);
   }
   return std::nullopt;
 }

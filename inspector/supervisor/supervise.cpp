@@ -8,6 +8,7 @@
 
 #include <array>
 #include <chrono>
+#include <set>
 
 #include "inspector/supervisor/confinement.hpp"
 #include "inspector/supervisor/output_excerpt.hpp"
@@ -39,6 +40,8 @@ class Supervision {
       pipe.writer.reset();
       fcntl(pipe.reader.get(), F_SETFL, O_NONBLOCK);
     }
+    input_.reader.reset();
+    fcntl(input_.writer.get(), F_SETFL, O_NONBLOCK);
     write_all(client_, frame_message(MessageKind::started, std::to_string(tracer_.root())));
   }
 
@@ -49,12 +52,21 @@ class Supervision {
     while (!tracer_.root_ending() && !is_beyond_killing()) {
       if (!wait_for_events()) return std::nullopt;
       tracer_.poll();
-      if (!tracer_.root_ending()) enforce_limits();
+      if (tracer_.root_ending()) break;
+      if (std::exchange(has_asked_to_wait_, false)) begin_waiting();
+      if (!is_waiting_) enforce_limits();
     }
     note_wait();
     result_.worker = tracer_.root_ending().value_or(Ending{.limit = Limit::deadline});
     tracer_.kill_all();
     for (const Stream stream : {output, error, records}) drain(stream);
+    return take_observation();
+  }
+
+ private:
+  enum Stream { output, error, records };
+
+  Observation take_observation() {
     result_.descendants = tracer_.failed_descendants();
     std::ranges::move(tracer_.unreaped_over_limit(), std::back_inserter(result_.descendants));
     // The kernel counts a child's peak as its parent's too.
@@ -69,11 +81,42 @@ class Supervision {
     result_.why_untraced = tracer_.why_untraced();
     if (confinement_) result_.why_unconfined = confinement_->shortfall();
     result_.exec_error = tracer_.exec_error();
-    return std::move(result_);
+    next_record_ = 0;
+    return std::exchange(result_, {});
   }
 
- private:
-  enum Stream { output, error, records };
+  void begin_waiting() {
+    note_wait();
+    is_waiting_ = result_.is_waiting = true;
+    result_.worker = {.pid = tracer_.root(),
+                      .exit_code = 0,
+                      .peak_memory = proc::peak_resident_bytes(tracer_.root())};
+    write_all(client_,
+              frame_message(MessageKind::observation, pack_observation(take_observation())));
+    tracer_.forget_failed_descendants();
+    // What the engine started as it loaded is part of it. What its forks left behind is not.
+    const std::vector<pid_t> processes = proc::descendants(getpid());
+    if (engine_processes_.empty()) engine_processes_ = {processes.begin(), processes.end()};
+    for (const pid_t process : processes) {
+      if (!engine_processes_.contains(process)) kill(process, SIGKILL);
+    }
+  }
+
+  // False if the client has gone.
+  bool take_input() {
+    if (!job_.may_wait || !read_some(client_, from_client_)) return false;
+    if (const auto message = take_message(from_client_)) {
+      unsent_input_ = message->body;
+      is_waiting_ = false;
+      wait_start_ = Clock::now();
+    }
+    return true;
+  }
+
+  void pass_input_on() {
+    const ssize_t sent = write(input_.writer.get(), unsent_input_.data(), unsent_input_.size());
+    if (sent >= 0 || errno != EAGAIN) unsent_input_.erase(0, static_cast<std::size_t>(sent));
+  }
 
   Tracer::Launch launch() {
     return {.program = job_.command.at(0),
@@ -97,7 +140,8 @@ class Supervision {
     // Experiments crash a worker many times over, and each core could be gigabytes.
     const rlimit no_core{0, 0};
     setrlimit(RLIMIT_CORE, &no_core);
-    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    dup2(job_.may_wait ? input_.reader.get() : open("/dev/null", O_RDONLY | O_CLOEXEC),
+         STDIN_FILENO);
     int number = STDOUT_FILENO;
     for (const Pipe& pipe : pipes_) dup2(pipe.writer.get(), number++);
     if (confinement_ && !confinement_->enforce()) {
@@ -108,12 +152,15 @@ class Supervision {
 
   // False if it is time to give up.
   bool wait_for_events() {
-    std::array<pollfd, 5> watched{{{pipes_[output].reader.get(), POLLIN},
+    std::array<pollfd, 6> watched{{{pipes_[output].reader.get(), POLLIN},
                                    {pipes_[error].reader.get(), POLLIN},
                                    {pipes_[records].reader.get(), POLLIN},
                                    {signals_, POLLIN},
-                                   {client_, POLLIN}}};
-    poll(watched.data(), watched.size(), memory_check_period.count());
+                                   {client_, POLLIN},
+                                   {unsent_input_.empty() ? -1 : input_.writer.get(), POLLOUT}}};
+    poll(watched.data(), watched.size(),
+         is_waiting_ ? -1 : static_cast<int>(memory_check_period.count()));
+    if (watched[5].revents != 0) pass_input_on();
     for (const Stream stream : {output, error, records}) {
       if (watched[stream].revents != 0) read_from(stream);
     }
@@ -121,7 +168,7 @@ class Supervision {
     while (watched[3].revents != 0 && read(signals_, &signal, sizeof signal) > 0) {
       if (signal.ssi_signo == SIGTERM) return false;
     }
-    return watched[4].revents == 0;
+    return watched[4].revents == 0 || take_input();
   }
 
   bool read_from(Stream stream) {
@@ -161,6 +208,7 @@ class Supervision {
 
   void on_record(std::string_view record) {
     if (record == "phase\texit") has_result_ = true;
+    if (record == "waiting") has_asked_to_wait_ = job_.may_wait;
     if (record.starts_with("overdue\t")) end_overdue_fork(record.substr(record.find('\t') + 1));
     if (record.starts_with("progress\t")) {
       note_wait();
@@ -195,13 +243,21 @@ class Supervision {
     }
   }
 
-  bool is_beyond_killing() const { return Clock::now() - wait_start_ > Seconds(job_.timeout) + 5s; }
+  bool is_beyond_killing() const {
+    return !is_waiting_ && Clock::now() - wait_start_ > Seconds(job_.timeout) + 5s;
+  }
 
   const Job& job_;
   int client_;
   int signals_;
   std::optional<Confinement> confinement_;
   std::array<Pipe, 3> pipes_{make_pipe(), make_pipe(), make_pipe()};
+  Pipe input_ = job_.may_wait ? make_pipe() : Pipe();
+  std::string from_client_;
+  std::string unsent_input_;
+  bool has_asked_to_wait_ = false;
+  bool is_waiting_ = false;
+  std::set<pid_t> engine_processes_;
   std::array<OutputExcerpt, 2> excerpts_;
   Observation result_;
   std::size_t next_record_ = 0;

@@ -60,6 +60,7 @@ class Tracer {
   int take_root_stop() { return std::exchange(root_stop_, 0); }  // A signal, once for each stop.
   const std::optional<Ending>& root_ending() const { return root_ending_; }
   const std::vector<Ending>& failed_descendants() const { return failed_descendants_; }
+  void forget_failed_descendants() { failed_descendants_.clear(); }
   const std::string& why_untraced() const { return why_untraced_; }
   int exec_error() const;
 

@@ -4,13 +4,17 @@ formats: [gguf]
 
 programs: [llama-server, llama-cli]
 library: libllama.so
-library_folders: [lib, lib64, bin, build/bin]
+library_folders: [lib, lib64, bin, build/bin, lib/ollama, llama_cpp/lib, lib*/python3*/*-packages/llama_cpp/lib]
+bundled_with: [ollama, python3]
 
 shown_variables: [GGML_BACKEND_PATH]
 
 errors: errors.yaml
 launch:
   model_options: [--model, -m]
+  hub_options: [-hf, -hfr, --hf-repo]
+  hub_file_options: [-hff, --hf-file]
+  usual_quant: Q4_K_M
   programs: [llama-server]
   ready: [server is listening on http, starting the main loop, all slots are idle]
   logged_model: "load_model: loading model '([^']+)'"

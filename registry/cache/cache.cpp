@@ -230,7 +230,7 @@ void Cache::recall_digests(const Plugin& plugin, InputReader& reader) const {
   const std::string start = plugin_part(plugin, /*is_rehearsal=*/true);
   std::string newest;
   for (const Store::File& file : store_.files()) {
-    if (!file.is_draft && file.name.starts_with(start)) newest = file.name;
+    if (file.is_entry() && file.name.starts_with(start)) newest = file.name;
   }
   if (!newest.empty()) recall(store_.load(newest));
 }
@@ -302,7 +302,7 @@ Strings Cache::explain(const Plugin& plugin, InputReader& reader) const {
     // as near, the newest is taken.
     for (const Store::File& file : store_.files()) {
       if (file.name == name) return {"its entry is damaged, or of another format"};
-      if (file.is_draft || !file.name.starts_with(plugin_part(plugin))) continue;
+      if (!file.is_entry() || !file.name.starts_with(plugin_part(plugin))) continue;
       auto other = store_.load(file.name);
       if (other && (!entry || other_changes(*other).size() <= other_changes(*entry).size())) {
         entry = std::move(other);
@@ -332,6 +332,7 @@ std::size_t Cache::prune() const {
   constexpr std::int64_t hour = 3600;
   const std::size_t removed = store_.remove_if([&](const Store::File& file) {
     if (file.is_draft) return clock_now() / one_second - file.modified > hour;
+    if (file.is_download) return false;
     const auto entry = store_.load(file.name);
     return !entry || !exists(entry->path) ||
            (entry->has_expired() && (entry->inspection->diagnosis || entry->inspection->doubt));

@@ -1,6 +1,7 @@
 #include "registry/cache/store.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,6 +18,17 @@ using namespace std::chrono_literals;
 constexpr std::size_t largest_entry = 128 << 20;
 constexpr std::string_view suffix = ".entry";
 constexpr std::size_t name_length = 33;
+constexpr std::string_view download_suffix = ".fetch";
+constexpr std::size_t largest_download = 1 << 30;
+
+std::string download_name(const std::string& key) {
+  return fmt::format("{:016x}-{:016x}{}", checksum("download"), checksum(key), download_suffix);
+}
+
+// The key tells two downloads of one name apart, and the checksum shows damage.
+std::string download_heading(const std::string& key, std::string_view bytes) {
+  return fmt::format("archreg-download 1 {:016x} {}\n", checksum(bytes), key);
+}
 
 }  // namespace
 
@@ -36,6 +48,20 @@ void Store::create_folder() const {
 void Store::save(const std::string& name, const Entry& entry) const {
   create_folder();
   replace_file(folder_ + "/" + name + std::string(suffix), encode_entry(entry));
+}
+
+std::optional<std::string> Store::load_download(const std::string& key) const {
+  auto bytes = folder_.empty() ? std::nullopt
+                               : read_file(folder_ + "/" + download_name(key), largest_download);
+  if (!bytes) return std::nullopt;
+  const std::string heading = bytes->substr(0, download_heading(key, "").size());
+  bytes->erase(0, heading.size());
+  return heading == download_heading(key, *bytes) ? std::move(bytes) : std::nullopt;
+}
+
+void Store::save_download(const std::string& key, std::string_view bytes) const {
+  create_folder();
+  replace_file(folder_ + "/" + download_name(key), download_heading(key, bytes).append(bytes));
 }
 
 Descriptor Store::lock(const std::string& name, double patience,
@@ -65,12 +91,16 @@ std::vector<Store::File> Store::files() const {
   std::vector<File> found;
   for (const std::string& name : list_folder(folder_).value_or(Strings{})) {
     struct stat status{};
-    const bool is_ours = name.find_first_not_of("0123456789abcdef-") == name_length &&
-                         name.compare(name_length, suffix.size(), suffix) == 0;
-    if (!is_ours || lstat((folder_ + "/" + name).c_str(), &status) != 0) continue;
-    const bool is_draft = !name.ends_with(suffix);
-    found.push_back({is_draft ? name : name.substr(0, name_length),
-                     static_cast<std::uint64_t>(status.st_size), status.st_mtime, is_draft});
+    if (name.find_first_not_of("0123456789abcdef-") != name_length) continue;
+    const std::string ending = name.substr(name_length);
+    if (!starts_with_any(ending, {suffix, download_suffix}) ||
+        lstat((folder_ + "/" + name).c_str(), &status) != 0) {
+      continue;
+    }
+    const bool is_download = ending == download_suffix;
+    found.push_back({ending == suffix ? name.substr(0, name_length) : name,
+                     static_cast<std::uint64_t>(status.st_size), status.st_mtime,
+                     ending != suffix && !is_download, is_download});
   }
   std::ranges::stable_sort(found, {}, &File::modified);
   return found;
@@ -80,7 +110,7 @@ std::size_t Store::remove_if(const std::function<bool(const File&)>& is_unwanted
   std::size_t removed = 0;
   for (const File& file : files()) {
     if (!is_unwanted(file)) continue;
-    const std::string path = folder_ + "/" + file.name + std::string(file.is_draft ? "" : suffix);
+    const std::string path = folder_ + "/" + file.name + std::string(file.is_entry() ? suffix : "");
     if (std::remove(path.c_str()) != 0 && errno != ENOENT) {
       throw_system_error("cannot remove " + path);
     }

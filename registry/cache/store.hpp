@@ -22,6 +22,10 @@ class Store {
   std::optional<Entry> load(const std::string& name) const;
   void save(const std::string& name, const Entry& entry) const;  // Throws Error.
 
+  // What was fetched from a hub, by a text that says all of what it is. Saving throws Error.
+  std::optional<std::string> load_download(const std::string& key) const;
+  void save_download(const std::string& key, std::string_view bytes) const;
+
   // Waits for whoever is making this entry, and keeps others waiting until the result is closed.
   // It gives up after `patience` seconds, or at once where there can be no lock: that costs only
   // a second inspection.
@@ -32,6 +36,9 @@ class Store {
     std::uint64_t bytes = 0;
     std::int64_t modified = 0;  // Seconds since the epoch.
     bool is_draft = false;      // Being written, or left by a killed process.
+    bool is_download = false;
+
+    bool is_entry() const { return !is_draft && !is_download; }
   };
   std::vector<File> files() const;  // archreg's own only, oldest first.
 

@@ -1,5 +1,6 @@
 #include "registry/client/answer.hpp"
 
+#include <array>
 #include <mutex>
 #include <nlohmann/json.hpp>
 
@@ -65,6 +66,16 @@ const Json* deciding(const archreg_answer* answer, const char* field) {
 const Json* capability_of(const archreg_answer* answer, const char* name) {
   return child(deciding(answer, "capabilities"), name);
 }
+
+// A caller in C can pass any number for an enum.
+template <typename Names>
+const Json* rehearsed(const archreg_answer* answer, const char* part, const Names& names,
+                      std::size_t index) {
+  return child(child(deciding(answer, "rehearsal"), part),
+               index < names.size() ? names.at(index) : nullptr);
+}
+
+constexpr std::array stage_names{"config", "tokenizer", "build", "weights"};
 
 template <typename T>
 bool read_value(const Json* found, bool (Json::*has_type)() const noexcept, T* value) {
@@ -167,4 +178,28 @@ const char* archreg_answer_get_string(const archreg_answer* answer, const char* 
 const char* archreg_answer_get_item(const archreg_answer* answer, const char* capability,
                                     size_t index) {
   return text(item(capability_of(answer, capability), index));
+}
+
+archreg_stage_state archreg_answer_stage(const archreg_answer* answer, archreg_stage stage) {
+  const char* state = text(rehearsed(answer, "stages", stage_names, stage));
+  if (state == nullptr) return ARCHREG_STATE_NOT_REHEARSED;
+  if (is(state, "passed")) return ARCHREG_STATE_PASSED;
+  if (is(state, "warned")) return ARCHREG_STATE_WARNED;
+  if (is(state, "failed")) return ARCHREG_STATE_FAILED;
+  return is(state, "skipped") ? ARCHREG_STATE_SKIPPED : ARCHREG_STATE_NOT_JUDGED;
+}
+
+const char* archreg_answer_stage_reason(const archreg_answer* answer, archreg_stage stage) {
+  return text(rehearsed(answer, "reasons", stage_names, stage));
+}
+
+bool archreg_answer_get_memory(const archreg_answer* answer, archreg_memory_figure figure,
+                               uint64_t* value) {
+  constexpr std::array names{"weights_bytes", "kv_bytes_per_token", "kv_bytes", "context_length",
+                             "devices"};
+  return read_value(rehearsed(answer, "memory", names, figure), &Json::is_number_unsigned, value);
+}
+
+const char* archreg_answer_device(const archreg_answer* answer) {
+  return text(child(deciding(answer, "rehearsal"), "device"));
 }

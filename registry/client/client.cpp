@@ -32,9 +32,15 @@ Strings strings_from(const char* const* list) {
 }
 
 // A caller built against an older header has a shorter struct.
+template <typename Struct>
+Struct whole(const Struct* given) {
+  Struct copy{};
+  if (given != nullptr) std::memcpy(&copy, given, std::min(given->size, sizeof copy));
+  return copy;
+}
+
 Call call_from(const archreg_request* given) {
-  archreg_request request{};
-  if (given != nullptr) std::memcpy(&request, given, std::min(given->size, sizeof request));
+  const archreg_request request = whole(given);
   Call call{strings_from(request.require), request.plugin != nullptr ? request.plugin : ""};
   if (request.cancel != nullptr) call.cancel = request.cancel->event.get();
   return call;
@@ -62,7 +68,19 @@ struct archreg_client {
     Strings arguments = arguments_for("check", call);
     arguments.insert(arguments.end(),
                      {"--depth", "architecture", "--", model == "-" ? "./-" : model});
-    return program_.run(arguments, call.cancel);
+    return one_verdict(program_.run(arguments, call.cancel), model);
+  }
+
+  std::string rehearse(const std::string& model, const archreg_launch& launch,
+                       const Call& call) const {
+    Strings arguments = arguments_for("check", call);
+    if (launch.device != nullptr && *launch.device != '\0')
+      arguments.push_back(std::string("--device=") + launch.device);
+    if (launch.memory_budget != 0)
+      arguments.push_back("--memory-budget=" + std::to_string(launch.memory_budget) + "B");
+    arguments.insert(arguments.end(), {model.starts_with('-') ? "./" + model : model, "--"});
+    std::ranges::move(strings_from(launch.arguments), std::back_inserter(arguments));
+    return one_verdict(program_.run(arguments, call.cancel), model);
   }
 
   std::string check_config(std::string_view config, Call call) {
@@ -87,6 +105,11 @@ struct archreg_client {
     std::unique_ptr<DaemonClient> daemon;  // Null to start the program for each call.
     std::string plugin;
   };
+
+  static std::string one_verdict(std::string printed, const std::string& model) {
+    if (!printed.starts_with(R"({"schema":1,"models":)")) return printed;
+    throw UsageError(model + " holds several GGUFs; add :QUANT to choose one");
+  }
 
   Strings arguments_for(const std::string& command, const Call& call) const {
     Strings arguments{command, "--json"};
@@ -191,6 +214,13 @@ archreg_answer* archreg_check_config(archreg_client* client, const char* config,
                                      const archreg_request* request) {
   return guarded(client, [&] {
     return client->check_config({config, config != nullptr ? size : 0}, call_from(request));
+  });
+}
+
+archreg_answer* archreg_rehearse(archreg_client* client, const char* model,
+                                 const archreg_launch* launch, const archreg_request* request) {
+  return guarded(client, [&] {
+    return client->rehearse(model != nullptr ? model : "", whole(launch), call_from(request));
   });
 }
 

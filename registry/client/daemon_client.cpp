@@ -100,9 +100,10 @@ HttpReply DaemonClient::send(const DaemonRequest& request, int cancel) {
 
 std::string DaemonClient::answer(const DaemonRequest& request, int cancel,
                                  const ProgressHandler& on_progress) {
-  for (auto pause = 2ms;; pause = std::min(pause * 2, 200ms)) {
+  const auto start = std::chrono::steady_clock::now();
+  while (true) {
     HttpReply reply = send(request, cancel);
-    if (reply.status == 200) return std::move(reply.body);
+    if (reply.status == 200 || reply.status == 202) return std::move(reply.body);
     const Json problem = parse_json(reply.body).value_or(Json());
     const bool has_detail = problem.contains("detail") && problem["detail"].is_string();
     const std::string detail =
@@ -112,7 +113,10 @@ std::string DaemonClient::answer(const DaemonRequest& request, int cancel,
       throw Error("the daemon at " + server_ + " replied: " + detail);
     }
     if (on_progress) on_progress(detail);
-    wait_until_ready(-1, 0, cancel, pause);
+    // The pauses add at most a twentieth to the wait.
+    const auto waited =
+        std::chrono::ceil<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start);
+    wait_until_ready(-1, 0, cancel, std::clamp(waited / 20, 2ms, 200ms));
   }
 }
 

@@ -50,6 +50,9 @@ DaemonRequest list_request(const std::string& plugin);
 DaemonRequest check_request(std::string config, const std::string& format,
                             const Strings& required_capabilities, const std::string& plugin);
 
+// A daemon's messages name the folder of a model that was sent to it so.
+inline std::string label_of_sent_model(const std::string& name) { return "sent://" + name; }
+
 // The token in a file, less the white space around it. Throws UsageError.
 std::string read_token(const std::string& path);
 

@@ -28,7 +28,7 @@ void check_size(const ModelFile& file, const GgufHeader& header) {
 }
 
 // llama.cpp starts at the first shard, and finds the others by its name.
-void check_shards(const ModelFile& file, const GgufHeader& header) {
+void check_shards(const ModelFile& file, const GgufHeader& header, Model& model) {
   const std::uint64_t count = setting(header.numbers, "split.count");
   if (count <= 1) return;
   const auto name = ShardName::parse(file.path());
@@ -58,6 +58,7 @@ void check_shards(const ModelFile& file, const GgufHeader& header) {
       throw_incomplete(shard.path(), fmt::format("is not shard {}, though named so", number));
     }
     tensors += own.tensor_count;
+    model.size_bytes += shard.size();
   }
   const std::uint64_t stated = setting(header.numbers, "split.tensors.count");
   if (stated != 0 && stated != tensors) {
@@ -89,6 +90,7 @@ void reject_other_artifact(const std::string& path, const GgufHeader& header) {
 
 void read_gguf(const ModelFile& file, Model& model) {
   model.format = "gguf";
+  model.size_bytes = file.size();
   GgufHeader header;
   const auto learn_architecture = [&] {
     const std::string name = setting(header.texts, "general.architecture");
@@ -103,7 +105,7 @@ void read_gguf(const ModelFile& file, Model& model) {
   learn_architecture();
   reject_other_artifact(file.path(), header);
   check_size(file, header);
-  check_shards(file, header);
+  check_shards(file, header, model);
   if (!header.texts.contains("general.architecture")) {
     throw_invalid(file.path(), "has no general.architecture, so no engine can tell what it is",
                   "Convert the model again, or download another file of it.",

@@ -5,7 +5,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "registry/model/gguf_choice.hpp"
 #include "registry/model/hub_cache.hpp"
+#include "registry/model/ollama_store.hpp"
 #include "registry/model/problem.hpp"
 #include "registry/model/readers.hpp"
 #include "support/error.hpp"
@@ -13,8 +15,6 @@
 
 namespace archreg {
 namespace {
-
-bool is_gguf_name(const std::string& name) { return lower_case(name).ends_with(".gguf"); }
 
 void read_config_file(const ModelFile& file, Model& model) {
   read_config(file.read_all(largest_config), file.path(), model);
@@ -37,23 +37,6 @@ std::string config_among(const std::string& folder, const Strings& names) {
     if (has(names, name)) return name;
   }
   return {};
-}
-
-// One file for each model: neither its later shards nor its projector, unless that is all there is.
-Strings gguf_models_among(const Strings& names) {
-  Strings models;
-  Strings others;
-  for (const std::string& name : names) {
-    if (!is_gguf_name(name) || name.starts_with('.')) continue;
-    const auto shard = ShardName::parse(name);
-    if (contains_any(lower_case(name), {"mmproj", "imatrix"})) {
-      others.push_back(name);
-    } else {
-      add_once(models, shard ? shard->sibling(1) : name);
-    }
-  }
-  if (models.empty() && !others.empty()) models.push_back(others.front());
-  return models;
 }
 
 // Engines pick these files for themselves, so a problem in one is only a flaw.
@@ -83,9 +66,8 @@ void read_folder(const std::string& folder, Model& model) {
   if (!names) throw UsageError("cannot read " + folder + ": " + error_text(errno));
   const bool has_weights = std::ranges::any_of(*names, is_weights_name);
   const std::string config = config_among(folder, *names);
-  // GGUF repositories often hold a token config.json.
-  if (const Strings ggufs = gguf_models_among(*names);
-      !ggufs.empty() && (config.empty() || !has_weights)) {
+  if (is_gguf_folder(*names)) {
+    const Strings ggufs = gguf_models_among(folder, *names);
     if (ggufs.size() > 1) {
       throw UsageError(
           fmt::format("{} holds several models; give one of {}", folder, join(ggufs, ", ")));
@@ -156,12 +138,13 @@ std::optional<Diagnosis> problem_of_weights_file(const std::string& path) {
 
 Model read_model(const std::string& name, const Environment& environment) {
   if (name.empty()) throw UsageError("the model's name is empty");
+  if (is_ollama_name(name)) return read_ollama_model(name, environment);
   if (!exists(name) && errno == EACCES) {
     throw UsageError("cannot read " + name + ": " + error_text(EACCES));
   }
   std::string path = exists(name) ? absolute_path(name) : find_in_hub_cache(name, environment);
   if (file_name(path).starts_with("models--") && is_folder(path + "/snapshots")) {
-    path = snapshot_of(path, "main");
+    path = model_in_snapshot(snapshot_of(path, "main"), "", name);
   }
   return model_from([&](Model& model) {
     model.path = path;

@@ -20,6 +20,8 @@ struct Model {
   std::string format;  // huggingface, mistral, gguf, peft or diffusers; empty if unknown.
   Strings architectures;
   std::string model_type;
+  std::string commit;            // Of a model that was read from a hub.
+  std::uint64_t size_bytes = 0;  // Of a GGUF, with its other shards.
 
   std::string implied_architecture;  // For a format that states none.
   bool has_remote_code = false;
@@ -35,7 +37,7 @@ struct Model {
   bool can_be_rehearsed() const { return !problem || std::ranges::any_of(flaws, &Flaw::is_fatal); }
 };
 
-// `name` is a file, a folder, or a name in the local hub cache. Throws UsageError if it is none of
+// `name` is a file, a folder, or a name in a local store. Throws UsageError if it is none of
 // those, cannot be read, or stands for several models.
 class Environment;
 Model read_model(const std::string& name, const Environment& environment);

@@ -29,7 +29,9 @@ ModelFile::ModelFile(std::string path)
 }
 
 std::string ModelFile::read(std::uint64_t offset, std::size_t count) const {
-  std::string bytes(std::min<std::uint64_t>(count, size_ - std::min(offset, size_)), '\0');
+  count = std::min<std::uint64_t>(count, size_ - std::min(offset, size_));
+  if (source_ && count > 0) return source_(offset, count);
+  std::string bytes(count, '\0');
   for (std::size_t done = 0; done < bytes.size();) {
     const ssize_t got = TEMP_FAILURE_RETRY(pread(
         descriptor_.get(), &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done)));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,6 +16,12 @@ class ModelFile {
  public:
   // Throws ModelProblem if it is missing or no regular file, and UsageError if it is unreadable.
   explicit ModelFile(std::string path);
+
+  // A file that is elsewhere. `source` is asked only for bytes that the file has, and gives them
+  // all.
+  using Source = std::function<std::string(std::uint64_t offset, std::size_t count)>;
+  ModelFile(std::string path, std::uint64_t size, Source source)
+      : path_(std::move(path)), size_(size), source_(std::move(source)) {}
 
   const std::string& path() const { return path_; }
   std::uint64_t size() const { return size_; }
@@ -32,6 +39,7 @@ class ModelFile {
   std::string path_;
   Descriptor descriptor_;
   std::uint64_t size_ = 0;
+  Source source_;
 };
 
 // Throws ModelProblem if `start` begins a Git LFS pointer or a web page.

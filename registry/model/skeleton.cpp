@@ -16,10 +16,6 @@ namespace archreg {
 namespace {
 
 constexpr std::uint64_t largest_small_file = 256 << 20;
-constexpr std::size_t deepest_subfolder = 2;
-// A subfolder with more names than this holds a data set, and no part of the model.
-constexpr std::size_t most_names_in_subfolder = 1000;
-constexpr std::size_t most_skeleton_files = 100'000;
 constexpr std::size_t telling_bytes = 256;  // These show a pointer, a page or a wrong format.
 
 bool has_extension(const std::string& name, std::initializer_list<std::string_view> extensions) {
@@ -51,36 +47,23 @@ void mark_pickle(const ModelFile& file, SkeletonFile& kept) {
   kept.head.resize(std::min<std::uint64_t>(kept.head.size(), kept.size));
 }
 
-// Configs and tokenizers are text, but for SentencePiece's files. Notes and data sets are not read
-// by engines, and would only make the skeleton larger.
-bool is_small_file(const ModelFile& file, const std::string& name) {
-  if (file.size() > largest_small_file ||
-      has_extension(name, {".md", ".jsonl", ".csv", ".log", ".svg", ".ipynb", ".pdf", ".html"})) {
-    return false;
-  }
-  return has_extension(name, {".json", ".txt", ".spm", ".model"}) || contains(name, ".model.v") ||
-         !contains(file.read(0, 4 << 10), std::string(1, '\0'));
+// No engine reads notes, data sets, media or other frameworks' weights.
+bool is_never_read(const std::string& name) {
+  return has_extension(name,
+                       {".md",   ".jsonl", ".csv",  ".log",       ".svg", ".ipynb",   ".pdf",
+                        ".html", ".png",   ".jpg",  ".jpeg",      ".gif", ".webp",    ".wav",
+                        ".mp3",  ".mp4",   ".onnx", ".onnx_data", ".h5",  ".msgpack", ".tflite"});
+}
+
+// A trainer's checkpoints are models of their own.
+bool is_left_out(const std::string& name, bool is_of_folder) {
+  return name.starts_with('.') || has_extension(name, {".pyc", ".so", "__pycache__"}) ||
+         (is_of_folder && name.starts_with("checkpoint-"));
 }
 
 SkeletonFile read_skeleton_file(const std::string& path, ModelCode code) {
   if (access(path.c_str(), R_OK) != 0) return {.kind = SkeletonFile::Kind::broken_link};
-  const std::string name = lower_case(file_name(path));
-  const ModelFile file(path);
-  SkeletonFile kept{.size = file.size()};
-  if (name.ends_with(".py")) {
-    kept.kind = SkeletonFile::Kind::code;
-    if (code == ModelCode::trusted) kept.head = file.read(0, largest_small_file);
-    kept.size = kept.head.size();
-  } else if (name.ends_with(".safetensors")) {
-    kept.head = file.read(0, safetensors_header_end(file).value_or(telling_bytes));
-  } else if (name.ends_with(".gguf") || file.read(0, 4) == "GGUF") {
-    kept.head = gguf_head(file);
-  } else if (is_pickle(file, name)) {
-    mark_pickle(file, kept);
-  } else if (is_small_file(file, name)) {
-    kept.head = file.read(0, file.size());
-  }
-  return kept;
+  return skeleton_file_of(ModelFile(path), code);
 }
 
 class SkeletonMaker {
@@ -120,10 +103,9 @@ class SkeletonMaker {
 
   void add_all(const std::string& below, const Strings& names, std::size_t depth) {
     for (const std::string& name : names) {
-      if (name.starts_with('.') || has_extension(name, {".pyc", ".so", "__pycache__"})) continue;
       const std::string path = skeleton_.root + "/" + below + name;
-      // A trainer's checkpoints are models of their own.
-      if (is_folder(path) && depth < deepest_subfolder && !name.starts_with("checkpoint-")) {
+      if (is_left_out(name, is_folder(path))) continue;
+      if (is_folder(path) && depth < deepest_subfolder) {
         const Strings inner = list_folder(path).value_or(Strings{});
         if (inner.size() <= most_names_in_subfolder) add_all(below + name + "/", inner, depth + 1);
       } else if (is_regular_file(path) || access(path.c_str(), F_OK) != 0) {
@@ -157,6 +139,45 @@ void write_skeleton_file(const SkeletonFile& file, const std::string& path) {
 }
 
 }  // namespace
+
+bool belongs_in_skeleton(const std::string& path) {
+  const Strings parts = split(path, "/");
+  return parts.size() <= deepest_subfolder + 1 &&
+         std::ranges::none_of(parts, [&](const std::string& part) {
+           return is_left_out(part, &part != &parts.back());
+         });
+}
+
+bool is_kept_whole(const std::string& path, std::uint64_t size) {
+  const std::string name = lower_case(file_name(path));
+  return size <= largest_small_file &&
+         (has_extension(name, {".json", ".txt", ".spm", ".model"}) || contains(name, ".model.v"));
+}
+
+SkeletonFile skeleton_file_of(const ModelFile& file, ModelCode code) {
+  const std::string name = lower_case(file_name(file.path()));
+  SkeletonFile kept{.size = file.size()};
+  if (is_never_read(name)) return kept;
+  // Configs and tokenizers are text, but for SentencePiece's files.
+  const auto is_small_text = [&] {
+    return file.size() <= largest_small_file &&
+           !contains(file.read(0, 4 << 10), std::string(1, '\0'));
+  };
+  if (name.ends_with(".py")) {
+    kept.kind = SkeletonFile::Kind::code;
+    if (code == ModelCode::trusted) kept.head = file.read(0, largest_small_file);
+    kept.size = kept.head.size();
+  } else if (name.ends_with(".safetensors")) {
+    kept.head = file.read(0, safetensors_header_end(file).value_or(telling_bytes));
+  } else if (name.ends_with(".gguf") || file.read(0, 4) == "GGUF") {
+    kept.head = gguf_head(file);
+  } else if (is_pickle(file, name)) {
+    mark_pickle(file, kept);
+  } else if (is_kept_whole(name, file.size()) || is_small_text()) {
+    kept.head = file.read(0, file.size());
+  }
+  return kept;
+}
 
 Skeleton skeleton_at(const std::string& folder_or_gguf, ModelCode code) {
   if (is_folder(folder_or_gguf)) return SkeletonMaker(folder_or_gguf, code).of_folder();

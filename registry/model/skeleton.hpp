@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "registry/model/model.hpp"
+#include "registry/model/model_file.hpp"
 
 namespace archreg {
 
@@ -29,12 +30,22 @@ struct Skeleton {
 };
 
 inline constexpr std::uint64_t largest_skeleton = 1 << 30;
+inline constexpr std::size_t most_skeleton_files = 100'000;
+inline constexpr std::size_t deepest_subfolder = 2;
+// A subfolder with more names than this holds a data set, and no part of the model.
+inline constexpr std::size_t most_names_in_subfolder = 1000;
 
 enum class ModelCode { left_out, trusted };
 
 // These two throw UsageError if the folder cannot be read, or the skeleton would be over the limit.
 Skeleton skeleton_of(const Model& model, ModelCode code);
 Skeleton skeleton_at(const std::string& folder_or_gguf, ModelCode code);
+
+// These three are the rules for one file, for a model that is in no folder. `path` is relative to
+// it.
+bool belongs_in_skeleton(const std::string& path);
+bool is_kept_whole(const std::string& path, std::uint64_t size);  // As far as a name can tell.
+SkeletonFile skeleton_file_of(const ModelFile& file, ModelCode code);
 
 // Writes the files into a new folder. Code that was left out becomes an empty file if
 // `marks_code`, and is otherwise absent. Throws ScratchError.

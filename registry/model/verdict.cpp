@@ -233,11 +233,14 @@ Answer judge_model(const Model& model, const Question& terms, const Catalog& cat
 }
 
 Json model_json(const Model& model) {
-  return {{"path", text_or_null(model.path)},
-          {"format", text_or_null(model.format)},
-          {"architectures", model.architectures},
-          {"model_type", text_or_null(model.model_type)},
-          {"notes", model.notes}};
+  Json json{{"path", text_or_null(model.path)},
+            {"format", text_or_null(model.format)},
+            {"architectures", model.architectures},
+            {"model_type", text_or_null(model.model_type)},
+            {"notes", model.notes}};
+  if (!model.commit.empty()) json["commit"] = model.commit;
+  if (model.size_bytes != 0) json["size_bytes"] = model.size_bytes;
+  return json;
 }
 
 Json verdict_json(const Model& model, const Answer& answer) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "registry/model/hub_cache.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 
@@ -75,9 +76,30 @@ std::string take_positional_model(Strings& words) {
   return {};
 }
 
-void take_model(Strings words, Launch& launch) {
+// Of several cached GGUFs, the engine takes the usual one.
+std::string take_hub_model(Strings& words, const LaunchSyntax& syntax,
+                           const Environment& environment) {
+  std::string name = take_option(words, syntax.hub_options);
+  const std::string file = take_option(words, syntax.hub_file_options);
+  if (name.empty()) return name;
+  if (!file.empty()) return name.substr(0, name.find(':')) + ":" + file;
+  if (contains(name, ":") || syntax.usual_quant.empty()) return name;
+  try {
+    find_in_hub_cache(name + ":" + syntax.usual_quant, environment);
+    return name + ":" + syntax.usual_quant;
+  } catch (const UsageError&) {
+    return name;
+  }
+}
+
+void take_model(Strings words, Environment environment, Launch& launch) {
   const LaunchSyntax& syntax = launch.manifest->launch;
   launch.model = take_option(words, syntax.model_options);
+  for (const auto& [name, value] : Environment(launch.variables)) environment.set(name, value);
+  if (std::string name = take_hub_model(words, syntax, environment); !name.empty()) {
+    launch.model = std::move(name);
+    launch.names_repository = true;
+  }
   if (launch.model.empty() && (!syntax.subcommands.empty() || syntax.model_options.empty())) {
     launch.model = take_positional_model(words);
   }
@@ -90,7 +112,8 @@ void take_model(Strings words, Launch& launch) {
 
 }  // namespace
 
-Launch parse_launch(const Strings& words, const Manifests& adapters) {
+Launch parse_launch(const Strings& words, const Manifests& adapters,
+                    const Environment& environment) {
   Launch launch;
   Strings rest = words;
   while (rest.size() > 1 && (is_assignment(rest[0]) || has({"env", "exec"}, rest[0]))) {
@@ -106,7 +129,7 @@ Launch parse_launch(const Strings& words, const Manifests& adapters) {
     throw UsageError(fmt::format("archreg rehearses only '{} {}'", file_name(launch.program),
                                  join(syntax.subcommands, "' and '")));
   }
-  take_model(rest, launch);
+  take_model(rest, environment, launch);
   if (launch.model.empty()) {
     throw UsageError(fmt::format(
         "the launch names no local model; put it {}, or use 'archreg check MODEL -- ARGUMENT...'",

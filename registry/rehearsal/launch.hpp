@@ -1,6 +1,7 @@
 #pragma once
 
 #include "inspector/engine/manifest.hpp"
+#include "support/environment.hpp"
 
 namespace archreg {
 
@@ -10,10 +11,12 @@ struct Launch {
   std::string program;  // The engine's own, or an interpreter.
   Strings variables;    // The NAME=VALUE words that stood before the program.
   std::string model;
-  Strings arguments;  // All the others, for the engine's own parser.
+  bool names_repository = false;  // The engine itself finds a GGUF in it.
+  Strings arguments;              // All the others, for the engine's own parser.
 };
 
 // Throws UsageError if no adapter knows the program, or the line names no model.
-Launch parse_launch(const Strings& words, const Manifests& adapters);
+Launch parse_launch(const Strings& words, const Manifests& adapters,
+                    const Environment& environment);
 
 }  // namespace archreg

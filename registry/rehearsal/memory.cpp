@@ -48,6 +48,8 @@ std::string what_would_fit(const MemoryNeed& memory, std::uint64_t weights, std:
 
 }  // namespace
 
+std::uint64_t memory_budget(const RehearsalTerms& terms) { return budget_for({}, terms).bytes; }
+
 std::optional<Diagnosis> check_memory(const Rehearsal& rehearsal, const RehearsalTerms& terms) {
   const MemoryNeed& memory = rehearsal.memory;
   if (!memory.weights_bytes) return std::nullopt;

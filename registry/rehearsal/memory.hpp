@@ -9,4 +9,7 @@ namespace archreg {
 // warning where the user has set no budget and named no device.
 std::optional<Diagnosis> check_memory(const Rehearsal& rehearsal, const RehearsalTerms& terms);
 
+// The memory that the terms give each device, or else this host's.
+std::uint64_t memory_budget(const RehearsalTerms& terms);
+
 }  // namespace archreg

@@ -20,19 +20,21 @@ bool is_worth_rehearsing(const Result& result, const Model& model) {
 
 }  // namespace
 
-ModelChecker::ModelChecker(Registry& registry, Question question, RehearsalTerms terms,
-                           Registry::ProgressHandler on_progress)
+ModelChecker::ModelChecker(Registry& registry, std::vector<Plugin> plugins, Question question,
+                           RehearsalTerms terms, Registry::RehearsalMeans means)
     : registry_(registry),
+      plugins_(std::move(plugins)),
       question_(std::move(question)),
       terms_(std::move(terms)),
-      on_progress_(std::move(on_progress)),
-      plugins_(registry.checked_plugins()) {}
+      means_(std::move(means)) {}
 
 std::vector<Json> ModelChecker::check(std::vector<Candidate> candidates) {
+  grounds_.clear();
   std::vector<Case> cases;
   for (Candidate& candidate : candidates) {
     Case& each = cases.emplace_back(Case{std::move(candidate.model)});
     if (!candidate.skeleton) continue;
+    each.model.problem.reset();  // It stays among the flaws.
     each.plan.emplace(std::move(*candidate.skeleton), terms_, registry_.cache().hasher(),
                       registry_.inspector().worker_environment());
   }
@@ -46,6 +48,7 @@ std::vector<Json> ModelChecker::check(std::vector<Candidate> candidates) {
   std::vector<Json> verdicts;
   verdicts.reserve(cases.size());
   for (Case& each : cases) verdicts.push_back(verdict_on(each));
+  scratch_.reset();
   registry_.tidy_up();
   return verdicts;
 }
@@ -70,7 +73,10 @@ void ModelChecker::rehearse(const Plugin& plugin, const std::vector<Case*>& case
   }
   std::vector<PluginState> states;
   try {
-    states = registry_.rehearse(plugin, orders, on_progress_);
+    for (Registry::CachedInspection& result : registry_.rehearse(plugin, orders, means_)) {
+      states.push_back(result.state(plugin));
+      grounds_.push_back(std::move(result.entry));
+    }
   } catch (const ScratchError& error) {
     // A container with a read-only root still gets the answer about the architecture.
     for (Case* each : cases) each->rehearsals[plugin.id] = Rehearsal::unjudged(error.what());
@@ -106,7 +112,8 @@ Catalog ModelChecker::catalog_for(Case& each, const Requests& requests) {
   std::vector<Plugin> others;
   std::ranges::copy_if(plugins_, std::back_inserter(others),
                        [&](const Plugin& plugin) { return !each.states.contains(plugin.id); });
-  const Catalog scanned = registry_.scan(others, requests, each.model.format, on_progress_);
+  const Catalog scanned =
+      registry_.scan(others, requests, each.model.format, means_.on_progress, means_.stop);
   std::vector<PluginState> states;
   for (const Plugin& plugin : plugins_) {
     const auto own = each.states.find(plugin.id);

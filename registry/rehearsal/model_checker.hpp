@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "registry/model/candidate.hpp"
 #include "registry/registry.hpp"
 #include "registry/rehearsal/load_verdict.hpp"
 #include "support/json.hpp"
@@ -9,24 +10,21 @@
 
 namespace archreg {
 
-// A model, with the skeleton to rehearse on. One without a skeleton is judged by its name alone.
-struct Candidate {
-  Model model;
-  std::optional<Skeleton> skeleton;
-};
-
 // Answers `check` in this process: it asks about each model's names, and rehearses its load.
 class ModelChecker {
  public:
-  // `question` holds the required capabilities and the plugin.
-  ModelChecker(Registry& registry, Question question, RehearsalTerms terms,
-               Registry::ProgressHandler on_progress);
+  // `question` holds the required capabilities.
+  ModelChecker(Registry& registry, std::vector<Plugin> plugins, Question question,
+               RehearsalTerms terms, Registry::RehearsalMeans means);
 
   // One verdict for each candidate. An engine that is slow to start is started once for them all.
   std::vector<Json> check(std::vector<Candidate> candidates);
 
   // This says why answers could not be cached; it is empty if they were.
   const std::string& cache_warning() const { return cache_warning_; }
+
+  // The last verdicts stand for as long as these are fresh.
+  std::vector<Entry>& grounds() { return grounds_; }
 
  private:
   struct Case {
@@ -43,10 +41,11 @@ class ModelChecker {
   Json verdict_on(Case& each);
 
   Registry& registry_;
+  std::vector<Plugin> plugins_;
   Question question_;
   RehearsalTerms terms_;
-  Registry::ProgressHandler on_progress_;
-  std::vector<Plugin> plugins_;
+  Registry::RehearsalMeans means_;
+  std::vector<Entry> grounds_;
   std::optional<ScratchFolder> scratch_;
   std::size_t skeletons_written_ = 0;
   std::string cache_warning_;

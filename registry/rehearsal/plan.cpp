@@ -108,12 +108,10 @@ std::string RehearsalPlan::look_at(const std::string& text, const Environment& e
 
 Rehearse RehearsalPlan::write_to(const std::string& folder,
                                  const std::string& writable_folder) const {
-  Rehearse request{.key = key_,
-                   .scratch = writable_folder,
-                   .trusts_remote_code = terms_.code == ModelCode::trusted,
-                   .gpu = terms_.gpu.value_or(usual_gpu()),
-                   .is_gpu_given = terms_.gpu.has_value(),
-                   .named_files = named_files_};
+  Rehearse request = terms_.setup();
+  request.key = key_;
+  request.scratch = writable_folder;
+  request.named_files = named_files_;
   // The copy keeps the folder's name, from which engines sometimes draw conclusions.
   const auto write = [&](const Skeleton& skeleton) {
     const std::string name = file_name(skeleton.root);

@@ -15,6 +15,14 @@ struct RehearsalTerms {
   std::optional<Gpu> gpu;
   std::optional<std::uint64_t> memory_budget;
   ModelCode code = ModelCode::left_out;
+
+  // The part of a request that an engine is told before it is imported.
+  Rehearse setup() const {
+    return {.trusts_remote_code = code == ModelCode::trusted,
+            .gpu = gpu.value_or(usual_gpu()),
+            .is_gpu_given = gpu.has_value()};
+  }
+  bool operator==(const RehearsalTerms&) const = default;
 };
 
 // All that the rehearsal of one model depends on, but for the engine. It is held in memory, and

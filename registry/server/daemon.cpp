@@ -69,7 +69,7 @@ void run_daemon(const std::function<Settings()>& load_settings, const Installati
   };
   const auto report_state = [&] {
     const auto settled = service.settled();
-    const std::string now = readiness_in_words(settled.get(), service.settings());
+    const std::string now = readiness_in_words(service.readiness_checks());
     if (settled && std::exchange(readiness, now) != now) {
       log_event(now == "ready" ? LogLevel::info : LogLevel::warning, "readiness", {{"state", now}});
     }

@@ -2,25 +2,19 @@
 
 #include <fmt/format.h>
 
-#include "support/error.hpp"
 #include "support/printable.hpp"
 
 namespace archreg {
 namespace {
 
-struct Check {
-  std::string name;
-  std::string failure;  // Empty if it passes.
-};
-
 HttpResponse report(const HttpRequest& request, std::string_view probe,
-                    const std::vector<Check>& checks) {
+                    const RequirementStates& checks) {
   const Parameters parameters(request, {"verbose", "exclude"});
   const Strings excluded = split(join(parameters.all("exclude"), ","), ",");
   Strings unknown = excluded;
   std::string lines;
   bool passes = true;
-  for (const Check& check : checks) {
+  for (const RequirementState& check : checks) {
     const std::string name = printable(check.name);
     std::erase(unknown, check.name);
     if (has(excluded, check.name)) {
@@ -40,43 +34,17 @@ HttpResponse report(const HttpRequest& request, std::string_view probe,
           "text/plain; charset=utf-8"};
 }
 
-std::string why_unmet(const Catalog* catalog, const Requirement& requirement) {
-  if (catalog == nullptr) return "not inspected yet";
-  try {
-    const Answer answer =
-        catalog->answer({requirement.architecture, requirement.capabilities, requirement.plugin});
-    if (answer.status == Status::supported) return "";
-    if (answer.waiting_for != nullptr) return "not inspected yet";
-    const std::string status(name_of(answer.status));
-    return answer.diagnosis ? fmt::format("{} ({})", status, name_of(answer.diagnosis->cause))
-                            : status;
-  } catch (const UsageError&) {
-    return "there is no such plugin";
-  }
-}
-
-std::vector<Check> readiness_checks(const Catalog* settled, const Settings& settings) {
-  std::vector<Check> checks{{"ping"}, {"first-scan", settled ? "" : "it is still running"}};
-  for (const Requirement& requirement : settings.require_architectures) {
-    std::string name = "architecture:" + requirement.architecture;
-    if (!requirement.plugin.empty()) name += "@" + requirement.plugin;
-    checks.push_back({name, why_unmet(settled, requirement)});
-  }
-  return checks;
-}
-
 }  // namespace
 
 HttpResponse liveness(const HttpRequest& request) { return report(request, "livez", {{"ping"}}); }
 
-HttpResponse readiness(const HttpRequest& request, const Catalog* settled,
-                       const Settings& settings) {
-  return report(request, "readyz", readiness_checks(settled, settings));
+HttpResponse readiness(const HttpRequest& request, const RequirementStates& checks) {
+  return report(request, "readyz", checks);
 }
 
-std::string readiness_in_words(const Catalog* settled, const Settings& settings) {
+std::string readiness_in_words(const RequirementStates& checks) {
   Strings reasons;
-  for (const Check& check : readiness_checks(settled, settings)) {
+  for (const RequirementState& check : checks) {
     if (!check.failure.empty()) reasons.push_back(check.name + ": " + check.failure);
   }
   return reasons.empty() ? "ready" : "not ready: " + join(reasons, "; ");

@@ -7,6 +7,7 @@
 
 #include "registry/catalog/answer_json.hpp"
 #include "registry/model/verdict.hpp"
+#include "registry/server/check_routes.hpp"
 #include "registry/server/probes.hpp"
 #include "registry/server/status_page.hpp"
 #include "support/error.hpp"
@@ -17,6 +18,7 @@ namespace {
 
 constexpr std::string_view architecture_path = "/v1/architectures/";
 constexpr std::string_view architecture_route = "/v1/architectures/{name}";
+constexpr std::string_view check_outcome_route = "/v1/checks/{id}";
 
 HttpResponse acknowledgement(unsigned status, const char* key, const char* value) {
   return {status, json_text({{"schema", json_schema}, {key, value}}) + "\n"};
@@ -38,6 +40,7 @@ const Routes::Route* Routes::find_route(std::string_view path) {
       Route{"GET", "/v1/architectures", answer, &Routes::architectures},
       Route{"GET", "/v1/plugins", answer, &Routes::plugins},
       Route{"POST", "/v1/check", answer, &Routes::check},
+      Route{"GET", check_outcome_route, control, &Routes::check_outcome},
       Route{"POST", "/v1/rescan", control, &Routes::rescan},
       Route{"POST", "/v1/profile/start", control, &Routes::start_profile},
       Route{"POST", "/v1/profile/stop", control, &Routes::stop_profile},
@@ -49,6 +52,7 @@ const Routes::Route* Routes::find_route(std::string_view path) {
       Route{"GET", "/", answer, &Routes::page},
   };
   if (path.starts_with(architecture_path)) path = architecture_route;
+  if (path.starts_with(check_outcome_path)) path = check_outcome_route;
   const auto* found = std::ranges::find(table, path, &Route::path);
   return found != table.end() ? found : nullptr;
 }
@@ -154,7 +158,12 @@ HttpResponse Routes::plugins(const HttpRequest& request) {
 }
 
 HttpResponse Routes::check(const HttpRequest& request) {
-  const Parameters parameters(request, {"plugin", "require", "format"});
+  if (asks_for_rehearsal(request)) {
+    if (auto refusal = service_.access().refusal(request, RouteKind::control))
+      return std::move(*refusal);
+    return submit_check(request, service_.checks());
+  }
+  const Parameters parameters(request, {"plugin", "require", "format", "depth"});
   const Question terms{"any", parameters.all("require"), parameters.last("plugin")};
   check_question(terms);
   Model model = read_model_config(std::string(request.body), "the request's body");
@@ -170,6 +179,10 @@ HttpResponse Routes::check(const HttpRequest& request) {
   note_interest(answer);
   if (answer.waiting_for != nullptr) return not_yet(answer.waiting_for);
   return answered(json_text(verdict_json(model, answer)), view);
+}
+
+HttpResponse Routes::check_outcome(const HttpRequest& request) {
+  return outcome_of_check(request, service_.checks());
 }
 
 HttpResponse Routes::rescan(const HttpRequest&) {
@@ -190,26 +203,27 @@ HttpResponse Routes::stop_profile(const HttpRequest&) {
 HttpResponse Routes::live(const HttpRequest& request) { return liveness(request); }
 
 HttpResponse Routes::ready(const HttpRequest& request) {
-  return readiness(request, service_.settled().get(), service_.settings());
+  return readiness(request, service_.readiness_checks());
 }
 
 HttpResponse Routes::metrics(const HttpRequest&) {
   const LiveCatalog::View view = service_.catalog().view();
-  const bool is_ready =
-      readiness_in_words(service_.settled().get(), service_.settings()) == "ready";
+  const bool is_ready = readiness_in_words(service_.readiness_checks()) == "ready";
   return {200, service_.metrics().text(view.current, is_ready, view.validated_at),
           "text/plain; version=0.0.4; charset=utf-8"};
 }
 
 HttpResponse Routes::version(const HttpRequest&) {
-  return acknowledgement(200, "version", ARCHREG_VERSION);
+  const Json document{{"schema", json_schema},
+                      {"version", ARCHREG_VERSION},
+                      {"keeps_warm", service_.checks() != nullptr}};
+  return {.body = json_text(document) + "\n"};
 }
 
 HttpResponse Routes::page(const HttpRequest& request) {
   const LiveCatalog::View view = service_.catalog().view();
-  return status_page(request, view.current.get(),
-                     readiness_in_words(service_.settled().get(), service_.settings()),
-                     time_text(view.validated_at));
+  return status_page(request, view.current.get(), service_.required(),
+                     readiness_in_words(service_.readiness_checks()), time_text(view.validated_at));
 }
 
 }  // namespace archreg

@@ -24,6 +24,7 @@ class Routes {
   HttpResponse architectures(const HttpRequest& request);
   HttpResponse plugins(const HttpRequest& request);
   HttpResponse check(const HttpRequest& request);
+  HttpResponse check_outcome(const HttpRequest& request);
   HttpResponse rescan(const HttpRequest& request);
   HttpResponse start_profile(const HttpRequest& request);
   HttpResponse stop_profile(const HttpRequest& request);

@@ -5,7 +5,9 @@
 #include <memory>
 
 #include "registry/server/access.hpp"
+#include "registry/server/check_queue.hpp"
 #include "registry/server/live_catalog.hpp"
+#include "registry/server/required_models.hpp"
 
 namespace archreg {
 
@@ -19,10 +21,13 @@ class Service {
   const Settings& settings() const { return registry_->settings(); }
   const Access& access() const { return *access_; }
   LiveCatalog& catalog() { return *catalog_; }
+  CheckQueue* checks() { return checks_.get(); }  // Null unless engines are kept warm.
   Metrics& metrics() { return metrics_; }
 
   // What readiness goes by. After new settings, the old verdicts stand until there are new ones.
   std::shared_ptr<const Catalog> settled();
+  RequirementStates required();          // The architectures and models in the settings.
+  RequirementStates readiness_checks();  // Those, and the daemon's own start.
 
  private:
   Metrics metrics_;
@@ -30,7 +35,10 @@ class Service {
   std::shared_ptr<Registry> registry_;
   std::optional<Access> access_;
   std::unique_ptr<LiveCatalog> catalog_;
+  std::unique_ptr<RequiredModels> models_;
+  std::unique_ptr<CheckQueue> checks_;
   std::shared_ptr<const Catalog> last_settled_;
+  bool has_warmed_up_ = false;
 };
 
 }  // namespace archreg

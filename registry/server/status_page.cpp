@@ -32,11 +32,7 @@ input,select,button{font:inherit;padding:.2rem .5rem}form{display:flex;flex-wrap
 .supported{color:var(--good)}.failed{color:var(--bad)}.undetermined,.pending{color:var(--doubt)}
 .unsupported,.skipped{color:var(--faint)})";
 
-std::string escape(std::string_view bytes) {
-  std::string text = replace_all(printable(bytes), "&", "&amp;");
-  text = replace_all(replace_all(std::move(text), "<", "&lt;"), ">", "&gt;");
-  return replace_all(std::move(text), "\"", "&quot;");
-}
+std::string escape(std::string_view bytes) { return as_markup(printable(bytes)); }
 
 std::string badge(std::string_view status) {
   return fmt::format("<span class={0}>{0}</span>", status);
@@ -196,6 +192,25 @@ class Page {
   std::vector<const PluginState*> columns_;  // None if there are too many.
 };
 
+std::string required_section(const RequirementStates& required) {
+  std::string rows;
+  for (const RequirementState& state : required) {
+    const std::size_t colon = state.name.find(':');
+    const char* look = state.failure.empty()             ? "supported"
+                       : state.failure.ends_with(" yet") ? "pending"
+                                                         : "failed";
+    rows += fmt::format("<tr><td>{}<td>{}<td class={}>{}<td>{}{}",
+                        escape(state.name.substr(colon + 1)), state.name.substr(0, colon), look,
+                        escape(state.failure.empty() ? "supported" : state.failure),
+                        escape(state.summary),
+                        state.remedy.empty() ? "" : " <b>Fix:</b> " + escape(state.remedy));
+  }
+  if (rows.empty()) return rows;
+  return "<h2>Required</h2><div class=wide><table "
+         "id=required><thead><tr><th>Name<th>Kind<th>Status<th>Why<tbody>" +
+         rows + "</table></div>";
+}
+
 std::string filter_form(const std::string& filter, const std::string& status) {
   std::string options = "<option value=\"\">any status";
   for (const char* each : {"supported", "failed", "undetermined", "unsupported", "pending"}) {
@@ -211,7 +226,8 @@ std::string filter_form(const std::string& filter, const std::string& status) {
 }  // namespace
 
 HttpResponse status_page(const HttpRequest& request, const Catalog* catalog,
-                         const std::string& readiness, const std::string& validated_at) {
+                         const RequirementStates& required, const std::string& readiness,
+                         const std::string& validated_at) {
   const Parameters parameters(request, {"filter", "status"});
   std::string body = "<p>Looking for plugins.";
   if (catalog != nullptr) {
@@ -226,7 +242,7 @@ HttpResponse status_page(const HttpRequest& request, const Catalog* catalog,
                       "href=data:,><style>{}</style><h1>archreg <span class=faint>{}</span></h1>"
                       "<p id=readiness class={}>{}{}\n",
                       style, ARCHREG_VERSION, readiness == "ready" ? "supported" : "failed",
-                      escape(readiness), body),
+                      escape(readiness), required_section(required) + body),
           "text/html; charset=utf-8",
           {{"Content-Security-Policy",
             "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; "

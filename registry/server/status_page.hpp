@@ -2,12 +2,14 @@
 
 #include "registry/catalog/catalog.hpp"
 #include "registry/server/http.hpp"
+#include "registry/server/requirement_state.hpp"
 
 namespace archreg {
 
 // One HTML page with no script and no outside asset. `catalog` is null before the plugins have been
 // found; `readiness` is the probe's verdict in words.
 HttpResponse status_page(const HttpRequest& request, const Catalog* catalog,
-                         const std::string& readiness, const std::string& validated_at);
+                         const RequirementStates& required, const std::string& readiness,
+                         const std::string& validated_at);
 
 }  // namespace archreg

@@ -110,9 +110,12 @@ Json changed_plugins(const Snapshot& before, const Snapshot& after) {
 }  // namespace
 
 Json difference_json(const Snapshot& before, const Snapshot& after) {
-  Json changes = Comparison(before, after).changes();
+  Json changes = model_changes(before, after);
+  for (Json& change : Comparison(before, after).changes()) changes.push_back(std::move(change));
   const bool has_loss =
-      std::ranges::any_of(changes, [](const Json& change) { return change["is_loss"] == true; });
+      std::stable_partition(changes.begin(), changes.end(), [](const Json& change) {
+        return change["is_loss"] == true;
+      }) != changes.begin();
   return {{"schema", json_schema},
           {"has_loss", has_loss},
           {"plugins", changed_plugins(before, after)},

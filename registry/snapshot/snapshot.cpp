@@ -21,6 +21,48 @@ const nlohmann::json& object_at(const nlohmann::json& holder, const char* key) {
   return holder[key];
 }
 
+Snapshot::Verdict verdict_from(const nlohmann::json& stored) {
+  return {stored.at("status"), stored.value("cause", ""),
+          stored.value("stages", nlohmann::json::object())};
+}
+
+nlohmann::json stored_verdict(const Snapshot::Verdict& verdict) {
+  nlohmann::json stored{{"status", verdict.status}};
+  if (!verdict.cause.empty()) stored["cause"] = verdict.cause;
+  if (!verdict.stages.empty()) stored["stages"] = verdict.stages;
+  return stored;
+}
+
+Snapshot::Model model_from(const nlohmann::json& stored) {
+  Snapshot::Model model{stored.at("name"),
+                        {stored.value("arguments", Strings{}), stored.value("device", ""),
+                         stored.value("memory_budget", std::uint64_t{0})},
+                        stored.value("architecture", ""),
+                        verdict_from(stored)};
+  for (const auto& [id, result] : object_at(stored, "results").items())
+    model.results[id] = verdict_from(result);
+  return model;
+}
+
+nlohmann::json stored_model(const Snapshot::Model& model) {
+  nlohmann::json stored = stored_verdict(model.verdict);
+  stored.update({{"name", model.name}, {"results", nlohmann::json::object()}});
+  if (!model.architecture.empty()) stored["architecture"] = model.architecture;
+  if (!model.launch.arguments.empty()) stored["arguments"] = model.launch.arguments;
+  if (!model.launch.device.empty()) stored["device"] = model.launch.device;
+  if (model.launch.memory_budget != 0) stored["memory_budget"] = model.launch.memory_budget;
+  for (const auto& [id, result] : model.results) stored["results"][id] = stored_verdict(result);
+  return stored;
+}
+
+// `holder` is an answer, or one of its results.
+Snapshot::Verdict verdict_in(const Json& holder) {
+  Snapshot::Verdict verdict{holder.at("status"), error_cause(holder)};
+  if (holder.contains("rehearsal")) verdict.stages = holder["rehearsal"].at("stages");
+  if (holder.at("diagnosis").is_object()) verdict.summary = holder["diagnosis"].at("summary");
+  return verdict;
+}
+
 Snapshot snapshot_from(const nlohmann::json& document) {
   Snapshot snapshot;
   for (const auto& [id, stored] : object_at(document, "plugins").items()) {
@@ -34,10 +76,24 @@ Snapshot snapshot_from(const nlohmann::json& document) {
       }
     }
   }
+  for (const nlohmann::json& stored : document.value("models", nlohmann::json::array())) {
+    snapshot.models.push_back(model_from(stored));
+  }
   return snapshot;
 }
 
 }  // namespace
+
+Snapshot::Model snapshot_of_model(std::string name, Snapshot::Launch launch, const Json& verdict) {
+  const Json& architecture = verdict.at("architecture");
+  Snapshot::Model model{std::move(name), std::move(launch),
+                        architecture.is_null() ? "" : architecture, verdict_in(verdict)};
+  for (const Json& result : verdict.at("results")) {
+    Snapshot::Verdict own = verdict_in(result);
+    if (own.cause != "other_format") model.results[result.at("plugin")] = std::move(own);
+  }
+  return model;
+}
 
 Snapshot snapshot_of_list(const Json& list) {
   Snapshot snapshot;
@@ -71,8 +127,10 @@ std::string snapshot_text(const Snapshot& snapshot) {
               : nlohmann::json{{"status", "failed"}, {"cause", architecture.cause}};
     }
   }
-  const Json document{
+  Json document{
       {"schema", json_schema}, {"snapshot_version", snapshot_version}, {"plugins", plugins}};
+  for (const Snapshot::Model& model : snapshot.models)
+    document["models"].push_back(Json(stored_model(model)));
   return json_text(document, 2) + "\n";
 }
 

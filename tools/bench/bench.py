@@ -5,6 +5,7 @@ import sys
 import tempfile
 
 import launches
+import many_models
 import native_plugins
 import real_engines
 import rehearsals
@@ -15,6 +16,9 @@ BENCHMARKS = {
     "scale": native_plugins.scale,
     "check": real_engines.check,
     "rehearsal": rehearsals.rehearsal,
+    "hub": many_models.hub,
+    "many": many_models.many,
+    "warm": many_models.warm,
     "vllm": real_engines.vllm,
     "run": launches.run,
     "explain": launches.explain,
@@ -24,6 +28,7 @@ if __name__ == "__main__":
     if not set(sys.argv[1:]) <= BENCHMARKS.keys():
         sys.exit(f"the benchmarks are {', '.join(BENCHMARKS)}")
     os.environ.update(ARCHREG_CONFIG="/dev/null", ARCHREG_CACHE_DIR="cache", ARCHREG_SERVER="")
+    os.environ.update(VLLM_NO_USAGE_STATS="1", DO_NOT_TRACK="1")
     for name in sys.argv[1:]:
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)

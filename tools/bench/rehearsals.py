@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 import shutil
 import statistics
-import sys
 from pathlib import Path
 
+import shared_cases
 from measure import (
     ARCHREG,
     ENGINES,
-    SOURCE,
     Command,
     compare,
     medians,
@@ -24,9 +22,7 @@ from measure import (
 
 def _models() -> dict[str, tuple[Path, Path]]:
     """A GGUF and a folder of each size. Their weights are holes, so they take no room."""
-    models = Path(os.environ.get("ARCHREG_MODELS_DIR", SOURCE.parent / "shared/models"))
-    sys.path.append(str(models.parent / "rehearsal"))
-    cases = importlib.import_module("cases")
+    cases = shared_cases.cases()
     small = Path("small")
     # These have the large ones' tensors, so that only the size of the weights differs.
     size = cases.LARGE | {"width": 2048, "hidden": 128}
@@ -69,7 +65,6 @@ def _vllm(label: str, model: Path) -> None:
 
 
 def rehearsal() -> None:
-    os.environ.update(VLLM_NO_USAGE_STATS="1", DO_NOT_TRACK="1")
     for label, (gguf, folder) in _models().items():
         _llama_cpp(label, gguf)
         _vllm(label, folder)

@@ -30,7 +30,7 @@ class HelpLayout : public CLI::Formatter {
     for (const Command& command : command_table()) {
       if (app->get_parent() != nullptr && app->get_name() != command.group) continue;
       text +=
-          fmt::format("  {:<19}{}\n", command.full_name() + " " + command.operands, command.help);
+          fmt::format("  {:<21}{}\n", command.full_name() + " " + command.operands, command.help);
     }
     return text.empty() ? text : "\nCommands:\n" + text;
   }
@@ -105,8 +105,9 @@ class CommandLineParser {
     line_.command = &command;
     chosen_ = &own;
     own.formatter(std::make_shared<HelpLayout>("[OPTIONS] " + command.operands));
-    if (command.takes("--depth")) {
-      declare_check(own);
+    declare_check_options(command, own);
+    if (command.takes_models()) {
+      declare_models(command, own);
     } else if (!command.operands.starts_with("--")) {
       for (const std::string& name : split(command.operands, " []")) {
         own.add_option(name)->each(
@@ -139,17 +140,33 @@ class CommandLineParser {
         ->group("Settings");
   }
 
-  void declare_check(CLI::App& own) {
-    CheckOptions& check = line_.check;
-    own.footer(
-        "\nMODEL is a folder, a file, a name in the hub cache or a saved skeleton; - is stdin.\n"
-        "  archreg check MODEL -- ARGUMENT...     adds the engine's own arguments\n"
-        "  archreg check -- COMMAND ARGUMENT...   takes engine, model and arguments from a launch");
+  void declare_models(const Command& command, CLI::App& own) {
+    std::string footer = fmt::format(
+        "\nMODEL is a folder, a file, hf://ORG/NAME[@REVISION][:QUANT] or its page's address,\n"
+        "ollama://NAME[:TAG], a name in the hub cache or a saved skeleton; - is stdin.\n"
+        "  archreg {} MODEL -- ARGUMENT...     adds the engine's own arguments",
+        command.name);
+    if (command.takes("--depth"))
+      footer +=
+          "\n  archreg check -- COMMAND ARGUMENT...   takes engine, model and arguments from a "
+          "launch";
+    own.footer(footer);
     own.add_option("MODEL", line_.operands);
+  }
+
+  void declare_check_options(const Command& command, CLI::App& own) {
+    CheckOptions& check = line_.check;
     const auto add_value = [&](const char* flag, const char* name, const char* help,
                                const std::function<void(const std::string&)>& take) {
-      own.add_option(flag)->description(help)->each(take)->take_last()->type_name(name);
+      if (command.takes(flag))
+        own.add_option(flag)->description(help)->each(take)->take_all()->type_name(name);
     };
+    const auto add_flag = [&](const char* flag, const char* help,
+                              const std::function<void()>& take) {
+      if (command.takes(flag)) own.add_flag_callback(flag, take, help)->disable_flag_override();
+    };
+    add_value("--models-from", "FILE", "A list of models, one to a line; - is stdin",
+              [&](const std::string& file) { check.list_files.push_back(file); });
     add_value("--depth", "DEPTH", "load (the default), or architecture to judge only the name",
               [&](const std::string& depth) {
                 if (!has({"load", "architecture"}, depth)) {
@@ -169,13 +186,16 @@ class CommandLineParser {
               [&](const std::string& name) { check.terms.gpu = parse_gpu(name); });
     add_value("--save-skeleton", "FILE", "Save the model without its weights, for 'check FILE'",
               [&](const std::string& file) { check.skeleton_file = file; });
-    own.add_flag("--strict", check.is_strict,
-                 "Exit 3 on a warning, or a stage that was not judged");
-    own.add_flag("--verbose", check.is_verbose, "Also show capabilities and evidence");
-    own.add_flag_callback(
-           "--trust-remote-code", [&] { check.terms.code = ModelCode::trusted; },
-           "Run the model's own code")
-        ->disable_flag_override();
+    add_value("--junit", "FILE", "Write the verdicts as JUnit XML, for CI systems",
+              [&](const std::string& file) { check.junit_file = file; });
+    if (command.takes("--strict")) {
+      own.add_flag("--strict", check.is_strict,
+                   "Exit 3 on a warning, or a stage that was not judged");
+    }
+    if (command.takes("--verbose"))
+      own.add_flag("--verbose", check.is_verbose, "Also show capabilities and evidence");
+    add_flag("--trust-remote-code", "Run the model's own code",
+             [&] { check.terms.code = ModelCode::trusted; });
   }
 
   // After "--" come the engine's arguments, a whole launch, or one model whose name needs it.
@@ -183,11 +203,18 @@ class CommandLineParser {
     CheckOptions& check = line_.check;
     Strings& models = line_.operands;
     const bool starts_with_flag = !rest.empty() && rest[0].starts_with('-');
-    if (models.empty() && rest.size() == 1) {
+    const bool has_models = !models.empty() || !check.list_files.empty();
+    if (!has_models && !line_.command->takes("--depth")) {
+      if (rest.empty() && check.terms == RehearsalTerms{}) return;
+      throw UsageError(
+          "arguments, a device and a budget are for models; name some before --, or with "
+          "--models-from");
+    }
+    if (!has_models && rest.size() == 1) {
       models = rest;
-    } else if (models.empty() && !rest.empty() && !starts_with_flag) {
+    } else if (!has_models && !rest.empty() && !starts_with_flag) {
       check.launch = rest;
-    } else if (models.empty()) {
+    } else if (!has_models) {
       throw UsageError(
           "usage: archreg check MODEL... [-- ARGUMENT...], or archreg check -- COMMAND "
           "ARGUMENT...");
@@ -197,7 +224,7 @@ class CommandLineParser {
     } else {
       check.terms.arguments = rest;
     }
-    if (models.size() > 1 && !check.skeleton_file.empty()) {
+    if ((models.size() > 1 || !check.list_files.empty()) && !check.skeleton_file.empty()) {
       throw UsageError("--save-skeleton takes one model");
     }
     const RehearsalTerms& terms = check.terms;
@@ -251,7 +278,7 @@ class CommandLineParser {
         refuse_word("unknown option", extra, command.options);
     }
     Strings& operands = line_.operands;
-    if (command.takes("--depth")) {
+    if (command.takes_models()) {
       operands.insert(operands.end(), extras.begin(), extras.end());
       return take_check_operands(rest);
     }

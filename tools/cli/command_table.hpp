@@ -21,6 +21,7 @@ struct Command {
   int (*run)(const Invocation&);
 
   std::string full_name() const { return group.empty() ? name : group + " " + name; }
+  bool takes_models() const { return contains(operands, "MODEL"); }
   bool takes(const std::string& flag) const { return has(options, flag); }
 };
 

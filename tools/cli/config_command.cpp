@@ -31,6 +31,13 @@ Json settings_json(const Settings& settings) {
     for (const std::string& capability : each.capabilities) text += "+" + capability;
     requirements.push_back(text);
   }
+  Strings models;
+  for (const RequiredModel& each : settings.require_models) {
+    Secrets own = secrets;
+    own.learn_arguments(each.arguments);
+    models.push_back(
+        each.path + (each.arguments.empty() ? "" : " -- " + own.masked(join(each.arguments, " "))));
+  }
   return {
       {"plugin_dirs", settings.plugin_dirs},
       {"plugin_files", sources_text(settings.plugin_files)},
@@ -55,7 +62,9 @@ Json settings_json(const Settings& settings) {
       {"socket_mode", fmt::format("{:04o}", settings.socket_mode)},
       {"listen", settings.listen},
       {"allowed_hosts", settings.allowed_hosts},
-      {"require_architectures", requirements}};
+      {"require_architectures", requirements},
+      {"require_models", models},
+      {"keep_warm", settings.keep_warm}};
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "config/load.hpp"
 #include "support/error.hpp"
+#include "support/output_file.hpp"
 #include "support/secrets.hpp"
 #include "support/trace.hpp"
 #include "tools/cli/commands.hpp"
@@ -21,27 +22,18 @@ void normalise_process() {
   }
 }
 
-// Opened first, so that a wrong path is known before the work. Written however the command ends.
+// It is written however the command ends.
 class TraceFile {
  public:
-  explicit TraceFile(std::string path)
-      : path_(std::move(path)),
-        file_(open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
-    if (!file_) throw UsageError("cannot write the trace " + path_ + ": " + error_text(errno));
-    start_trace();
-  }
-  TraceFile(const TraceFile&) = delete;
-  TraceFile& operator=(const TraceFile&) = delete;
+  explicit TraceFile(const std::string& path) : file_(path, "trace") { start_trace(); }
 
   ~TraceFile() {
     start_trace();  // A daemon's client may have stopped it.
-    if (write_all(file_.get(), stop_trace().value_or(""))) return;
-    print_notice("warning: cannot write the trace " + path_ + ": " + error_text(errno));
+    if (!file_.write(stop_trace().value_or(""))) print_notice("warning: " + file_.failure());
   }
 
  private:
-  std::string path_;
-  Descriptor file_;
+  OutputFile file_;
 };
 
 int run_command(const Invocation& call) {

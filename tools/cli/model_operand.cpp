@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "config/load.hpp"
 #include "registry/model/skeleton_archive.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -22,37 +23,22 @@ Model read_stream(int descriptor, const std::string& label) {
   return read_model_config(std::move(text), label);
 }
 
-Model read_operand(const std::string& name, const Environment& environment) {
-  if (name == "-") return read_stream(STDIN_FILENO, "stdin");
-  // As from a shell's <(curl ...).
-  if (struct stat status{}; stat(name.c_str(), &status) == 0 && S_ISFIFO(status.st_mode)) {
-    return read_stream(open_for_reading(name).get(), name);
-  }
-  return read_model(name, environment);
+// As from a shell's <(curl ...).
+bool is_pipe(const std::string& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode);
 }
 
-// The archive's files are unpacked and read as a model's would be, so that the rules for making a
-// skeleton also hold for one that came from a stranger.
-Candidate read_archive(const std::string& path, const Environment& environment) {
-  const auto bytes = read_file(path, largest_skeleton);
-  if (!bytes) throw UsageError("cannot read " + path + ": " + error_text(errno));
-  const Skeleton saved = skeleton_from_archive(*bytes, path);
-  const ScratchFolder scratch(environment);
-  write_skeleton(saved, scratch.path(), /*marks_code=*/true);
-  const std::string entry = saved.entry.empty() ? "" : "/" + saved.entry;
-  Candidate candidate{read_model(scratch.path() + entry, environment)};
-  Model& model = candidate.model;
-  if (model.can_be_rehearsed()) {
-    candidate.skeleton = skeleton_of(model, ModelCode::left_out);
-    candidate.skeleton->root = path;
+// A "#" inside a word may be part of a path or an address, and inside quotes it is.
+std::string_view name_on_line(std::string_view line) {
+  line = trim(line);
+  if (line.starts_with('"') || line.starts_with('\'')) {
+    if (const std::size_t end = line.find(line[0], 1); end != std::string::npos)
+      return line.substr(1, end - 1);
   }
-  const auto in_archive = [&](const std::string& text) {
-    return replace_all(text, scratch.path(), path);
-  };
-  model.path = path;
-  if (model.problem) model.problem->rewrite(in_archive);
-  for (Flaw& flaw : model.flaws) flaw.diagnosis.rewrite(in_archive);
-  return candidate;
+  if (line.starts_with('#')) return {};
+  if (exists(std::string(line))) return line;
+  return trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
 }
 
 }  // namespace
@@ -60,17 +46,37 @@ Candidate read_archive(const std::string& path, const Environment& environment) 
 Candidate read_candidate(const std::string& name, const Environment& environment, ModelCode code,
                          bool wants_skeleton) {
   const TraceSpan span("model", "read", name);
-  if (name != "-" && is_skeleton_archive(name)) {
-    if (code == ModelCode::trusted) {
-      throw UsageError("a saved skeleton holds no code; leave out --trust-remote-code");
-    }
-    return read_archive(absolute_path(name), environment);
+  const bool is_stream = name == "-" || is_pipe(name);
+  if (!is_stream && (wants_skeleton || is_skeleton_archive(name)))
+    return read_local_candidate(name, environment, code);
+  Model model = name == "-" ? read_stream(STDIN_FILENO, "stdin")
+                : is_stream ? read_stream(open_for_reading(name).get(), name)
+                            : read_model(name, environment);
+  return wants_skeleton ? candidate_of(std::move(model), code) : Candidate{std::move(model)};
+}
+
+Strings read_model_list(const std::string& path, const Environment& environment) {
+  constexpr std::size_t largest_list = 4 << 20;
+  const auto text = read_file(path == "-" ? "/dev/stdin" : path, largest_list);
+  if (!text) {
+    throw UsageError("cannot read the list " + path + ": " +
+                     (errno == EFBIG ? "over the limit of 4 MiB" : error_text(errno)));
   }
-  Candidate candidate{read_operand(name, environment)};
-  if (wants_skeleton && candidate.model.can_be_rehearsed()) {
-    candidate.skeleton = skeleton_of(candidate.model, code);
+  if (contains(*text, std::string(1, '\0'))) {
+    throw UsageError("the list " + path +
+                     " is UTF-16, or not text; save it as UTF-8, with one model to a line");
   }
-  return candidate;
+  Strings names;
+  for (const std::string& line : split(*text, "\r\n")) {
+    // Lists that were joined have a byte-order mark each.
+    std::string name(name_on_line(without_byte_order_mark(line)));
+    if (name.starts_with("~/")) name.replace(0, 1, home_folder(environment));
+    const std::string beside = parent_folder(path) + "/" + name;
+    if (!name.empty())
+      names.push_back(!name.starts_with('/') && !exists(name) && exists(beside) ? beside : name);
+  }
+  if (names.empty()) throw UsageError("the list " + path + " names no model");
+  return names;
 }
 
 }  // namespace archreg

@@ -102,23 +102,16 @@ bool is_interactive_shell(const Strings& command) {
 // It is opened first: a long run should not end with nowhere to put its result.
 class ResultFile {
  public:
-  explicit ResultFile(std::string path) : path_(std::move(path)) {
-    if (path_.empty()) return;
-    file_.reset(open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-    if (!file_) throw UsageError(problem());
+  ResultFile(const std::string& path, const std::string& noun) {
+    if (!path.empty()) file_.emplace(path, noun);
   }
 
   void write(const std::string& text) const {
-    if (file_ && !write_all(file_.get(), text)) print_notice(problem());
+    if (file_ && !file_->write(text)) print_notice(file_->failure());
   }
 
  private:
-  std::string problem() const {
-    return fmt::format("cannot write {}: {}", path_, error_text(errno));
-  }
-
-  std::string path_;
-  Descriptor file_;
+  std::optional<OutputFile> file_;
 };
 
 int run(const Strings& arguments, char** own_words) {
@@ -139,8 +132,8 @@ int run(const Strings& arguments, char** own_words) {
   for (const auto& [name, value] : Environment({arguments.begin() + first_variable, separator})) {
     watched.environment.set(name, value);
   }
-  const ResultFile report_file(arguments[report_path]);
-  const ResultFile termination_log(arguments[termination_path]);
+  const ResultFile report_file(arguments[report_path], "report");
+  const ResultFile termination_log(arguments[termination_path], "termination log");
 
   const Strings& command = watched.command;
   const auto program = watched.environment.find_program(command[0]);

@@ -13,6 +13,10 @@ std::string version_text(const Json& version) {
 }
 
 std::string detail_of(const Json& change) {
+  if (change.contains("summary")) {
+    return (change.contains("cause") ? member_text(change, "cause") + ": " : "") +
+           member_text(change, "summary");
+  }
   if (!change.contains("capability")) return member_text(change, "cause");
   const auto value = [&](const char* key) {
     return change[key].is_null() ? "not told" : json_text(change[key]);
@@ -25,11 +29,21 @@ std::vector<Line> rows_for(const Json& changes, bool losses) {
   constexpr std::size_t most_alike = 5;
   std::map<Strings, Strings> groups;
   for (const Json& change : changes) {
-    if (change["is_loss"] != losses) continue;
+    if (change["is_loss"] != losses || change.contains("model")) continue;
     groups[{member_text(change, "change"), member_text(change, "plugin"), detail_of(change)}]
         .push_back(member_text(change, "architecture"));
   }
   std::vector<Line> rows;
+  for (const Json& change : changes) {
+    if (change["is_loss"] != losses || !change.contains("model")) continue;
+    const Tone tone = losses                               ? Tone::bad
+                      : change["change"] == "model_mended" ? Tone::good
+                                                           : Tone::doubtful;
+    rows.push_back({{replace_all(member_text(change, "change"), "_", " "), tone},
+                    member_text(change, "plugin"),
+                    member_text(change, "model"),
+                    detail_of(change)});
+  }
   for (auto& [key, names] : groups) {
     if (key[0] == "capability_changed" && names.size() > most_alike) {
       names = {counted(names.size(), "architecture")};
@@ -49,9 +63,9 @@ void print_difference(Terminal& out, const Json& difference) {
                           version_text(plugin["new_version"]))});
   }
   const Json& changes = difference["changes"];
-  std::vector<Line> rows = rows_for(changes, false);
   const std::vector<Line> losses = rows_for(changes, true);
-  rows.insert(rows.end(), losses.begin(), losses.end());
+  std::vector<Line> rows = losses;
+  std::ranges::move(rows_for(changes, false), std::back_inserter(rows));
   out.table(rows, "  ");
   if (changes.empty()) return out.line({"No change in what is supported."});
   const std::string total = counted(changes.size(), "change");

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "support/environment.hpp"
@@ -32,6 +33,7 @@ class Terminal {
 
   // Throws Error if the text cannot be written.
   void flush();
+  std::string take_text() { return std::exchange(text_, {}); }  // In the place of writing it.
 
  private:
   void append(const Span& span);

@@ -131,7 +131,7 @@ void print_absent_files(Terminal& out, const Json& result) {
 
 void print_model(Terminal& out, const Json& model) {
   std::vector<Line> rows;
-  for (const char* key : {"path", "format", "architectures", "model_type"}) {
+  for (const char* key : {"path", "commit", "format", "architectures", "model_type"}) {
     const std::string text = member_text(model, key);
     if (!text.empty()) rows.push_back({{key, Tone::faint}, text});
   }
@@ -155,12 +155,16 @@ void print_by_architecture(Terminal& out, const Json& verdict) {
 
 }  // namespace
 
+bool is_told_under_name(const Json& verdict, bool is_verbose) {
+  return !is_verbose && std::ranges::any_of(member(verdict, "results"), has_judged_model);
+}
+
 void print_verdict(Terminal& out, const Json& verdict, const std::string& name, bool is_verbose) {
   if (verdict.contains("error")) {
     return out.line({{name, Tone::strong}, ": ", member_text(verdict, "error")});
   }
   const Json& results = member(verdict, "results");
-  if (is_verbose || std::ranges::none_of(results, has_judged_model)) {
+  if (!is_told_under_name(verdict, is_verbose)) {
     print_by_architecture(out, verdict);
   } else {
     bool is_first = true;

@@ -5,7 +5,7 @@
 ('supported', True)
 """
 
-from .answers import Answer, Diagnosis, Model, Result, Status
+from .answers import Answer, Diagnosis, Memory, Model, Rehearsal, Result, Stages, StageState, Status
 from .client import Client
 from .errors import ArchregError, InspectionError
 
@@ -15,7 +15,11 @@ __all__ = [
     "Client",
     "Diagnosis",
     "InspectionError",
+    "Memory",
     "Model",
+    "Rehearsal",
     "Result",
+    "StageState",
+    "Stages",
     "Status",
 ]

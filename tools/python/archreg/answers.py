@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 Status = Literal["supported", "failed", "undetermined", "unsupported"]
+StageState = Literal["passed", "warned", "failed", "skipped", "not_judged"]
 
 
 def _known(kind: type, document: dict[str, Any]) -> dict[str, Any]:
@@ -30,6 +31,43 @@ class Diagnosis:
 
 
 @dataclass(frozen=True)
+class Stages:
+    config: StageState
+    tokenizer: StageState
+    build: StageState
+    weights: StageState
+
+
+@dataclass(frozen=True)
+class Memory:
+    """Bytes are those of one device. What the engine does not tell is None."""
+
+    weights_bytes: int | None = None
+    kv_bytes_per_token: int | None = None
+    kv_bytes: int | None = None
+    context_length: int | None = None
+    devices: int | None = None
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    stages: Stages
+    memory: Memory
+    reasons: dict[str, str]  # By stage: why it was skipped or not judged.
+    warnings: list[Diagnosis]
+    confined: bool
+    device: str | None = None
+
+    @staticmethod
+    def from_json(document: dict[str, Any]) -> Rehearsal:
+        known = _known(Rehearsal, document)
+        known["stages"] = Stages(**_known(Stages, document["stages"]))
+        known["memory"] = Memory(**_known(Memory, document["memory"]))
+        known["warnings"] = list(map(Diagnosis.from_json, document["warnings"]))
+        return Rehearsal(**known)
+
+
+@dataclass(frozen=True)
 class Result:
     """One plugin's part in an answer."""
 
@@ -47,11 +85,14 @@ class Result:
     architecture: str | None = None  # From `check`: which of the model's this is about.
     # These capabilities have no JSON form, and hold only a description of their value.
     unconverted_capabilities: list[str] = field(default_factory=list)
+    rehearsal: Rehearsal | None = None
 
     @staticmethod
     def from_json(document: dict[str, Any]) -> Result:
         known = _known(Result, document)
         known["diagnosis"] = Diagnosis.from_json(document["diagnosis"])
+        if "rehearsal" in document:
+            known["rehearsal"] = Rehearsal.from_json(document["rehearsal"])
         return Result(**known)
 
 
@@ -64,6 +105,8 @@ class Model:
     architectures: list[str]
     model_type: str | None
     notes: list[str]
+    commit: str | None = None  # Of a model on a hub.
+    size_bytes: int | None = None  # Of a GGUF.
 
 
 @dataclass(frozen=True)
@@ -96,3 +139,8 @@ class Answer:
     def capabilities(self) -> dict[str, Any]:
         """What the engine does not tell is absent."""
         return self.results[0].capabilities if self.results else {}
+
+    @property
+    def rehearsal(self) -> Rehearsal | None:
+        """This is None where the answer rests on the architecture's name."""
+        return self.results[0].rehearsal if self.results else None

@@ -3,6 +3,7 @@ from __future__ import annotations
 import ctypes
 import json
 import os
+import shlex
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping
@@ -44,7 +45,7 @@ class Client:
         require: Iterable[str] = (),
         plugin: str = "",
     ) -> Answer:
-        """`model` is a folder, a file, a name in the local hub cache, or a config's content."""
+        """Judges only the architecture. `model` is as for `archreg check`, or a config itself."""
         if isinstance(model, Mapping):
             text = json.dumps(dict(model), default=str).encode()
             document = self._ask(
@@ -55,6 +56,34 @@ class Client:
                 self._library.archreg_check, [library.c_string(model)], require, plugin
             )
         return Answer.from_json(document)
+
+    def rehearse(
+        self,
+        model: str | os.PathLike[str],
+        arguments: Iterable[object] = (),
+        *,
+        device: str = "",
+        memory_budget: int = 0,
+        require: Iterable[str] = (),
+        plugin: str = "",
+    ) -> Answer:
+        """Whether the model will start with the engine's own `arguments`, as by `archreg check`.
+
+        `arguments` are words, or one text as a shell would split it. `memory_budget` is in bytes.
+        """
+        if not 0 <= memory_budget < 1 << 64:
+            raise ArchregError(f"memory_budget: expected a number of bytes, not {memory_budget}")
+        words = shlex.split(arguments) if isinstance(arguments, str) else map(str, arguments)
+        launch = library.Launch(
+            ctypes.sizeof(library.Launch),
+            library.c_strings(words),
+            library.c_string(device),
+            memory_budget,
+        )
+        function = self._library.archreg_rehearse
+        return Answer.from_json(
+            self._ask(function, [library.c_string(model), launch], require, plugin)
+        )
 
     def list(self, *, plugin: str = "") -> tuple[Answer, ...]:
         document = self._ask(self._library.archreg_list, [], (), plugin)

@@ -6,7 +6,7 @@ import ctypes
 import functools
 import os
 from collections.abc import Iterable
-from ctypes import POINTER, c_char_p, c_size_t, c_void_p
+from ctypes import POINTER, c_char_p, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 
 from .errors import ArchregError
@@ -23,12 +23,22 @@ class Request(ctypes.Structure):
     )
 
 
+class Launch(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("arguments", POINTER(c_char_p)),
+        ("device", c_char_p),
+        ("memory_budget", c_uint64),
+    )
+
+
 _FUNCTIONS: dict[str, tuple[type | None, list[type]]] = {
     "archreg_open_with_environment": (c_void_p, [c_char_p, POINTER(c_char_p)]),
     "archreg_close": (None, [c_void_p]),
     "archreg_query_with": (c_void_p, [c_void_p, c_char_p, POINTER(Request)]),
     "archreg_check": (c_void_p, [c_void_p, c_char_p, POINTER(Request)]),
     "archreg_check_config": (c_void_p, [c_void_p, c_char_p, c_size_t, POINTER(Request)]),
+    "archreg_rehearse": (c_void_p, [c_void_p, c_char_p, POINTER(Launch), POINTER(Request)]),
     "archreg_list": (c_void_p, [c_void_p, POINTER(Request)]),
     "archreg_answer_json": (c_char_p, [c_void_p]),
     "archreg_answer_free": (None, [c_void_p]),

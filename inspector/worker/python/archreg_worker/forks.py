@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Callable, Iterable
 
 from .channel import Channel, record_bytes
-from .requests import Request
+from .requests import Rehearse, Request
 
 # The supervisor keeps as much of a worker's output and records.
 _OUTPUT_HEAD = 4 << 10
@@ -99,6 +99,8 @@ class Forks:
     def run(self, groups: Iterable[list[Request]], jobs: int) -> None:
         self._waiting = list(groups)[::-1]
         total = len(self._waiting)
+        rehearses = any(isinstance(group[0], Rehearse) for group in self._waiting)
+        form = "{} of {} models done" if rehearses else "describe, {} of {} modules"
         last_word = 0.0
         while self._waiting or self._running:
             while self._waiting and len(self._running) < jobs:
@@ -109,7 +111,7 @@ class Forks:
             if time.monotonic() - last_word > min(0.25, self._timeout / 4):
                 last_word = time.monotonic()
                 done = total - len(self._waiting) - len(self._running)
-                self._channel.send("progress", f"describe, {done} of {total} modules")
+                self._channel.send("progress", form.format(done, total))
 
     def _wait_for_output(self) -> None:
         pipes = {pipe.reader: pipe for fork in self._running for pipe in fork.pipes if pipe.is_open}

@@ -9,7 +9,7 @@ import importlib.util
 import os
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from .channel import Channel
 from .engine import Engine, UnrecognisedEngineError
@@ -17,7 +17,7 @@ from .footprint import Footprint
 from .forks import Forks, dump_stacks_before
 from .rehearsal import keep_engine_inside
 from .replies import Replier, module_of
-from .requests import Describe, Rehearse, Request, parse_request
+from .requests import Describe, Rehearse, Request, parse_request, take_rounds
 from .shadows import shadowing_modules
 from .warm_up import warm_up
 
@@ -49,10 +49,22 @@ def _import_adapter(path: str) -> type[Engine]:
     return adapter
 
 
-class Worker:
-    """MODE is `direct` (no fork), `fork`, or `cold-fork` (with no shared modules imported first).
+def _groups_of(requests: Iterable[Request], engine: Engine) -> dict[str | Request, list[Request]]:
+    """The requests that share a fork: a module's, or a rehearsal and the questions after it."""
+    groups: dict[str | Request, list[Request]] = {}
+    rehearsal: Request | None = None
+    for request in requests:
+        rehearsal = request if isinstance(request, Rehearse) else rehearsal
+        groups.setdefault(rehearsal or module_of(request, engine), []).append(request)
+    return groups
 
-    A worker that forks and has no REQUEST describes every listed architecture.
+
+class Worker:
+    """MODE is `direct` (no fork), `fork`, `cold-fork` (with no shared modules imported first) or
+    `warm`.
+
+    A worker that forks and has no REQUEST describes every listed architecture. A warm one only sets
+    its engine up by its REQUEST, and then answers the rounds that come on its standard input.
     """
 
     def __init__(self, arguments: list[str]) -> None:
@@ -62,6 +74,7 @@ class Worker:
         self._requests = list(map(parse_request, requests))
         self._rehearsals = [each for each in self._requests if isinstance(each, Rehearse)]
         self._channel = Channel(3)
+        self._rounds = take_rounds() if self._mode == "warm" else None
         self._footprint = Footprint()
 
     def run(self, imported_by_worker: set[str]) -> None:
@@ -78,8 +91,12 @@ class Worker:
         if engine is not None and self._mode == "direct":
             self._begin_answering()
             self._replier(self._channel).answer_all(engine, self._requests)
+        elif engine is not None and self._rounds is not None:
+            self._stay_warm(engine, self._rounds)
         elif engine is not None:
-            self._answer_in_forks(engine)
+            groups = _groups_of(self._requests or map(Describe, engine.modules), engine)
+            self._prepare_forks(engine, [module for module in groups if isinstance(module, str)])
+            self._answer_in_forks(engine, groups.values())
         self._footprint.report(self._channel)
         self._channel.send("phase", "exit")
         self._channel.send("progress", "exit")
@@ -122,15 +139,15 @@ class Worker:
         self._footprint.report(self._channel)
         self._channel.send("phase", "describe")
 
-    def _answer_in_forks(self, engine: Engine) -> None:
-        groups: dict[str | Request, list[Request]] = {}
-        # The questions that follow a rehearsal are about its model, and share its fork.
-        rehearsal: Request | None = None
-        for request in self._requests or map(Describe, engine.modules):
-            rehearsal = request if isinstance(request, Rehearse) else rehearsal
-            groups.setdefault(rehearsal or module_of(request, engine), []).append(request)
+    def _stay_warm(self, engine: Engine, rounds: Iterable[list[Request]]) -> None:
+        self._prepare_forks(engine, [])
+        self._channel.send("waiting")
+        for requests in rounds:
+            self._answer_in_forks(engine, _groups_of(requests, engine).values())
+            self._channel.send("waiting")
+
+    def _prepare_forks(self, engine: Engine, modules: list[str]) -> None:
         faulthandler.cancel_dump_traceback_later()  # Its thread must not be there at a fork.
-        modules = [module for module in groups if isinstance(module, str)]
         is_clean = self._mode == "cold-fork" or warm_up(modules, self._channel)
         if self._rehearsals:
             with contextlib.suppress(Exception):  # Each fork will show what is wrong.
@@ -138,12 +155,14 @@ class Worker:
         if not is_clean or not _is_safe_to_fork():
             self._channel.send("unsafe_fork")
         self._begin_answering()
+
+    def _answer_in_forks(self, engine: Engine, groups: Iterable[list[Request]]) -> None:
         forks = Forks(
             self._channel,
             self._timeout,
             lambda requests, channel: self._replier(channel).answer_all(engine, requests),
         )
         try:
-            forks.run(groups.values(), self._jobs)
+            forks.run(groups, self._jobs)
         except Exception as error:  # Models are imported in the forks, so this is not theirs.
             self._channel.send("trouble", f"{type(error).__name__}: {error}")

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Union
 
@@ -55,3 +58,12 @@ def parse_request(record: str) -> Request:
     return Rehearse(
         key, skeleton, scratch, trust == "trusted", gpu, origin == "given", tuple(arguments)
     )
+
+
+def take_rounds() -> Iterator[list[Request]]:
+    """Takes standard input away from the engine. An empty line on it ends each round."""
+    lines = os.fdopen(os.dup(0), "rb")
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    records = (os.fsdecode(line.removesuffix(b"\n")) for line in lines)
+    return iter(lambda: list(map(parse_request, itertools.takewhile(bool, records))), [])

@@ -37,6 +37,39 @@ typedef struct archreg_request {
   archreg_cancel_token* cancel;
 } archreg_request;
 
+/* How a model is to be started. Zero it, then set `size` to sizeof(archreg_launch). */
+typedef struct archreg_launch {
+  size_t size;
+  const char* const* arguments; /* The engine's own; the list ends with a null. */
+  const char* device;           /* A GPU to judge for, such as "H100" or "cuda:9.0:80GiB". */
+  uint64_t memory_budget;       /* Bytes on each device; 0 for none. */
+} archreg_launch;
+
+typedef enum archreg_stage {
+  ARCHREG_STAGE_CONFIG = 0,
+  ARCHREG_STAGE_TOKENIZER = 1,
+  ARCHREG_STAGE_BUILD = 2,
+  ARCHREG_STAGE_WEIGHTS = 3
+} archreg_stage;
+
+typedef enum archreg_stage_state {
+  ARCHREG_STATE_NOT_REHEARSED = 0, /* The answer rests on the architecture's name. */
+  ARCHREG_STATE_PASSED = 1,
+  ARCHREG_STATE_WARNED = 2,
+  ARCHREG_STATE_FAILED = 3,
+  ARCHREG_STATE_SKIPPED = 4,
+  ARCHREG_STATE_NOT_JUDGED = 5
+} archreg_stage_state;
+
+/* Bytes are those of one device. */
+typedef enum archreg_memory_figure {
+  ARCHREG_MEMORY_WEIGHTS_BYTES = 0,
+  ARCHREG_MEMORY_KV_BYTES_PER_TOKEN = 1,
+  ARCHREG_MEMORY_KV_BYTES = 2, /* For one sequence of the full context. */
+  ARCHREG_MEMORY_CONTEXT_LENGTH = 3,
+  ARCHREG_MEMORY_DEVICES = 4
+} archreg_memory_figure;
+
 const char* archreg_version(void);
 
 /* `options_json` is null, or an object with the settings file's keys, which wins over the
@@ -52,12 +85,16 @@ void archreg_close(archreg_client* client);
 archreg_answer* archreg_query(archreg_client* client, const char* architecture);
 archreg_answer* archreg_query_with(archreg_client* client, const char* architecture,
                                    const archreg_request* request);
-/* The answer for a model: a folder, a file, or a name in the local hub cache. */
+/* The answer for the architecture of a model, which is named as for `archreg check`. */
 archreg_answer* archreg_check(archreg_client* client, const char* model,
                               const archreg_request* request);
 /* The same for the `size` bytes of a config.json. */
 archreg_answer* archreg_check_config(archreg_client* client, const char* config, size_t size,
                                      const archreg_request* request);
+/* Whether the model will start: the engine's start-up is rehearsed, as by `archreg check`. A daemon
+ * does that only if it keeps engines warm. `launch` may be null. */
+archreg_answer* archreg_rehearse(archreg_client* client, const char* model,
+                                 const archreg_launch* launch, const archreg_request* request);
 /* Every architecture, in the JSON. Its status is ARCHREG_SUPPORTED unless it is an error. */
 archreg_answer* archreg_list(archreg_client* client, const archreg_request* request);
 
@@ -91,6 +128,14 @@ bool archreg_answer_get_number(const archreg_answer* answer, const char* capabil
 const char* archreg_answer_get_string(const archreg_answer* answer, const char* capability);
 const char* archreg_answer_get_item(const archreg_answer* answer, const char* capability,
                                     size_t index);
+
+/* The rehearsal by that plugin. A stage that was skipped or not judged has a reason, and the others
+ * null. A figure that the engine does not tell gives false. The device is null without a GPU. */
+archreg_stage_state archreg_answer_stage(const archreg_answer* answer, archreg_stage stage);
+const char* archreg_answer_stage_reason(const archreg_answer* answer, archreg_stage stage);
+bool archreg_answer_get_memory(const archreg_answer* answer, archreg_memory_figure figure,
+                               uint64_t* value);
+const char* archreg_answer_device(const archreg_answer* answer);
 
 /* Cancelling ends the calls that hold the token, now or later. It is async-signal-safe. */
 archreg_cancel_token* archreg_cancel_token_new(void);

@@ -35,6 +35,31 @@ struct Diagnosis {
   bool is_warning = false;
 };
 
+enum class Stage {
+  config = ARCHREG_STAGE_CONFIG,
+  tokenizer = ARCHREG_STAGE_TOKENIZER,
+  build = ARCHREG_STAGE_BUILD,
+  weights = ARCHREG_STAGE_WEIGHTS,
+};
+
+enum class StageState {
+  not_rehearsed = ARCHREG_STATE_NOT_REHEARSED,
+  passed = ARCHREG_STATE_PASSED,
+  warned = ARCHREG_STATE_WARNED,
+  failed = ARCHREG_STATE_FAILED,
+  skipped = ARCHREG_STATE_SKIPPED,
+  not_judged = ARCHREG_STATE_NOT_JUDGED,
+};
+
+// Bytes are those of one device. What the engine does not tell is absent.
+struct Memory {
+  std::optional<uint64_t> weights_bytes;
+  std::optional<uint64_t> kv_bytes_per_token;
+  std::optional<uint64_t> kv_bytes;
+  std::optional<uint64_t> context_length;
+  std::optional<uint64_t> devices;
+};
+
 class Answer {
  public:
   // Takes ownership. Throws Error if it is one.
@@ -60,6 +85,25 @@ class Answer {
     while (const char* name = archreg_answer_suggestion(get(), names.size()))
       names.emplace_back(name);
     return names;
+  }
+
+  // These four tell of a rehearsal.
+  StageState stage(Stage which) const {
+    return static_cast<StageState>(archreg_answer_stage(get(), static_cast<archreg_stage>(which)));
+  }
+  std::string stage_reason(Stage which) const {
+    return text(archreg_answer_stage_reason(get(), static_cast<archreg_stage>(which)));
+  }
+  std::string device() const { return text(archreg_answer_device(get())); }
+  Memory memory() const {
+    const auto told = [this](archreg_memory_figure figure) {
+      uint64_t value = 0;
+      return archreg_answer_get_memory(get(), figure, &value) ? std::optional<uint64_t>(value)
+                                                              : std::nullopt;
+    };
+    return {told(ARCHREG_MEMORY_WEIGHTS_BYTES), told(ARCHREG_MEMORY_KV_BYTES_PER_TOKEN),
+            told(ARCHREG_MEMORY_KV_BYTES), told(ARCHREG_MEMORY_CONTEXT_LENGTH),
+            told(ARCHREG_MEMORY_DEVICES)};
   }
 
   // Capabilities. Nothing if the plugin does not tell one, or it has another type.
@@ -117,6 +161,13 @@ struct Request {
   std::optional<CancelToken> cancel;
 };
 
+// How a model is to be started.
+struct Launch {
+  std::vector<std::string> arguments;  // The engine's own.
+  std::string device;
+  uint64_t memory_budget = 0;  // Bytes on each device.
+};
+
 // Thread-safe.
 class Client {
  public:
@@ -130,10 +181,21 @@ class Client {
     });
   }
 
-  // `model` is a folder, a file, or a name in the local hub cache.
+  // This judges only the architecture. `model` is named as for `archreg check`.
   Answer check(const std::string& model, const Request& request = {}) const {
     return ask(request, [&](const archreg_request* plain) {
       return archreg_check(handle_.get(), model.c_str(), plain);
+    });
+  }
+
+  // This rehearses the engine's start-up, and so says whether the model will start.
+  Answer rehearse(const std::string& model, const Launch& launch = {},
+                  const Request& request = {}) const {
+    const std::vector<const char*> arguments = c_list(launch.arguments);
+    const archreg_launch terms{sizeof(archreg_launch), arguments.data(), launch.device.c_str(),
+                               launch.memory_budget};
+    return ask(request, [&](const archreg_request* plain) {
+      return archreg_rehearse(handle_.get(), model.c_str(), &terms, plain);
     });
   }
 
@@ -150,10 +212,15 @@ class Client {
   }
 
  private:
+  static std::vector<const char*> c_list(const std::vector<std::string>& texts) {
+    std::vector<const char*> list(texts.size() + 1);
+    for (size_t i = 0; i < texts.size(); ++i) list[i] = texts[i].c_str();
+    return list;
+  }
+
   template <typename Call>
   static Answer ask(const Request& request, Call call) {
-    std::vector<const char*> require(request.require.size() + 1);
-    for (size_t i = 0; i < request.require.size(); ++i) require[i] = request.require[i].c_str();
+    const std::vector<const char*> require = c_list(request.require);
     const archreg_request plain{sizeof(archreg_request), require.data(), request.plugin.c_str(),
                                 request.cancel ? request.cancel->get() : nullptr};
     return Answer(call(&plain));

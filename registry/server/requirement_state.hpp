@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace archreg {
+
+// How one thing that readiness depends on stands.
+struct RequirementState {
+  std::string name;     // "architecture:NAME" or "model:PATH"
+  std::string failure;  // Empty if it is met. It holds no evidence, since anyone may probe.
+  std::string summary;  // These two are for the status page and the log.
+  std::string remedy;
+
+  bool operator==(const RequirementState&) const = default;
+};
+using RequirementStates = std::vector<RequirementState>;
+
+}  // namespace archreg

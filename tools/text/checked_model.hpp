@@ -1,0 +1,19 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <vector>
+
+#include "support/json.hpp"
+
+namespace archreg {
+
+struct CheckedModel {
+  std::string name;  // As the user gave it, or could.
+  Json verdict;      // This is {"schema", "error"} if the model could not be read.
+  int exit_code = 0;
+
+  bool is_error() const { return verdict.contains("error"); }
+};
+using CheckedModels = std::vector<CheckedModel>;
+
+}  // namespace archreg
