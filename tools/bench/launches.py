@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import http.client
-import importlib
 import json
 import re
 import socket
 import statistics
 import subprocess
-import sys
 import time
 from pathlib import Path
 
+import shared_cases
 from measure import (
     ARCHREG,
     ENGINES,
@@ -76,8 +75,7 @@ def run() -> None:
         ours, alone = medians([[*piped, *way, "./busy", load] for way in WAYS], 9)
         compare(f"A process that is busy with {load}", ours, "alone", alone)
 
-    sys.path.append(str(SOURCE.parent / "shared/rehearsal"))
-    cases = importlib.import_module("cases")
+    cases = shared_cases.cases()
     size = {"width": 1024, "hidden": 4096, "heads": 16, "kv_heads": 4, "layers": 8}
     gguf = cases.gguf(Path("model").resolve(), size=size)
     llama: Command = [ENGINES / "llama.cpp-9222/bin/llama-server", "-m", gguf]

@@ -16,6 +16,7 @@
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/installation.hpp"
+#include "support/output_file.hpp"
 #include "tools/run/helper_process.hpp"
 #include "tools/run/run_diagnosis.hpp"
 #include "tools/run/watched_command.hpp"
