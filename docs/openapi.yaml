@@ -44,7 +44,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
   /v1/check:
     post:
-      summary: The answer for a model's config
+      summary: The answer for a model's config or, with depth=load, the start of its rehearsal
       parameters:
         - $ref: "#/components/parameters/plugin"
         - $ref: "#/components/parameters/require"
@@ -52,14 +52,43 @@ paths:
           in: query
           description: The model's own format, if the body only restates its architectures
           schema: {enum: [huggingface, mistral, gguf]}
+        - name: depth
+          in: query
+          description: The parameters below need load, which is 409 without --keep-warm
+          schema: {enum: [architecture, load], default: architecture}
+        - {name: argument, in: query, description: "The engine's own", schema: {$ref: "#/components/schemas/Names"}}
+        - {name: device, in: query, schema: {type: string, examples: [H100]}}
+        - {name: memory_budget, in: query, schema: {type: string, examples: [80GiB]}}
+        - {name: engine, in: query, description: Ask engines of this kind only, schema: {type: string}}
+        - {name: name, in: query, description: "The name of the model's folder", schema: {type: string}}
       requestBody:
         required: true
         description: A config.json. One that does not parse gets the verdict invalid_model.
         content:
           application/json:
             schema: {type: object}
+          application/octet-stream: {}  # With depth=load: what --save-skeleton writes.
       responses:
+        "202":
+          description: The rehearsal is queued; 429 if the queue is full
+          headers:
+            Location: {required: true, schema: {type: string}}
+          content:
+            application/json:
+              schema: {required: [schema, location], properties: {location: {type: string}}}
         "200": {$ref: "#/components/responses/Answer"}
+        "503": {$ref: "#/components/responses/NotYet"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/checks/{id}:
+    get:
+      summary: The verdict of a rehearsal
+      parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+      responses:
+        "200":
+          description: The verdict
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Answer"}
         "503": {$ref: "#/components/responses/NotYet"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/rescan:
@@ -130,7 +159,9 @@ paths:
           description: The version
           content:
             application/json:
-              schema: {required: [schema, version], properties: {version: {type: string}}}
+              schema:
+                required: [schema, version]
+                properties: {version: {type: string}, keeps_warm: {type: boolean}}
         default: {$ref: "#/components/responses/Problem"}
   /:
     get:
@@ -220,8 +251,23 @@ components:
         implementation: {type: string}
         resolved_as: {type: string}
         via: {type: string}
+        rehearsal: {$ref: "#/components/schemas/Rehearsal"}
         cache: {$ref: "#/components/schemas/Cache"}
         diagnosis: {$ref: "#/components/schemas/Diagnosis"}
+    Rehearsal:
+      required: [stages, reasons, memory, warnings, confined]
+      properties:
+        stages:
+          required: [config, tokenizer, build, weights]
+          additionalProperties: {enum: [passed, warned, failed, skipped, not_judged]}
+        reasons: {type: object, additionalProperties: {type: string}}
+        memory: {type: object, additionalProperties: {type: integer}}
+        parameters: {required: [loaded, total]}
+        architecture: {type: string}
+        device: {type: string}
+        warnings: {type: array, items: {$ref: "#/components/schemas/Diagnosis"}}
+        confined: {type: boolean}
+        why_unconfined: {type: string}
     Model:
       required: [path, format, architectures, model_type, notes]
       properties:
@@ -230,6 +276,7 @@ components:
         architectures: {$ref: "#/components/schemas/Names"}
         model_type: {$ref: "#/components/schemas/OptionalText"}
         notes: {$ref: "#/components/schemas/Names"}
+        size_bytes: {type: integer, description: Of a GGUF}
     Answer:
       required: [schema, architecture, status, suggestions, diagnosis, results, plugins_asked]
       properties:

@@ -140,6 +140,8 @@ class Parser {
       add_fork(record);
     } else if (kind == "unsafe_fork") {
       transcript_.forks_are_unsafe = true;
+    } else if (kind == "half_imported") {
+      transcript_.is_half_imported = true;
     } else if (kind == "trouble") {
       transcript_.trouble = record.message(1);
     } else {

@@ -26,7 +26,8 @@ def is_remote(name: object) -> bool:
     return isinstance(name, str) and bool(re.fullmatch(pattern, name)) and not os.path.exists(name)
 
 
-def _parse(words: list[str]) -> argparse.Namespace:
+@functools.cache
+def serve_parser() -> argparse.ArgumentParser:
     def refuse(_: object, status: int = 0, message: str | None = None) -> NoReturn:
         if status == 0:
             raise NotJudgedError("these arguments ask for help, and start nothing")
@@ -34,11 +35,10 @@ def _parse(words: list[str]) -> argparse.Namespace:
 
     flexible = find("FlexibleArgumentParser", "utils.argparse_utils")
     quiet = {"exit": refuse, "print_usage": lambda *_: None, "print_help": lambda *_: None}
-    parser = type("Parser", (flexible,), quiet)(prog="vllm")
+    parser: argparse.ArgumentParser = type("Parser", (flexible,), quiet)(prog="vllm")
     serve = parser.add_subparsers(dest="subparser").add_parser("serve")
     find("make_arg_parser", *ARGUMENT_MODULES)(serve)
-    options: argparse.Namespace = parser.parse_args(["serve", *words])
-    return options
+    return parser
 
 
 class Launch:
@@ -46,7 +46,8 @@ class Launch:
 
     def __init__(self, rehearsal: Rehearsal) -> None:
         self._rehearsal = rehearsal
-        self.options = options = _parse([rehearsal.model, *rehearsal.arguments])
+        words = ["serve", rehearsal.model, *rehearsal.arguments]
+        self.options = options = serve_parser().parse_args(words)
         options.model = rehearsal.model
         options.trust_remote_code = rehearsal.trusts_remote_code
         options.mm_processor_cache_type = "lru"  # The other kind would outlive us in /dev/shm.

@@ -11,18 +11,35 @@ from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
 from . import described_gpu, frontend, memory
 from .internals import module_or_none, tell_why_inspections_fail, using, work_in_this_process
-from .launch import Launch
+from .launch import Launch, serve_parser
 from .loading import Loading
 from .ranks import become_rank
 from .remedies import blame_an_argument
 from .stages import stage
 from .workers import Workers
 
+_SHARED_MODULES = (
+    "v1.engine.core",
+    "v1.engine.input_processor",
+    "v1.worker.gpu.attn_utils",
+    "compilation.decorators",
+    "renderers.hf",
+    "model_executor.kernels.linear",
+    "model_executor.layers.activation",
+    "model_executor.layers.layernorm",
+    "model_executor.layers.logits_processor",
+    "model_executor.layers.pooler",
+    "model_executor.layers.rotary_embedding",
+)
+
 
 def import_shared_modules() -> None:
     """Every start needs these, so forks had better find them imported."""
-    for name in ("v1.engine.core", "v1.engine.input_processor", "v1.worker.gpu.attn_utils"):
+    for name in _SHARED_MODULES:
         module_or_none(f"vllm.{name}")
+    serve_parser()
+    # Every model's decorators fill this cache.
+    getattr(module_or_none("torch._dynamo.trace_rules"), "get_torch_obj_rule_map", dict)()
 
 
 def rehearse(rehearsal: Rehearsal) -> None:

@@ -61,6 +61,27 @@ TEST_F(Library, HasTypedAnswers) {
   EXPECT_EQ(bad.diagnosis().value().cause, "crash");
 }
 
+TEST_F(Library, RehearsesALaunch) {
+  const archreg::Client client(Document{{"adapter_dirs", {SOURCE_FOLDER "/tests/python"}},
+                                        {"engines", {"orchid=/usr/bin/python3"}},
+                                        {"cache_dir", path("cache")}}
+                                   .dump());
+  write("rose/config.json", R"({"architectures": ["RoseForCausalLM"], "tensors": {}})");
+  using archreg::Stage;
+  using archreg::StageState;
+  const archreg::Answer sound = client.rehearse(path("rose"), {.arguments = {"--context", "64"}});
+  EXPECT_EQ(sound.stage(Stage::build), StageState::passed);
+  EXPECT_EQ(sound.stage(Stage::weights), StageState::skipped);
+  EXPECT_EQ(sound.stage_reason(Stage::weights), "there are none");
+  EXPECT_EQ(sound.memory().kv_bytes, 64 << 10);
+  EXPECT_EQ(sound.memory().devices, std::nullopt);
+  EXPECT_EQ(client.rehearse(path("rose"), {.arguments = {"--ranks", "3"}}).stage(Stage::build),
+            StageState::failed);
+  EXPECT_EQ(client.rehearse(path("rose"), {.memory_budget = 1024}).status(),
+            archreg::Status::unsupported);
+  EXPECT_EQ(client.check(path("rose")).stage(Stage::build), StageState::not_rehearsed);
+}
+
 TEST_F(Library, TurnsTroubleIntoErrorAnswers) {
   for (const auto& [given, message] :
        Variables{{"{bad", "not a JSON object"},

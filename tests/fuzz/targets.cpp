@@ -13,8 +13,12 @@
 #include "inspector/protocol/exchange.hpp"
 #include "registry/cache/entry.hpp"
 #include "registry/catalog/answer_json.hpp"
+#include "registry/hub/listing.hpp"
+#include "registry/hub/reference.hpp"
+#include "registry/model/hub_cache.hpp"
 #include "registry/model/problem.hpp"
 #include "registry/model/readers.hpp"
+#include "registry/model/skeleton_archive.hpp"
 #include "registry/model/verdict.hpp"
 #include "support/files.hpp"
 
@@ -31,6 +35,10 @@ std::string bytes_of(std::uint64_t number, unsigned size) {
   std::string bytes;
   for (; size > 0; --size, number >>= 8) bytes += static_cast<char>(number);
   return bytes;
+}
+
+void insist(bool holds) {
+  if (!holds) std::abort();
 }
 
 std::string sized(const std::string& text) { return bytes_of(text.size(), 8) + text; }
@@ -154,7 +162,72 @@ Strings log_seeds() {
       "\nweb-1  | 0: Segmentation fault\n"};
 }
 
-constexpr std::array all_targets{FuzzTarget{"gguf", fuzz_gguf, gguf_seeds},
+bool fuzz_hub_reply(std::string_view bytes) {
+  next_page_in(bytes);
+  wait_in(bytes);
+  try {
+    if (bytes.starts_with('{')) return is_commit(commit_in(bytes));
+    for (const HubFile& file : files_in(bytes)) insist(is_plain_path(file.path));
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+Strings hub_reply_seeds() {
+  return {R"({"sha":")" + std::string(40, 'a') + R"(","x":"\"api\";r=0;t=55"})",
+          R"([{"type":"directory","path":"<u>; rel=next"},{"type":"file","path":"a/b","size":1}])"};
+}
+
+bool fuzz_hub_reference(std::string_view bytes) {
+  HubReference reference;
+  try {
+    reference = parse_hub_reference(std::string(bytes), Environment());
+  } catch (const UsageError&) {
+    return false;
+  }
+  insist(is_hub_name(reference.repository) && is_plain_path(reference.revision));
+  return true;
+}
+
+Strings hub_reference_seeds() {
+  return {"hf://org/m@refs/pr/1/sub:Q4_0", "https://hf.co/org/m/blob/a%2Fb/c/m.gguf?d#e"};
+}
+
+bool fuzz_skeleton(std::string_view bytes) {
+  const auto skeleton = unpack_skeleton(bytes);
+  if (!skeleton) return false;
+  for (const SkeletonFile& file : skeleton->files) insist(is_plain_path(file.path));
+  return true;
+}
+
+Strings skeleton_seeds() {
+  Skeleton skeleton;
+  for (const std::string& bytes : {safetensors_seeds()[0], gguf_seeds()[0], config_seeds()[0]}) {
+    const MemoryFile file(bytes);
+    skeleton.files.push_back(skeleton_file_of(ModelFile(file.path), ModelCode::left_out));
+    skeleton.files.back().path = fmt::format("a/{}", skeleton.files.size());
+  }
+  return {pack_skeleton(skeleton)};
+}
+
+constexpr const char* shipped_manifest = BUILD_FOLDER "/lib/archreg/adapters/vllm/engine.yaml";
+
+bool fuzz_manifest(std::string_view bytes) {
+  try {
+    return parse_manifest(std::string(bytes), shipped_manifest).runtime != nullptr;
+  } catch (const UsageError&) {
+    return false;
+  }
+}
+
+Strings manifest_seeds() { return {read_file(shipped_manifest).value()}; }
+
+constexpr std::array all_targets{FuzzTarget{"manifest", fuzz_manifest, manifest_seeds},
+FuzzTarget{"hub_reply", fuzz_hub_reply, hub_reply_seeds},
+                                 FuzzTarget{"hub_reference", fuzz_hub_reference, hub_reference_seeds},
+                                 FuzzTarget{"skeleton", fuzz_skeleton, skeleton_seeds},
+FuzzTarget{"gguf", fuzz_gguf, gguf_seeds},
                                  FuzzTarget{"safetensors", fuzz_safetensors, safetensors_seeds},
                                  FuzzTarget{"config", fuzz_config, config_seeds},
                                  FuzzTarget{"protocol", fuzz_protocol, protocol_seeds},

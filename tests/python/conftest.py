@@ -1,8 +1,11 @@
 import os
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
 from harness import BUILD, Sandbox
+from local_hub import LocalHub
 
 sys.path.insert(0, str(BUILD / "lib/python3/dist-packages"))
 
@@ -22,6 +25,26 @@ def example(box):
 def mini(box):
     box.install_miniature_vllm()
     return box
+
+
+@pytest.fixture
+def orchid(box):
+    shutil.copytree(Path(__file__).with_name("orchid"), box.root / "adapters/orchid")
+    (box.root / "tmp").mkdir()
+    box.environment |= {
+        "ARCHREG_ADAPTER_DIRS": str(box.root / "adapters"),
+        "ARCHREG_ENGINES": f"orchid={sys.executable}",
+        "TMPDIR": str(box.root / "tmp"),
+    }
+    return box
+
+
+@pytest.fixture
+def hub(box):
+    served = LocalHub()
+    box.environment["HF_ENDPOINT"] = served.url
+    yield served
+    served.close()
 
 
 @pytest.hookimpl(hookwrapper=True)

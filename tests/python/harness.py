@@ -141,6 +141,12 @@ class Sandbox:
         (self.root / "plugins").mkdir(exist_ok=True)
         return built.rename(self.root / f"plugins/{name}.so")
 
+    def use_gguf_plugin(self):
+        """The example plugin, as one that reads GGUFs of the architecture llama."""
+        example = (SOURCE / "plugins/example/example.c").read_text().replace("huggingface", "gguf")
+        flags = [f"-I{SOURCE}/plugins/include", '-DEXAMPLE_ARCHITECTURE="llama"']
+        self.options = ["--plugin-file", self.library("libgguf.so", example, *flags)]
+
     def use_example(self, code=""):
         self.options = ["--plugin-dir", self.root / "plugins"]
         return self.plugin("libexample", code=code)
@@ -240,12 +246,12 @@ class Daemon:
 
         return json.loads(eventually(reply_unless_waiting, seconds).body)
 
-    def control(self, target):
-        """A POST over the Unix socket, which needs no token."""
+    def control(self, target, body=None, method="POST"):
+        """A request over the Unix socket, which needs no token."""
         connection = http.client.HTTPConnection("localhost")
         connection.sock = socket.socket(socket.AF_UNIX)
         connection.sock.connect(self.server.removeprefix("unix:"))
-        return self.request(target, "POST", connection=connection)
+        return self.request(target, method, body, connection)
 
     def is_ready(self):
         return self.request("/readyz").status == 200

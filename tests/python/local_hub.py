@@ -57,7 +57,7 @@ class Handler(BaseHTTPRequestHandler):
             if not (hub.interfere and hub.interfere(self)):
                 self.answer(hub)
 
-    do_HEAD = do_GET  # noqa: N815
+    do_HEAD = do_GET
 
     def reply(self, status, body=b"", length=None, **headers):
         self.send_response(status)

@@ -10,6 +10,7 @@ import subprocess
 
 import pytest
 from harness import ARCHREG, BUILD, EXAMPLE, SOURCE, Sandbox, eventually, installed_engine, program
+from rose_models import model
 
 DEPLOY = SOURCE / "tools/deploy"
 
@@ -90,6 +91,16 @@ def manifests():
 def test_the_manifests_settings_are_valid(box, manifests):
     box.write("config.yaml", manifests[0]["data"]["config.yaml"])
     assert box.json("config", "--config", "config.yaml")["settings"]["listen"] == "0.0.0.0:8421"
+
+
+def test_the_manifests_gates_rehearse_the_engines_launch_without_a_gpu(orchid, manifests):
+    job, pod = (each["spec"]["template"]["spec"] for each in manifests[1:])
+    for gate in (*job["containers"], *pod["initContainers"]):
+        assert gate["args"] == pod["containers"][0]["args"] and "resources" not in gate
+        launch = [ARCHREG, *gate["command"][1:], "orchid", "serve", "rose", "--context", "8192"]
+        for config, code in (({}, 0), ({"bytes": 30 << 30}, 1), ({"has_bug": True}, 3)):
+            model(orchid, **config)
+            assert orchid.run(*launch).returncode == code
 
 
 @contextlib.contextmanager

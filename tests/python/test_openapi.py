@@ -2,9 +2,11 @@
 
 import json
 import re
+import sys
 
 import pytest
 from harness import CRASH_AT_EXIT, EXAMPLE, SOURCE, eventually, on_load
+from rose_models import model
 
 
 def closed(node):
@@ -15,7 +17,7 @@ def closed(node):
     return node
 
 
-def test_every_route_is_described_and_replies_as_described(mini):
+def test_every_route_is_described_and_replies_as_described(mini, orchid):
     jsonschema, yaml = pytest.importorskip("jsonschema"), pytest.importorskip("yaml")
     document = closed(yaml.safe_load((SOURCE / "docs/openapi.yaml").read_text()))
     source = (SOURCE / "registry/server/routes.cpp").read_text()
@@ -44,7 +46,8 @@ def test_every_route_is_described_and_replies_as_described(mini):
     mini.plugin("libslow", "Slow", on_load('while (access("go", F_OK)) usleep(1000);'))
     mini.model("broken", "import absent")
     one = "/v1/architectures/{name}"
-    with mini.daemon() as daemon:
+    mini.options += ["--engine", f"orchid={sys.executable}"]
+    with mini.daemon("--keep-warm") as daemon:
         assert verify(one, daemon.request("/v1/architectures/Slow")) == 503
         assert verify("/readyz", daemon.request("/readyz")) == 503
         mini.write("go")
@@ -54,19 +57,22 @@ def test_every_route_is_described_and_replies_as_described(mini):
             assert verify(one, daemon.request(one.format(name=name))) == 200
         for body in (json.dumps({"architectures": [EXAMPLE]}), "{"):
             assert verify("/v1/check", daemon.request("/v1/check", "POST", body)) == 200
+        config = (orchid.root / model(orchid) / "config.json").read_text()
+        queued = daemon.control("/v1/check?depth=load&engine=orchid", config)
+        assert verify("/v1/check", queued) == 202
+        place = queued.getheader("Location")
+        eventually(lambda: verify("/v1/checks/{id}", daemon.control(place, method="GET")) == 200)
 
         for path, operations in document["paths"].items():
             [(method, operation)] = operations.items()
-            target = path.format(name=EXAMPLE)
-            taken = {resolved(each)["name"] for each in operation.get("parameters", ())} - {"name"}
+            target = path.format(name=EXAMPLE, id=place.split("/")[-1])
+            parameters = map(resolved, operation.get("parameters", ()))
+            taken = {each["name"] for each in parameters if each["in"] == "query"}
             if taken:
                 refusal = daemon.request(f"{target}?unknown", method.upper())
                 assert verify(path, refusal) == 400
                 assert (
                     set(json.loads(refusal.body)["detail"].split("takes ")[1].split(", ")) == taken
                 )
-            if method == "post":
-                assert verify(path, daemon.control(target)) < 300
-            else:
-                assert verify(path, daemon.request(target)) == 200
+            assert verify(path, daemon.control(target, method=method.upper())) < 300
             assert verify(path, daemon.request(target, "DELETE")) in (401, 405)

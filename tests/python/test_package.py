@@ -9,6 +9,7 @@ import archreg
 import pytest
 import released_outputs
 from harness import CRASH_AT_EXIT, SOURCE, eventually, installed_engine, without_cache
+from rose_models import model
 
 LLAMA = "LlamaForCausalLM"
 ENGINE = """
@@ -178,3 +179,19 @@ def test_a_client_built_with_the_released_header_prints_what_it_did(box):
     released_outputs.prepare(box, kept)
     then = json.loads((kept / "outputs.json").read_text())["client"]
     assert released_outputs.client_output(box) == then
+
+
+def test_a_rehearsal_has_typed_stages_and_memory(orchid):
+    client = archreg.Client(environment=orchid.environment)
+    folder = orchid.root / model(orchid)
+    rehearsal = client.rehearse(folder, ["--context", 64]).rehearsal
+    assert rehearsal.stages == archreg.Stages("passed", "skipped", "passed", "passed")
+    assert rehearsal.memory == archreg.Memory(1 << 20, 1 << 10, 64 << 10, 64)
+    assert client.rehearse(folder, "--ranks 3").rehearsal.stages.build == "failed"
+    assert client.rehearse(folder, memory_budget=1 << 20).diagnosis.cause == "too_large"
+    assert client.check(folder).rehearsal is None
+    with pytest.raises(archreg.ArchregError, match="H100"):
+        client.rehearse(folder, device="H1000")
+    with orchid.daemon("--keep-warm") as daemon:
+        remote = archreg.Client(environment=orchid.environment, server=daemon.server)
+        assert remote.rehearse(folder, ["--context", 64]).rehearsal == rehearsal

@@ -1,59 +1,18 @@
 """How the core rehearses, whatever the engine: skeletons, verdicts, launches and the cache."""
 
 import json
-import math
 import pickle
 import random
 import shutil
 import socket
-import struct
 import subprocess
 import sys
 import zlib
-from pathlib import Path
 
 import pytest
 from harness import ARCHREG, SOURCE, eventually, without_cache
 from model_files import POINTER
-
-TENSORS = {"embed_tokens.weight": [260, 8], "mlp.weight": [16, 8], "lm_head.weight": [260, 8]}
-
-
-def weights(shapes):
-    header, end = {}, 0
-    for name, shape in shapes.items():
-        header[name] = {"shape": shape, "data_offsets": [end, end := end + math.prod(shape)]}
-    text = json.dumps(header).encode()
-    return struct.pack("<Q", len(text)) + text + b"\7" * end
-
-
-@pytest.fixture
-def orchid(box):
-    shutil.copytree(Path(__file__).with_name("orchid"), box.root / "adapters/orchid")
-    (box.root / "tmp").mkdir()
-    box.environment |= {
-        "ARCHREG_ADAPTER_DIRS": str(box.root / "adapters"),
-        "ARCHREG_ENGINES": f"orchid={sys.executable}",
-        "TMPDIR": str(box.root / "tmp"),
-    }
-    return box
-
-
-def model(box, name="rose", shapes=TENSORS, **config):
-    config = {"architectures": ["RoseForCausalLM"], "tensors": TENSORS} | config
-    box.write(f"{name}/config.json", json.dumps(config))
-    if shapes:
-        box.write(f"{name}/rose.safetensors", weights(shapes))
-    return name
-
-
-def check(box, *words):
-    finished = box.run(ARCHREG, "check", "--json", *words)
-    return finished.returncode, json.loads(finished.stdout)
-
-
-def rehearsal_of(answer):
-    return answer["results"][0]["rehearsal"]
+from rose_models import HEADLESS, TENSORS, check, model, rehearsal_of, weights
 
 
 def test_a_sound_model_has_its_stages_memory_and_capabilities(orchid):
@@ -98,7 +57,7 @@ def test_a_mismatch_is_told_as_its_story(orchid, shapes, words):
 
 
 def test_an_unloaded_parameter_warns_and_strict_makes_it_a_gate(orchid):
-    headless = model(orchid, shapes={k: v for k, v in TENSORS.items() if k != "lm_head.weight"})
+    headless = model(orchid, shapes=HEADLESS)
     finished = orchid.text("check", headless)
     assert finished.returncode == 0
     assert finished.stdout.splitlines()[:3] == [

@@ -153,7 +153,8 @@ class ModelChecks {
     try {
       std::vector<Item> items = is_hub_address(name) ? fetch(name) : std::vector<Item>(1);
       if (!items[0].candidate) {
-        items[0] = {{name},
+        // GCC 12 destroys an inner {...} with no type twice if a later member throws.
+        items[0] = {CheckedModel{name},
                     read_candidate(name, call_.environment, options_.terms.code,
                                    rehearses_ || !options_.skeleton_file.empty())};
       }

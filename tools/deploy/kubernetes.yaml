@@ -1,5 +1,5 @@
-# vLLM with archreg beside it. All three containers use one image, built by the Dockerfile here.
-# Before applying: set the image and the claim, and
+# vLLM with archreg beside it. Every container uses one image, built by the Dockerfile here.
+# Before applying: set the image, the claim, the device and the launch, and
 #   kubectl create secret generic archreg-token --from-literal=token="$(openssl rand -hex 32)"
 apiVersion: v1
 kind: ConfigMap
@@ -9,13 +9,49 @@ data:
   config.yaml: |
     listen: 0.0.0.0:8421
     token_file: /run/secrets/archreg/token
-    require_architectures: [LlamaForCausalLM]
+    require_models: [/model -- --max-model-len 8192]
+    # Below the container's limit, so that archreg and not the kernel ends a runaway worker.
+    memory_limit: 3072
+---
+# A pod is given its GPU when it is scheduled, before its init containers run. This job asks for
+# none. Apply it first, and roll out only if it completes:
+#   kubectl apply -f kubernetes.yaml -l step=check
+#   kubectl wait --for=condition=complete --timeout=10m job/check-model && kubectl apply -f kubernetes.yaml -l step!=check
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: check-model
+  labels: {step: check}
+spec:
+  backoffLimit: 0
+  ttlSecondsAfterFinished: 600
+  template:
+    spec:
+      restartPolicy: Never
+      securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
+      containers:
+        - name: check-model
+          image: engine-with-archreg
+          command: [archreg, check, --strict, --device, L4, --]
+          args: [vllm, serve, /model, --max-model-len, "8192"]
+          terminationMessagePolicy: FallbackToLogsOnError
+          env: [{name: HOME, value: /tmp}, {name: USER, value: engine}]
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+          volumeMounts:
+            - {name: model, mountPath: /model, readOnly: true}
+            - {name: scratch, mountPath: /tmp}
+      volumes:
+        - {name: model, persistentVolumeClaim: {claimName: model, readOnly: true}}
+        - {name: scratch, emptyDir: {}}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: engine
 spec:
+  # The old pod serves until the new one is ready, which a refused launch never is.
+  strategy:
+    rollingUpdate: {maxUnavailable: 0}
   selector:
     matchLabels: {app: engine}
   template:
@@ -27,11 +63,12 @@ spec:
         runAsUser: 65532
         seccompProfile: {type: RuntimeDefault}
       initContainers:
-        # The engine starts only if the model is whole and loads. If not, `kubectl describe pod`
-        # shows the cause and the remedy.
+        # It rehearses the engine's own launch, and uses no GPU. If that would not start, the engine
+        # never runs, and `kubectl describe pod` shows the cause and the fix.
         - name: check-model
           image: &image engine-with-archreg
-          command: [archreg, check, /model]
+          command: [archreg, check, --device, L4, --]
+          args: &launch [vllm, serve, /model, --max-model-len, "8192"]
           terminationMessagePolicy: FallbackToLogsOnError
           # Give every container the engine's variables: the answers hold for those.
           env: &environment
@@ -47,7 +84,10 @@ spec:
         - name: engine
           image: *image
           # If it fails, `kubectl describe pod` shows the cause and the fix as its last state's message.
-          command: [archreg, run, --termination-log, /dev/termination-log, --, vllm, serve, /model]
+          command: [archreg, run, --termination-log, /dev/termination-log, --]
+          args: *launch
+          resources:
+            limits: {nvidia.com/gpu: 1}
           terminationMessagePolicy: FallbackToLogsOnError
           env: *environment
           securityContext: *unprivileged
@@ -73,6 +113,7 @@ spec:
             httpGet: {path: /readyz, port: archreg}
             periodSeconds: 5
           volumeMounts:
+            - {name: model, mountPath: /model, readOnly: true}
             - {name: settings, mountPath: /etc/archreg, readOnly: true}
             - {name: token, mountPath: /run/secrets/archreg, readOnly: true}
             - {name: scratch, mountPath: /tmp}

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from random import Random
 
@@ -40,26 +40,28 @@ def _is_healthy(port: int) -> bool:
         connection.close()
 
 
-def real_start(engine_prefix: Path, model: Path, arguments: Sequence[str]) -> tuple[bool, str]:
+def start_server(
+    engine_prefix: Path, arguments: Sequence[str], environment: Mapping[str, str]
+) -> tuple[bool, str]:
     """Whether the server came to be healthy, and its log until then."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    command = [str(engine_prefix / "bin/llama-server"), "--model", str(model), *arguments]
+    command = [str(engine_prefix / "bin/llama-server"), *arguments]
     command += ["--host", "127.0.0.1", "--port", str(port)]
-    variables = {"GGML_NO_BACKTRACE": "1", "OMP_WAIT_POLICY": "passive"}
+    variables = {"GGML_NO_BACKTRACE": "1", "OMP_WAIT_POLICY": "passive", **environment}
     deadline = time.monotonic() + _LONGEST_START
     with (
         tempfile.TemporaryDirectory() as home,
         Path(home, "log").open("w+", errors="replace") as log,
     ):
         server = subprocess.Popen(
-            command, stdout=log, stderr=log, cwd=home, env=variables | {"HOME": home}
+            command, stdout=log, stderr=log, cwd=home, env={"HOME": home} | variables
         )
         try:
             while server.poll() is None and not _is_healthy(port):
                 if time.monotonic() > deadline:
-                    raise TimeoutError(f"llama-server neither started nor ended on {model}")
+                    raise TimeoutError(f"llama-server neither started nor ended with {arguments}")
                 time.sleep(0.01)
             has_started = server.poll() is None
         finally:
@@ -67,6 +69,10 @@ def real_start(engine_prefix: Path, model: Path, arguments: Sequence[str]) -> tu
             server.wait()
         log.seek(0)
         return has_started, log.read()
+
+
+def real_start(engine_prefix: Path, model: Path, arguments: Sequence[str]) -> tuple[bool, str]:
+    return start_server(engine_prefix, ["--model", str(model), *arguments], {})
 
 
 def really_starts(engine_prefix: Path, model: Path, arguments: Sequence[str]) -> bool:

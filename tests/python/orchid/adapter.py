@@ -7,6 +7,7 @@ import os
 import socket
 import struct
 import sys
+import time
 from pathlib import Path
 
 from archreg_worker.engine import Description, Engine
@@ -46,6 +47,7 @@ def attempt(action):
 class Adapter(Engine):
     def __init__(self):
         self.version = "1.0"
+        self._importer = os.getpid()
         self.modules = {"RoseForCausalLM": "json"}
 
     def describe(self, name):
@@ -67,7 +69,10 @@ class Adapter(Engine):
             if config.get("is_gpu_build"):
                 rehearsal.choose_gpu()
             self._misbehave(rehearsal, config)
-        rehearsal.skip("tokenizer", "it has none")
+            while "waits_for" in config and not os.path.exists(config["waits_for"]):
+                time.sleep(0.02)
+        reason = f"imported by {self._importer}" if config.get("tells_importer") else "it has none"
+        rehearsal.skip("tokenizer", reason)
         with rehearsal.stage("build"):
             assert config.get("heads", 4) % options.ranks == 0
             if config.get("needs_device"):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import faulthandler
 import gc
 import importlib.util
@@ -150,8 +149,10 @@ class Worker:
         faulthandler.cancel_dump_traceback_later()  # Its thread must not be there at a fork.
         is_clean = self._mode == "cold-fork" or warm_up(modules, self._channel)
         if self._rehearsals:
-            with contextlib.suppress(Exception):  # Each fork will show what is wrong.
+            try:
                 engine.import_for_rehearsals()
+            except Exception:  # The forks that need it will show what is wrong.
+                self._channel.send("half_imported")
         if not is_clean or not _is_safe_to_fork():
             self._channel.send("unsafe_fork")
         self._begin_answering()
