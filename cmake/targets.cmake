@@ -35,3 +35,25 @@ function(archreg_library name)
   archreg_expose_headers(archreg_${name})
   target_link_libraries(archreg_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
+
+include(CheckLinkerFlag)
+check_linker_flag(CXX "-static-libstdc++;-static-libgcc" ARCHREG_HAS_STATIC_RUNTIME)
+
+# Links the compiler's runtime into `target`, which then runs on glibc 2.34 and later.
+function(archreg_link_runtime target)
+  if(ARCHREG_HAS_STATIC_RUNTIME)
+    target_link_options(${target} PRIVATE -static-libgcc $<$<LINK_LANGUAGE:CXX>:-static-libstdc++>)
+    target_link_libraries(${target} PRIVATE archreg_older_glibc)
+  endif()
+endfunction()
+
+# archreg_program(NAME SOURCES file... LIBRARIES target...) makes libexec/archreg/archreg-NAME.
+function(archreg_program name)
+  cmake_parse_arguments(arg "" "" "SOURCES;LIBRARIES" ${ARGN})
+  add_executable(archreg_${name} ${arg_SOURCES})
+  target_link_libraries(archreg_${name} PRIVATE ${arg_LIBRARIES})
+  if(ARCHREG_SELF_CONTAINED)
+    archreg_link_runtime(archreg_${name})
+  endif()
+  archreg_place(archreg_${name} ${ARCHREG_PROGRAMS_DIR} archreg-${name})
+endfunction()

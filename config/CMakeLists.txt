@@ -1,4 +1,4 @@
 archreg_library(config
   SOURCES gpu.cpp load.cpp options.cpp yaml_document.cpp yaml_source.cpp
   PUBLIC archreg_support
-  PRIVATE PkgConfig::yaml)
+  PRIVATE external::yaml)

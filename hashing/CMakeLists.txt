@@ -1,4 +1,4 @@
 archreg_library(hashing
   SOURCES hasher.cpp
   PUBLIC archreg_support
-  PRIVATE OpenSSL::Crypto PkgConfig::xxhash)
+  PRIVATE OpenSSL::Crypto external::xxhash)

@@ -12,7 +12,7 @@ archreg_library(inspector
           runner/forking_runner.cpp runner/one_shot_runner.cpp runner/warm_worker.cpp
           runtime/native_runtime.cpp runtime/python_runtime.cpp
   PUBLIC archreg_config archreg_diagnosis archreg_process
-  PRIVATE Boost::headers PkgConfig::yaml)
+  PRIVATE Boost::headers external::yaml)
 # Boost.Regex is slow to compile, and only this file needs it.
 set_source_files_properties(engine/error_table.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_subdirectory(launch)

@@ -3,7 +3,6 @@
 #include <chrono>
 #include <csignal>
 
-#include "config/yaml_document.hpp"
 #include "inspector/diagnosis/diagnose.hpp"
 #include "support/files.hpp"
 #include "support/scratch_folder.hpp"
@@ -98,16 +97,22 @@ void Investigator::consult_error_table(Evidence& evidence) {
       evidence.ending.limit != Limit::none) {
     return;
   }
-  const std::string& file = plugin_.manifest->errors;
-  paths_.insert(file);
-  if (!errors_) errors_.emplace(YamlDocument::read_text(file, "table of errors"), file);
+  const Strings& files = plugin_.manifest->errors;
+  paths_.insert(files.begin(), files.end());
+  if (!errors_) errors_.emplace(files);
   Strings messages = evidence.exception().chain;
   // What a process printed before it was struck down says nothing of why it was.
   const bool gave_up = evidence.ending.signal == SIGABRT || evidence.ending.exit_code;
   if (messages.empty() && evidence.has_verdict()) messages.push_back(message_in(evidence.reply));
   if (messages.empty() && gave_up) messages.push_back(evidence.standard_error);
   for (std::string& message : messages) message = context_.secrets.masked(std::move(message));
-  evidence.known_error = errors_->find(messages, evidence.rehearsal.current_stage());
+  // A stage's own rows blame the files that it reads, which have no part in an import.
+  const bool is_from_import =
+      std::ranges::any_of(evidence.exception().frames, [](const std::string& frame) {
+        return frame.ends_with(" in <module>") && !is_in_scratch_folder(frame);
+      });
+  evidence.known_error =
+      errors_->find(messages, is_from_import ? std::nullopt : evidence.rehearsal.current_stage());
 }
 
 Evidence Investigator::evidence_of(const Exchange& exchange) {

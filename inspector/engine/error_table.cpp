@@ -11,6 +11,7 @@ struct ErrorRow {
   boost::regex pattern = boost::regex();
   std::optional<Stage> stage;
   bool is_for_launches = false;
+  bool sees_other_lines = false;
   boost::regex within = boost::regex();
   KnownError error;  // Its texts may refer to the pattern's groups.
 };
@@ -42,8 +43,9 @@ ErrorRow read_error_row(const ManifestSection& section) {
     row.stage =
         stage_named(section.one_of("stage", {"config", "tokenizer", "build", "weights", "launch"}));
   }
-  row.is_for_launches = section.text("stage") == "launch" || !row.within.empty() ||
-                        row.error.role != KnownError::Role::cause;
+  row.sees_other_lines = section.flag("with_other_lines");
+  row.is_for_launches = section.text("stage") == "launch" || row.sees_other_lines ||
+                        !row.within.empty() || row.error.role != KnownError::Role::cause;
   return row;
 }
 
@@ -78,16 +80,20 @@ std::optional<KnownError> apply_row(const ErrorRow& row, const Strings& messages
 
 struct ErrorTable::Rows : std::vector<ErrorRow> {};
 
-ErrorTable::ErrorTable(std::string text, const std::string& file) {
-  const YamlDocument document(std::move(text), file);
-  if (!document.root().IsSequence()) {
-    throw UsageError(document.place(document.root()) +
-                     ": expected a list of rows, each '- match: ...'");
-  }
+ErrorTable::ErrorTable(const Strings& files) {
   auto rows = std::make_shared<Rows>();
-  for (const YAML::Node& node : document.root()) {
-    rows->push_back(read_error_row(
-        {document, node, {"match", "stage", "within", "cause", "culprit", "summary", "remedy"}}));
+  for (const std::string& file : files) {
+    const YamlDocument document(YamlDocument::read_text(file, "table of errors"), file);
+    if (!document.root().IsSequence()) {
+      throw UsageError(document.place(document.root()) +
+                       ": expected a list of rows, each '- match: ...'");
+    }
+    for (const YAML::Node& node : document.root()) {
+      rows->push_back(read_error_row({document,
+                                      node,
+                                      {"match", "stage", "within", "with_other_lines", "cause",
+                                       "culprit", "summary", "remedy"}}));
+    }
   }
   rows_ = std::move(rows);
 }
@@ -102,11 +108,15 @@ std::optional<KnownError> ErrorTable::find(const Strings& messages,
 }
 
 std::optional<KnownError> ErrorTable::find_in_launch(const Strings& messages,
-                                                     const std::string& frames) const {
+                                                     const LaunchContext& context) const {
   for (const ErrorRow& row : *rows_) {
     boost::smatch match;
-    if (row.stage || (!row.within.empty() && !search_in(frames, row.within, match))) continue;
-    if (auto error = apply_row(row, messages)) return error;
+    if (row.stage || (!row.within.empty() && !search_in(context.frames, row.within, match)))
+      continue;
+    if (row.sees_other_lines && context.other_lines.empty()) continue;
+    const Strings widened{
+        row.sees_other_lines ? std::string(context.other_lines) + join(messages, "\n") : ""};
+    if (auto error = apply_row(row, row.sees_other_lines ? widened : messages)) return error;
   }
   return std::nullopt;
 }

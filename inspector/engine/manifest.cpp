@@ -59,9 +59,9 @@ Manifest parse_manifest(std::string text, const std::string& file) {
   manifest.shown_variables = top.names("shown_variables");
 
   // Only a refusal needs the table, so it is not read here.
-  if (const std::string name = top.text("errors"); !name.empty()) {
-    manifest.errors = absolute_path(name, folder);
-    if (!is_regular_file(manifest.errors)) top.refuse("errors", manifest.errors + " is no file");
+  for (const std::string& name : top.texts("errors")) {
+    const std::string& path = manifest.errors.emplace_back(absolute_path(name, folder));
+    if (!is_regular_file(path)) top.refuse("errors", path + " is no file");
   }
   if (const YAML::Node node = document.root()["launch"]) {
     const ManifestSection launch(document, node,

@@ -41,7 +41,7 @@ struct Manifest {
   Strings formats;
   bool runs_model_code = false;
 
-  std::string errors;  // The absolute path of its table of errors; empty if it has none.
+  Strings errors;  // The absolute paths of the files that make up its table of errors.
 
   LaunchSyntax launch;
   Strings programs;

@@ -3,4 +3,4 @@ archreg_library(launch
   SOURCES check_line.cpp exception_facts.cpp failure_words.cpp launch_diagnosis.cpp log_line.cpp
           log_reader.cpp phrase_finder.cpp root_cause.cpp traceback.cpp
   PUBLIC archreg_inspector
-  PRIVATE PkgConfig::yaml)
+  PRIVATE external::yaml)

@@ -2,16 +2,10 @@
 
 #include <set>
 
-#include "config/yaml_document.hpp"
-
 namespace archreg {
 namespace {
 using Kind = Reading::Kind;
 using Role = KnownError::Role;
-
-ErrorTable read_table(const std::string& file) {
-  return {YamlDocument::read_text(file, "table of errors"), file};
-}
 
 std::string frames_text(const Traceback& traceback) {
   std::string text;
@@ -42,8 +36,20 @@ bool is_rewording(const PrintedException& outer, const PrintedException& inner) 
          (raiser.code.empty() || raiser.code.starts_with("raise"));
 }
 
+std::string lines_outside_tracebacks(const LogReader& log) {
+  constexpr std::size_t most_bytes = 64 << 10;
+  std::string text;
+  for (const LoggedFailure& failure : log.failures()) {
+    for (const LogLine& line : failure.lines) {
+      if (!failure.traceback && text.size() < most_bytes) text += line.text + "\n";
+    }
+  }
+  return log.secrets().masked(std::move(text));
+}
+
 Reading read_traceback(const LoggedFailure& failure, const LaunchTables& tables,
-                       const Manifest* launched, const Secrets& secrets) {
+                       const Manifest* launched, const Secrets& secrets,
+                       std::string_view other_lines) {
   const Traceback& traceback = *failure.traceback;
   Reading reading{.failure = &failure, .kind = Kind::harmless};
   if (!traceback.is_complete()) return reading;
@@ -54,13 +60,12 @@ Reading read_traceback(const LoggedFailure& failure, const LaunchTables& tables,
 
   reading.engine = engine_on_stack(traceback, tables.adapters());
   const Manifest* first_asked = reading.engine != nullptr ? reading.engine : launched;
-  const std::string frames = frames_text(traceback);
   Strings messages;
   const auto& chain = traceback.chain();
   for (auto each = chain.rbegin(); each != chain.rend(); ++each) {
     // A row's group, or a cut, could part a secret from what it is known by.
     const std::string message = secrets.masked(each->message);
-    const auto match = tables.find({message}, "", first_asked);
+    const auto match = tables.find({message}, {}, first_asked);
     const Role role = match ? match->error.role : Role::cause;
     if (role == Role::cause) {
       messages.push_back(message);
@@ -79,7 +84,7 @@ Reading read_traceback(const LoggedFailure& failure, const LaunchTables& tables,
     reading.exception = &chain.back();
     return reading;
   }
-  reading.match = tables.find(messages, frames, first_asked);
+  reading.match = tables.find(messages, {frames_text(traceback), other_lines}, first_asked);
   // A package that is missing is no refusal, whatever the engine goes on to make of it.
   if (reading.exception->type() == "ModuleNotFoundError" &&
       !reading.has_cause(Cause::shadowed_module)) {
@@ -94,7 +99,7 @@ Reading read_passage(const LoggedFailure& failure, const LaunchTables& tables,
   Reading reading{.failure = &failure};
   Strings texts;
   for (const LogLine& line : failure.lines) texts.push_back(line.text);
-  reading.match = tables.find({secrets.masked(join(texts, "\n"))}, "", launched);
+  reading.match = tables.find({secrets.masked(join(texts, "\n"))}, {}, launched);
   if (!reading.match) return reading;
   const Role role = reading.match->error.role;
   reading.kind = role == Role::cause      ? Kind::reason
@@ -106,9 +111,11 @@ Reading read_passage(const LoggedFailure& failure, const LaunchTables& tables,
 }
 
 Reading read_failure(const LoggedFailure& failure, const LaunchTables& tables,
-                     const Manifest* launched, const Secrets& secrets) {
-  Reading reading = failure.traceback ? read_traceback(failure, tables, launched, secrets)
-                                      : read_passage(failure, tables, launched, secrets);
+                     const Manifest* launched, const Secrets& secrets,
+                     std::string_view other_lines) {
+  Reading reading = failure.traceback
+                        ? read_traceback(failure, tables, launched, secrets, other_lines)
+                        : read_passage(failure, tables, launched, secrets);
   for (const Cause cause : {Cause::crash, Cause::killed, Cause::illegal_instruction}) {
     if (reading.has_cause(cause)) reading.kind = Kind::death;
   }
@@ -202,20 +209,20 @@ class Search {
 LaunchTables::LaunchTables(const Manifests& adapters, const std::string& common_file)
     : adapters_(adapters) {
   for (const auto& adapter : adapters) {
-    if (!adapter->errors.empty()) tables_.emplace_back(adapter.get(), read_table(adapter->errors));
+    if (!adapter->errors.empty()) tables_.emplace_back(adapter.get(), ErrorTable(adapter->errors));
   }
-  tables_.emplace_back(nullptr, read_table(common_file));
+  tables_.emplace_back(nullptr, ErrorTable({common_file}));
 }
 
 std::optional<LaunchTables::Match> LaunchTables::find(const Strings& messages,
-                                                      const std::string& frames,
+                                                      const LaunchContext& context,
                                                       const Manifest* engine) const {
   // Any table's cause comes before another's word that the passage is a mere consequence.
   std::optional<Match> other;
   for (const bool is_own : {true, false}) {
     for (const auto& [owner, table] : tables_) {
       if ((owner != nullptr && owner == engine) != is_own) continue;
-      const auto error = table.find_in_launch(messages, frames);
+      const auto error = table.find_in_launch(messages, context);
       if (error && error->role == Role::cause) return Match{*error, owner};
       if (error && !other) other = {*error, owner};
     }
@@ -234,9 +241,11 @@ bool explains_crash(const Reading& reason, bool is_abort) {
 std::optional<RootCause> find_root_cause(const LogReader& log, const LaunchTables& tables,
                                          const Manifest* launched_engine, bool has_failed) {
   Search search;
+  const std::string other_lines = lines_outside_tracebacks(log);
   int progress_since = 0;  // Between a failure and the next one that counts.
   for (auto each = log.failures().rbegin(); each != log.failures().rend(); ++each) {
-    const Reading reading = read_failure(*each, tables, launched_engine, log.secrets());
+    const Reading reading =
+        read_failure(*each, tables, launched_engine, log.secrets(), other_lines);
     const bool is_first = !search.result();
     const bool counts = is_first ? is_an_end(reading) || (has_failed && !was_got_over(reading))
                                  : !was_got_over(reading) || reading.kind == Kind::consequence;

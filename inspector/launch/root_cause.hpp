@@ -19,7 +19,7 @@ class LaunchTables {
     const Manifest* engine = nullptr;  // Null if the common table has it.
   };
   // The table of `engine`, which may be null, is asked first.
-  std::optional<Match> find(const Strings& messages, const std::string& frames,
+  std::optional<Match> find(const Strings& messages, const LaunchContext& context,
                             const Manifest* engine) const;
 
   const Manifests& adapters() const { return adapters_; }

@@ -2,8 +2,6 @@
 archreg_library(tracing
   SOURCES output_excerpt.cpp proc.cpp stacks.cpp tracer.cpp
   PUBLIC archreg_observation
-  PRIVATE PkgConfig::dw)
+  PRIVATE external::dw)
 
-add_executable(archreg_supervisor confinement.cpp main.cpp supervise.cpp)
-target_link_libraries(archreg_supervisor PRIVATE archreg_tracing)
-archreg_place(archreg_supervisor ${ARCHREG_PROGRAMS_DIR} archreg-supervisor)
+archreg_program(supervisor SOURCES confinement.cpp main.cpp supervise.cpp LIBRARIES archreg_tracing)

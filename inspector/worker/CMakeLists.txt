@@ -3,7 +3,8 @@
 add_executable(archreg_worker
   channel.c description.c last_words.c loader_hooks.c native_worker.c rehearsal.c)
 target_link_libraries(archreg_worker PRIVATE archreg_plugin_abi ${CMAKE_DL_LIBS} Threads::Threads)
-target_link_options(archreg_worker PRIVATE -static-libgcc
+archreg_link_runtime(archreg_worker)
+target_link_options(archreg_worker PRIVATE
   LINKER:--export-dynamic-symbol=dlopen LINKER:--export-dynamic-symbol=dlclose)
 # The dlopen hook depends on a tail call, in every build type.
 set_source_files_properties(loader_hooks.c PROPERTIES COMPILE_OPTIONS -O2)
@@ -16,3 +17,14 @@ archreg_place(archreg_digest_probe ${ARCHREG_PRIVATE_DIR} digest_probe)
 file(GLOB python_worker CONFIGURE_DEPENDS python/archreg_worker/*.py)
 archreg_place_files(${ARCHREG_PRIVATE_DIR}/python python/worker.py)
 archreg_place_files(${ARCHREG_PRIVATE_DIR}/python/archreg_worker ${python_worker})
+
+set(pytorch_folder ${ARCHREG_PRIVATE_DIR}/python/archreg_worker/pytorch)
+file(GLOB pytorch_helpers CONFIGURE_DEPENDS python/archreg_worker/pytorch/*.py)
+archreg_place_files(${pytorch_folder} ${pytorch_helpers})
+
+# The stand-in has the soname of NVIDIA's driver, and a file name that no loader searches for.
+add_library(archreg_gpu_driver MODULE gpu_driver.c)
+set_target_properties(archreg_gpu_driver PROPERTIES UNITY_BUILD OFF)
+target_link_options(archreg_gpu_driver PRIVATE LINKER:-soname,libcuda.so.1)
+archreg_place(archreg_gpu_driver ${pytorch_folder} gpu_driver)
+add_dependencies(archreg_adapters archreg_gpu_driver)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import importlib
-import importlib.metadata
 import importlib.util
 import inspect
 import os
@@ -14,6 +13,7 @@ from typing import Any, get_args
 
 from archreg_worker.engine import Description, Engine, Removal, UnrecognisedEngineError
 from archreg_worker.rehearsal import Rehearsal, Stage
+from archreg_worker.sources import failures_of_plugins, sibling
 
 from .name_only_config import NameOnlyConfig
 
@@ -26,17 +26,7 @@ _EXTRA_MODEL = "ARCHREG_VLLM_MODEL"
 
 
 def _load_plugins() -> list[BaseException]:
-    """vLLM only logs a plugin that does not import, and then calls its models unsupported."""
-    failures: list[BaseException] = []
-    allowed = os.environ.get("VLLM_PLUGINS")
-    for distribution in importlib.metadata.distributions():
-        for entry in distribution.entry_points:
-            is_allowed = allowed is None or entry.name in allowed.split(",")
-            if entry.group == "vllm.general_plugins" and is_allowed:
-                try:
-                    entry.load()
-                except Exception as error:
-                    failures.append(error)
+    failures = failures_of_plugins("vllm.general_plugins", os.environ.get("VLLM_PLUGINS"))
     try:
         plugins = importlib.import_module("vllm.plugins")
     except ModuleNotFoundError as error:
@@ -47,21 +37,12 @@ def _load_plugins() -> list[BaseException]:
     return failures
 
 
-def _sibling(name: str) -> Any:
-    """Imports another file of this folder, which most questions have no need of."""
-    writes_none, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    try:
-        return importlib.import_module(f".{name}", __name__)
-    finally:
-        sys.dont_write_bytecode = writes_none
-
-
 class Adapter(Engine):
     @classmethod
     def before_import(cls, rehearsal: Rehearsal) -> None:
         # Without an address, vLLM finds its own by connecting a socket to a public one.
         os.environ["VLLM_HOST_IP"] = "127.0.0.1"
-        _sibling("described_gpu").describe_gpu(rehearsal)
+        sibling("described_gpu").describe_gpu(rehearsal)
 
     def __init__(self) -> None:
         os.environ.update(ARCHREG_VLLM="0", VLLM_NO_USAGE_STATS="1", DO_NOT_TRACK="1")
@@ -96,15 +77,15 @@ class Adapter(Engine):
             self.types_with_unknown_class = self._types_known_to(self._module)
 
     def rehearse(self, rehearsal: Rehearsal) -> None:
-        if lack := _sibling("internals").what_this_version_lacks():
+        if lack := sibling("internals").what_this_version_lacks():
             for stage in get_args(Stage):
                 rehearsal.leave_unjudged(stage, f"archreg cannot rehearse a vLLM without {lack}")
         else:
-            _sibling("rehearse").rehearse(rehearsal)
+            sibling("rehearse").rehearse(rehearsal)
 
     def import_for_rehearsals(self) -> None:
-        if not _sibling("internals").what_this_version_lacks():
-            _sibling("rehearse").import_shared_modules()
+        if not sibling("internals").what_this_version_lacks():
+            sibling("rehearse").import_shared_modules()
 
     def _unrecognised(self, reason: str) -> UnrecognisedEngineError:
         return UnrecognisedEngineError(f"archreg cannot read vLLM {self.version}: {reason}")
@@ -194,7 +175,7 @@ class Adapter(Engine):
         backend = self._registry.models[resolved].load_model_cls()
         if not hasattr(backend, "_create_attention_instances"):
             return False
-        return bool(_sibling("fallback").is_refused(name, config.hf_config, backend))
+        return bool(sibling("fallback").is_refused(name, config.hf_config, backend))
 
     def _describe_registered(self, name: str, conversion: str = "none") -> Description:
         entry = self._registry.models[name]

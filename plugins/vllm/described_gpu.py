@@ -3,29 +3,28 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import importlib
 import importlib.metadata
-import importlib.util
 import os
 import re
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from archreg_worker.rehearsal import NotJudgedError, Rehearsal
-
-from .gpu_limits import device_limits
-from .gpu_tensors import redirect_default_device, redirection_to_meta
-from .gpu_torch import (
+from archreg_worker.pytorch.gpu_limits import device_limits
+from archreg_worker.pytorch.gpu_tensors import redirection_to_meta
+from archreg_worker.pytorch.gpu_torch import (
     check_kernels_exist,
-    describe_to_humming,
-    describe_to_torch,
-    describe_to_triton,
+    describe_gpu_to_libraries,
+    is_torch_for_cuda,
 )
+from archreg_worker.rehearsal import NotJudgedError, Rehearsal
+from archreg_worker.sources import source_of
 
-_DRIVER = Path(__file__).with_name("libgpu_driver.so")
+# vLLM turns these kernels off where it finds no nvcc, as on most hosts that have no GPU.
+_COMPILED_ON_THE_SPOT = re.compile("flashinfer|deep_?gemm", re.IGNORECASE)
+_UNAVAILABLE = re.compile(r"not (support|available|installed|valid)|requires|No valid")
+_OF_ANOTHER_GPU = re.compile(r"\w+: \[[^\]]*compute capability not supported[^\]]*\]")
 
 # The platform that asks PyTorch about the device, and the checks that it must be able to make.
 _MEANS = ("class NonNvmlCudaPlatform", "def check_if_supports_dtype", "def get_valid_backends")
@@ -34,24 +33,19 @@ _MEANS = ("class NonNvmlCudaPlatform", "def check_if_supports_dtype", "def get_v
 _obstacle = ""
 
 
-def _folder_of(package: str) -> Path | None:
-    spec = importlib.util.find_spec(package)
-    return Path(spec.origin).parent if spec and spec.origin else None
-
-
-def _text_of(package: str, file: str) -> str:
-    """Reads a package's source, since nothing may be imported before the driver is in place."""
-    folder = _folder_of(package)
-    try:
-        return (folder / file).read_text(encoding="utf-8") if folder else ""
-    except OSError:
+def _want_of_nvcc(message: str) -> str:
+    find_nvcc = getattr(sys.modules.get("vllm.utils.flashinfer"), "_flashinfer_nvcc_path", None)
+    if find_nvcc is None or not _UNAVAILABLE.search(message):
         return ""
+    if not _COMPILED_ON_THE_SPOT.search(_OF_ANOTHER_GPU.sub("", message)) or find_nvcc():
+        return ""
+    return "it may need FlashInfer or DeepGEMM, which vLLM turns off on a host without nvcc"
 
 
 def _is_cuda_build() -> bool:
-    if not _text_of("vllm", "platforms/cuda.py") or os.environ.get("VLLM_TARGET_DEVICE") == "cpu":
+    if not source_of("vllm", "platforms/cuda.py") or os.environ.get("VLLM_TARGET_DEVICE") == "cpu":
         return False
-    if not re.search(r"^cuda\b.*= *['\"]\d", _text_of("torch", "version.py"), re.MULTILINE):
+    if not is_torch_for_cuda():
         return False
     try:
         # A build for another device may sit on a PyTorch for CUDA, and says so in its version.
@@ -85,22 +79,15 @@ def describe_gpu(rehearsal: Rehearsal) -> None:
     global _obstacle
     if not _is_cuda_build():
         return
-    source = _text_of("vllm", "platforms/cuda.py")
+    source = source_of("vllm", "platforms/cuda.py")
     if not all(each in source for each in _MEANS):
         _obstacle = "archreg cannot describe a GPU to this version of vLLM"
         return
     try:
-        ctypes.CDLL(str(_DRIVER), os.RTLD_GLOBAL)
-    except OSError as error:
-        _obstacle = f"archreg's stand-in for the GPU driver does not load ({error})"
+        describe_gpu_to_libraries(rehearsal)
+    except NotJudgedError as error:
+        _obstacle = str(error)
         return
-    gpu = rehearsal.choose_gpu()
-    # This hides the host's GPUs from whatever opens the real driver by its path.
-    os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    describe_to_torch(gpu)
-    describe_to_triton(gpu)
-    describe_to_humming(gpu)
-    redirect_default_device()
     platforms = importlib.import_module("vllm.platforms")
     platforms.builtin_platform_plugins["cuda"] = lambda: f"{__name__}.DescribedPlatform"
 
@@ -137,5 +124,5 @@ def without_device() -> Iterator[None]:
         return
     # vLLM would try to reach the server from which a real start may fetch kernels.
     vars(importlib.import_module("vllm.utils.flashinfer"))["has_nvidia_artifactory"] = lambda: True
-    with device_limits(), redirection_to_meta():
+    with device_limits(_want_of_nvcc), redirection_to_meta():
         yield

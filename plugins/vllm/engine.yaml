@@ -4,7 +4,7 @@ package: vllm
 formats: [huggingface, mistral]
 runs_model_code: true
 
-errors: errors.yaml
+errors: [errors.yaml, library_errors.yaml]
 
 programs: [vllm]
 launch:

@@ -131,12 +131,6 @@
   remedy: Start it with GPU access, or use a build for this host.
 
 # The architecture.
-- match: 'contains custom code which must be executed|consider setting `trust_remote_code=True`|requires you to execute the \w+ file'
-  cause: remote_code
-  summary: The model brings its own code (auto_map), which needs trust_remote_code and was not run.
-- match: 'does not appear to have a file named (\S+\.py)'
-  cause: incomplete_model
-  culprit: $1
 - match: 'Model architecture (\w+) was supported in vLLM until v(\S+),'
   cause: removed
   culprit: $1
@@ -170,12 +164,6 @@
 - match: '(?<!\S)(\S+) quantization is currently not supported in|The quantization method (\S+) is (?:not supported|deprecated)'
   cause: unsupported_feature
   culprit: $1$2
-- match: 'Unknown RoPE scaling type (\S+)'
-  cause: unsupported_feature
-  culprit: $1
-- match: "Unsupported activation:? '?([\\w-]+)|Activation function '([^']+)' is not supported|function (\\S+) not found in ACT2FN|Unknown MoE activation: '?([\\w-]+)"
-  cause: unsupported_feature
-  culprit: $1$2$3$4
 - match: 'Bfloat16 is only supported on GPUs with'
   cause: unsupported_feature
   culprit: bfloat16
@@ -207,9 +195,6 @@
   cause: unsupported_feature
   culprit: $1
   summary: This build of vLLM lacks the kernel $1.
-- match: 'Tokenizer class (\S+) does not exist'
-  cause: unsupported_feature
-  culprit: $1
 
 # The files.
 - match: 'Cannot find any model weights with'
@@ -217,19 +202,6 @@
   summary: vLLM finds no weight files of a kind that it reads at the top of the folder.
 - match: 'Weight files referenced in index but missing|doesn''t contain tensors'
   cause: incomplete_model
-- match: 'Error while deserializing header: .*(?:incomplete metadata|[Ii]ncompleteBuffer|too small|TooSmall|invalid header length|InvalidHeaderLength)'
-  cause: incomplete_model
-- match: 'Error while deserializing header: (?:header too large|HeaderTooLarge)'
-  stage: launch
-  cause: incomplete_model
-  summary: A .safetensors file has no header. That is how a Git LFS pointer or a saved web page fails.
-  remedy: Run 'git lfs pull', or download the weights again. 'archreg check MODEL' names the file.
-- match: 'Error while deserializing header'
-  cause: invalid_model
-- match: "Can't load (?:image processor|video processor|feature extractor|processor) for"
-  cause: incomplete_model
-  culprit: preprocessor_config.json
-  summary: The model is multimodal, and the folder lacks the files of its processor, such as preprocessor_config.json.
 - match: "Invalid repository ID or local directory specified: '([^']+)'"
   stage: launch
   cause: missing_file
@@ -240,9 +212,6 @@
   culprit: $1
   summary: vLLM finds no config.json in $1. It reads a params.json only beside consolidated*.safetensors.
 - match: 'Cannot find the config file for (\S+)'
-  cause: invalid_config
-  culprit: $1
-- match: "the config file at '(?:[^']*/)?([^']+)' is not a valid JSON"
   cause: invalid_config
   culprit: $1
 
@@ -264,18 +233,6 @@
 - match: 'Attempted to load weight \(|Tried to load weights of size|exceeds dimension size|The embedding LoRA size'
   cause: weights_mismatch
 
-# The config.
-- match: 'Unrecognized model in (\S+?)\.? Should have a `model_type` key'
-  stage: launch
-  cause: unknown
-  culprit: $1
-  summary: "$1 has no config.json with a model_type. The output does not show which is absent, or whether it is an adapter."
-- match: 'Should have a `model_type` key'
-  cause: invalid_config
-  culprit: model_type
-- match: "Validation error for field '(\\w+)'|validation errors? for \\w+\\n(\\w+)\\n|Config' object has no attribute '(\\w+)'"
-  cause: invalid_config
-  culprit: $1$2$3
 - match: 'Class validation error for validator .*\s+\w+Error: (.*)'
   cause: invalid_config
   summary: 'vLLM refuses the config: $1'
@@ -293,38 +250,5 @@
   summary: vLLM is imported from a source folder that has not been built, and not from an installation.
   remedy: Start it from another folder, or take that one off PYTHONPATH, or build it.
 
-# In a launch, only the frames show what was being read.
-- match: "^(?:[\\w.]+\\.)?(?:Exception|JSONDecodeError|UnicodeDecodeError): |^OSError: Can't load tokenizer|Couldn't instantiate the backend tokenizer"
-  within: '/tokenization_\w+\.py in '
-  cause: invalid_tokenizer
 - match: 'Engine core initialization failed|WorkerProc (?:initialization failed|failed to start)|EngineCore (?:failed to start|encountered)|EngineDeadError|Engine (?:core proc \S+ died|process failed to start)|Worker proc \S+ died|failed to be inspected|Error raised in subprocess|Error in inspecting model|^RuntimeError: cancelled$'
   cause: consequence
-
-# An error of these kinds is the fault of what the stage reads, unless it is about a module or a digest.
-- match: '^NotImplementedError: |(?:is|are) (?:only supported|supported only|not supported) (?:on|for|by) (?:CPU|CUDA|GPU|this)'
-  stage: config
-  cause: unsupported_feature
-- match: '^NotImplementedError: |(?:is|are) (?:only supported|supported only|not supported) (?:on|for|by) (?:CPU|CUDA|GPU|this)'
-  stage: build
-  cause: unsupported_feature
-- match: '^NotImplementedError: '
-  stage: weights
-  cause: unsupported_feature
-- match: &bad_value "^(?:[\\w.]*(?:Value|Validation|Key|Index|Assertion|ZeroDivision|JSONDecode)Error\\b(?!.*(?:digital envelope|hash type|binary incompatibility|already used by))|(?:Type|Attribute)Error: .*(?:'(?:NoneType|str|int|float|list|dict)'|, not (?:NoneType|str|float)))"
-  stage: config
-  cause: invalid_config
-- match: *bad_value
-  stage: build
-  cause: invalid_config
-- match: *bad_value
-  stage: tokenizer
-  cause: invalid_tokenizer
-- match: "^Exception: |^OSError: Can't load tokenizer|^\\w*Error: .*(?:ModelProto|Error parsing)"
-  stage: tokenizer
-  cause: invalid_tokenizer
-- match: '^RuntimeError: .*negative dimension'
-  stage: build
-  cause: invalid_config
-- match: '^(?:AssertionError|KeyError|IndexError|RuntimeError: .*(?:shape|size|dimension))'
-  stage: weights
-  cause: weights_mismatch

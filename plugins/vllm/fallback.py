@@ -13,9 +13,10 @@ import tempfile
 import traceback
 from typing import Any
 
+from archreg_worker.pytorch.no_storage import large_tensors_hollow, torch
+
 from .frontend import do_without_processor
 from .internals import find, using, work_in_this_process
-from .no_storage import large_tensors_hollow, torch
 from .ranks import become_rank
 
 # These steps of the backend look at the model's code, and not at the sizes in its config.

@@ -6,10 +6,9 @@ import argparse
 import copy
 import functools
 import os
-import re
 from typing import Any, NoReturn
 
-from archreg_worker.meta_tensors import has_tokenizer, has_weights
+from archreg_worker.meta_tensors import has_tokenizer, has_weights, is_remote
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
 from . import described_gpu, frontend
@@ -18,12 +17,6 @@ from .internals import ARGUMENT_MODULES, find
 
 class UsageError(Exception):
     """What the parser would print before it exits."""
-
-
-def is_remote(name: object) -> bool:
-    """Whether vLLM would fetch this from a hub or a bucket."""
-    pattern = r"\w[\w.-]*/[\w.-]+|\w+://.+"
-    return isinstance(name, str) and bool(re.fullmatch(pattern, name)) and not os.path.exists(name)
 
 
 @functools.cache

@@ -8,15 +8,14 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
-from archreg_worker.meta_tensors import limit_of_meta_tensors
+from archreg_worker.meta_tensors import is_verdict_of, limit_of_meta_tensors
+from archreg_worker.pytorch.checkpoint import Checkpoint
+from archreg_worker.pytorch.no_storage import large_tensors_hollow, torch
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
 from . import described_gpu
-from .checkpoint import Checkpoint
 from .internals import find, home_of, module_or_none
-from .no_storage import HollowOperations, large_tensors_hollow, torch
 from .ranks import ranks_sharing_a_tensor
-from .tally import optional_parameters
 
 _LOADERS = "model_executor.model_loader"
 _DIRECT_READERS = ("fastsafetensors", "instanttensor")
@@ -43,10 +42,18 @@ def _loader_for(load_config: Any) -> Any:
     return loader
 
 
+def _optional_parameters(loader: Any, model: Any, claimed: set[str]) -> set[str]:
+    """vLLM's strictest check adds to the set that it is given what a checkpoint may lack."""
+    excused = set(claimed)
+    with contextlib.suppress(ValueError):
+        loader.track_weights_loading(model, excused, quantized=True)
+    return excused
+
+
 class Loading:
     def __init__(self, rehearsal: Rehearsal) -> None:
-        self.operations = HollowOperations()
-        self.checkpoint = Checkpoint(rehearsal, self.operations)
+        self.checkpoint = Checkpoint(rehearsal)
+        self.without_values = self.checkpoint.without_values
         # Wrapping a layer for torch.compile judges nothing, and is a third of a build's time.
         operation = find("CustomOp", "model_executor.custom_op")
         operation.maybe_compile = lambda _, function, *__, **___: function
@@ -56,27 +63,8 @@ class Loading:
     def build(self, config: Any, model_config: Any, prefix: str = "") -> Any:
         initialize = find("initialize_model", f"{_LOADERS}.utils")
         hollow = large_tensors_hollow()
-        with _in_dtype_of(model_config), self.operations, torch.device("meta"), hollow:
+        with _in_dtype_of(model_config), self.checkpoint.operations, torch.device("meta"), hollow:
             return initialize(config, model_config=model_config, prefix=prefix)
-
-    @contextlib.contextmanager
-    def without_values(self) -> Iterator[None]:
-        """For code that would have real weights to look at."""
-        operations = self.operations
-        before, operations.may_invent_values = operations.may_invent_values, True
-        operations.has_invented_values = False
-        try:
-            with contextlib.ExitStack() as modes:
-                if not before:
-                    modes.enter_context(operations)
-                    modes.enter_context(large_tensors_hollow())
-                yield
-        except Exception as error:
-            if operations.has_invented_values and not isinstance(error, NotJudgedError):
-                raise NotJudgedError("the loader looks at the values of the weights") from error
-            raise
-        finally:
-            operations.may_invent_values = before
 
     @contextlib.contextmanager
     def taking_tensors(self, model: Any, config: Any) -> Iterator[None]:
@@ -93,7 +81,7 @@ class Loading:
                 frame.f_code.co_name == "process_weights_after_loading" for frame, _ in frames
             ):
                 self.checkpoint.report_refusal(error, model, ranks_sharing_a_tensor(config) == 1)
-            elif not _is_vllms_verdict(error):
+            elif not is_verdict_of("vllm", error):
                 raise NotJudgedError("quantising while loading needs real tensors") from error
             raise
 
@@ -114,7 +102,7 @@ class Loading:
                 loader.load_weights(model, model_config)
         finally:
             del model.load_weights
-        return optional_parameters(loader, model, claimed)
+        return _optional_parameters(loader, model, claimed)
 
     def tie_again(self, model: Any, model_config: Any) -> None:
         """A checkpoint may hold a tied head twice, and vLLM then keeps only one."""
@@ -144,17 +132,7 @@ class Loading:
             is_fair = self._is_processing_whole or (
                 module is not None and not list(module.children())
             )
-            if error is self._refusal or (is_fair and _is_vllms_verdict(error)):
+            if error is self._refusal or (is_fair and is_verdict_of("vllm", error)):
                 self._refusal = error
                 raise
             self._is_processing_whole = False
-
-
-def _is_vllms_verdict(error: Exception) -> bool:
-    """Whether vLLM raised it on purpose, and not a kernel that met a hollow tensor."""
-    if "expected at most 0 argument(s)" in str(error):  # This build lacks the kernel.
-        return True
-    *_, (frame, _line) = traceback.walk_tb(error.__traceback__)
-    is_vllms = str(frame.f_globals.get("__name__")).startswith("vllm.")
-    is_meant = isinstance(error, (ValueError, AssertionError, RuntimeError))
-    return is_vllms and is_meant and limit_of_meta_tensors(error) is None

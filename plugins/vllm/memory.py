@@ -3,24 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable
 from types import SimpleNamespace
 from typing import Any
 
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
 from .internals import current_platform, find, home_of, module_or_none
-from .no_storage import storage_of, torch
 
 _AMPLE_BYTES = 1 << 50
 _NEED = "_max_memory_usage_bytes_from_groups"
-
-
-def weights_bytes(models: Iterable[Any]) -> int:
-    """Shared tensors count once. Tables that a model computes, such as RoPE's, are no weights."""
-    states = (model.state_dict(keep_vars=True) for model in models)
-    tensors = [each for state in states for each in state.values() if torch.is_tensor(each)]
-    return sum({storage_of(each): each.untyped_storage().nbytes() for each in tensors}.values())
 
 
 def offloads_weights(config: Any) -> bool:

@@ -6,10 +6,10 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
+from archreg_worker.pytorch.no_storage import torch
 from archreg_worker.rehearsal import NotJudgedError
 
 from .internals import find, home_of
-from .no_storage import torch
 
 _META = torch.device("meta")
 

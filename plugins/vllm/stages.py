@@ -3,21 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import re
 import traceback
 from collections.abc import Iterator
 from typing import Any, cast
 
-from archreg_worker.evidence import chain_of
-from archreg_worker.meta_tensors import limit_of_meta_tensors
+from archreg_worker.meta_tensors import limit_of_being_offline, limit_of_meta_tensors
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal, Stage
 
 from . import described_gpu, frontend
-
-_OFFLINE = re.compile(
-    r"LocalEntryNotFoundError|OfflineModeIsEnabled|ConnectError|ConnectionError"
-    r"|Invalid repository ID or local directory specified: '\w[\w.-]*/[\w.-]+'"
-)
 
 
 def _out_of_pydantic(error: Exception) -> Exception:
@@ -39,10 +32,8 @@ def _with_its_subject(error: Exception) -> Exception:
 
 
 def _limit_behind(error: Exception, folder: str) -> NotJudgedError | None:
-    if limit := limit_of_meta_tensors(error):
+    if limit := limit_of_meta_tensors(error) or limit_of_being_offline(error):
         return limit
-    if any(_OFFLINE.search(f"{type(each).__name__}: {each}") for each in chain_of(error)):
-        return NotJudgedError("it needs files from a hub, and a rehearsal stays offline")
     if frontend.lacks_processor(folder) and frontend.came_from_processor(error):
         return NotJudgedError("this model needs its processor, whose files are absent")
     return None

@@ -5,14 +5,16 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-from archreg_worker.meta_tensors import has_weights
+from archreg_worker.meta_tensors import has_weights, is_remote
+from archreg_worker.pytorch.no_storage import weights_bytes
+from archreg_worker.pytorch.tally import Tally
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal, Stage
 
 from . import memory, parts
-from .launch import is_remote
+from .internals import find
 from .loading import Loading, quantises_while_loading
+from .ranks import ranks_sharing_a_tensor
 from .stages import stage
-from .tally import Tally
 
 
 class Workers:
@@ -25,23 +27,23 @@ class Workers:
         self._loading = loading
         self._options = options
         self._loads_weights = loads_weights
-        self._tally = Tally(loading.checkpoint, loading.operations)
+        self._tally = Tally(loading.checkpoint, find("LinearBase", "model_executor.layers.linear"))
         self._is_tally_whole = loads_weights
         self._most_bytes = 0
 
     def load(self, model: Any, config: Any, is_last_stage: bool) -> None:
         # What such a model will take is known only once its layers have been quantised.
         is_size_known = not quantises_while_loading(model)
-        size = memory.weights_bytes([model])
+        size = weights_bytes([model])
         if self._loads_weights:
             try:
                 with stage(self._rehearsal, "weights"):
                     excused = self._loading.load(model, config, config.model_config)
-                    self._tally.count(model, config, excused)
+                    self._tally.count(model, ranks_sharing_a_tensor(config), excused)
                     self._loading.tie_again(model, config.model_config)
-                    size = memory.weights_bytes([model])
+                    size = weights_bytes([model])
                     if self._loading.process(model, config.model_config) and not is_size_known:
-                        size, is_size_known = memory.weights_bytes([model]), True
+                        size, is_size_known = weights_bytes([model]), True
             except NotJudgedError:
                 self._is_tally_whole = False
         with contextlib.suppress(NotJudgedError):
@@ -96,5 +98,5 @@ class Workers:
             borrowed = set(map(id, target.parameters()))
             for draft, names in excused.items() if loads_weights else ():
                 names |= {name for name, each in draft.named_parameters() if id(each) in borrowed}
-                self._tally.count(draft, config, names, f" of {part}")
-        return memory.weights_bytes([target, *excused]) - memory.weights_bytes([target])
+                self._tally.count(draft, ranks_sharing_a_tensor(config), names, f" of {part}")
+        return weights_bytes([target, *excused]) - weights_bytes([target])

@@ -13,7 +13,8 @@ target_compile_definitions(archreg PRIVATE ARCHREG_LIBRARY_TO_BIN="${ARCHREG_LIB
 target_link_libraries(archreg PRIVATE archreg_daemon_client ${CMAKE_DL_LIBS})
 target_link_options(archreg PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 if(NOT ARCHREG_SANITIZE)
-  target_link_options(archreg PRIVATE -static-libstdc++ -static-libgcc LINKER:--no-undefined)
+  archreg_link_runtime(archreg)
+  target_link_options(archreg PRIVATE LINKER:--no-undefined)
 endif()
 set_target_properties(archreg PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

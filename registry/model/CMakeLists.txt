@@ -3,5 +3,5 @@ archreg_library(model
           huggingface.cpp mistral.cpp model.cpp model_file.cpp ollama_store.cpp other_artifacts.cpp
           python_json.cpp safetensors.cpp skeleton.cpp skeleton_archive.cpp verdict.cpp weights.cpp
   PUBLIC archreg_catalog
-  PRIVATE ZLIB::ZLIB)
+  PRIVATE external::zlib)
 set_target_properties(archreg_model PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

@@ -3,4 +3,4 @@ archreg_library(server
           listeners.cpp live_catalog.cpp log.cpp metrics.cpp probes.cpp required_models.cpp routes.cpp
           service.cpp service_manager.cpp status_page.cpp
   PUBLIC archreg_rehearsal
-  PRIVATE archreg_daemon_client Boost::headers spdlog::spdlog)
+  PRIVATE archreg_daemon_client Boost::headers external::spdlog)

@@ -203,8 +203,11 @@ class Sandbox:
     def add_drop_in(self):
         """As pip would, but on PYTHONPATH, to leave the engine's environment as it is."""
         folder = self.root / "drop_in"
-        entry = re.search(r'archreg = "(.*)"', (SOURCE / "pyproject.toml").read_text())[1]
-        self.distribution("archreg", "0", plugin=f"archreg = {entry}", folder=folder)
+        pattern = r'entry-points\."(.*)"\]\narchreg = "(.*)"'
+        entries = re.findall(pattern, (SOURCE / "pyproject.toml").read_text())
+        self.distribution("archreg", "0", folder=folder)
+        text = "".join(f"[{group}]\narchreg = {entry}\n" for group, entry in entries)
+        self.write(folder / "archreg-0.dist-info/entry_points.txt", text)
         (folder / "archreg").symlink_to(BUILD / "lib/python3/dist-packages/archreg")
         self.environment["PYTHONPATH"] = str(folder)
 

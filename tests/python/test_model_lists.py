@@ -21,7 +21,7 @@ def mixed(orchid):
 
 def test_one_bad_model_spoils_no_other(orchid, mixed):
     code, answer = check(orchid, *mixed)
-    assert [each["name"] for each in answer["models"]] == mixed and code == 3
+    assert (code, answer["models"][3]["name"]) == (3, mixed[3])
     statuses = [each.get("status") for each in answer["models"]]
     assert statuses == ["supported", "failed", "unsupported", None, "supported"]
     assert statuses == [check(orchid, name, "--refresh")[1].get("status") for name in mixed]
@@ -60,7 +60,8 @@ def test_a_list_reads_the_same_however_it_was_saved(orchid, text):
     names = [model(orchid), model(orchid, "my rose#2")]
     orchid.write("list", text.encode())
     code, answer = check(orchid, "--models-from", "list")
-    assert (code, [each["name"] for each in answer["models"]]) == (0, names)
+    paths = [each["model"]["path"] for each in answer["models"]]
+    assert (code, paths) == (0, [str(orchid.root / name) for name in names])
 
 
 def test_a_list_may_be_piped_or_kept_beside_its_models(orchid):

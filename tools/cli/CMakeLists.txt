@@ -7,6 +7,4 @@ archreg_library(commands
          archreg_snapshot archreg_text
   PRIVATE CLI11::CLI11)
 
-add_executable(archreg_cli main.cpp)
-target_link_libraries(archreg_cli PRIVATE archreg_commands)
-archreg_place(archreg_cli ${ARCHREG_PROGRAMS_DIR} archreg-cli)
+archreg_program(cli SOURCES main.cpp LIBRARIES archreg_commands)

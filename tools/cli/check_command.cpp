@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "registry/discovery.hpp"
+#include "registry/hub/reference.hpp"
 #include "registry/rehearsal/launch.hpp"
 #include "support/files.hpp"
 #include "support/output_file.hpp"
@@ -75,7 +76,11 @@ int check(const Invocation& given) {
     return only.exit_code;
   }
   Json verdicts = Json::array();
-  for (const CheckedModel& each : models) verdicts.emplace_back(each.verdict)["name"] = each.name;
+  for (const CheckedModel& each : models) {
+    Json& verdict = verdicts.emplace_back(each.verdict);
+    // The others are known by their model's path.
+    if (each.is_error() || is_hub_address(each.name)) verdict["name"] = each.name;
+  }
   call.print({{"schema", json_schema}, {"models", std::move(verdicts)}},
              [&](Terminal& out, const Json&) { print_verdicts(out, models, options.is_verbose); });
   return std::ranges::max(models, {}, &CheckedModel::exit_code).exit_code;

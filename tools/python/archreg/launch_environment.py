@@ -10,12 +10,12 @@ from pathlib import Path
 # OpenCV adds to LD_LIBRARY_PATH, and the CPU platform to LD_PRELOAD.
 _STEERING = ("LD_", "OPENSSL_", "GLIBC_TUNABLES", "MALLOC_", "MKL_THREADING")
 
-# Hands the first process's values to vLLM's others, which start with the changed ones.
+# Hands the first process's values to the engine's others, which start with the changed ones.
 _HANDED_DOWN = "ARCHREG_VLLM_LAUNCH"
 
 
 def remember() -> None:
-    """To be called early: setproctitle, which vLLM uses, overwrites what is read here."""
+    """To be called early: setproctitle, which the engines use, overwrites what is read here."""
     if _HANDED_DOWN not in os.environ:
         entries = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
         pairs = (entry.partition("=") for entry in entries if entry.startswith(_STEERING))

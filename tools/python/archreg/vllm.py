@@ -10,20 +10,19 @@ import importlib
 import importlib.util
 import logging
 import os
-import sys
 import threading
 from typing import Any
 
 from . import launch_environment
 from .answers import Answer
-from .client import Client
+from .drop_ins import ask_this_engine, is_turned_off, warn_of
 from .errors import ArchregError, InspectionError, printable
 
 _logger = logging.getLogger("vllm.archreg")
 
 
 def install() -> None:
-    if os.environ.get("ARCHREG_VLLM", "").lower() in ("0", "false", "no", "off"):
+    if is_turned_off("ARCHREG_VLLM"):
         return
     try:
         module = importlib.import_module("vllm.model_executor.models.registry")
@@ -51,17 +50,12 @@ def _import_root(module_name: str) -> str | None:
 def _query(name: str, entry: Any = None) -> Answer:
     """With `entry`, the worker first registers it under that name, as this program did."""
     environment = launch_environment.restored()
-    options: dict[str, Any] = {
-        "engines": [f"vllm={sys.executable}"],
-        "plugin_dirs": [],
-        "plugin_files": [],
-        "server": "",
-    }
+    variables = []
     if entry is not None:
-        options["env"] = [f"ARCHREG_VLLM_MODEL={name}={entry.module_name}:{entry.class_name}"]
+        variables = [f"ARCHREG_VLLM_MODEL={name}={entry.module_name}:{entry.class_name}"]
         path = [environment.get("PYTHONPATH"), _import_root(entry.module_name)]
         environment["PYTHONPATH"] = ":".join(filter(None, path))
-    return Client(environment=environment, **options).query(name, plugin="vllm")
+    return ask_this_engine("vllm", name, environment, variables)
 
 
 class _ThisThread(threading.local):
@@ -140,12 +134,7 @@ class _DropIn:
             raise InspectionError(name, diagnosis)
         if diagnosis is not None and diagnosis.summary not in self._warnings:
             self._warnings.add(diagnosis.summary)
-            _logger.warning(
-                "%s",
-                printable(
-                    f"archreg ({diagnosis.cause}): {diagnosis.summary} Fix: {diagnosis.remedy}"
-                ),
-            )
+            warn_of(diagnosis, _logger)
         if result.unconverted_capabilities:
             raise ArchregError(f"it cannot carry this vLLM's {result.unconverted_capabilities[0]}")
         fields = dataclasses.fields(self._module._ModelInfo)

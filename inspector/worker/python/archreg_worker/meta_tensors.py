@@ -9,6 +9,7 @@ import importlib
 import os
 import re
 import sys
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -27,6 +28,10 @@ _WANT_OF_VALUES = re.compile(
     r"|not implemented for '?Meta\b(?![/-])"
     r"|register_meta function|'Meta\w+Type'|META device type"
     r"|`variable` and `tensor` have incompatible tensor type"
+)
+_OFFLINE = re.compile(
+    r"LocalEntryNotFoundError|OfflineModeIsEnabled|ConnectError|ConnectionError"
+    r"|Invalid repository ID or local directory specified: '\w[\w.-]*/[\w.-]+'"
 )
 _TYPES = {
     "BOOL": "bool",
@@ -74,6 +79,28 @@ def limit_of_meta_tensors(error: BaseException) -> NotJudgedError | None:
             if _WANT_OF_VALUES.search(line):
                 return NotJudgedError(f"it needs real tensors: {line.strip()[:200].rstrip('.')}")
     return None
+
+
+def is_verdict_of(package: str, error: Exception) -> bool:
+    """Whether the engine raised it on purpose, and not a kernel that met a hollow tensor."""
+    if "expected at most 0 argument(s)" in str(error):  # This build lacks the kernel.
+        return True
+    *_, (frame, _line) = traceback.walk_tb(error.__traceback__)
+    is_own = str(frame.f_globals.get("__name__")).startswith(f"{package}.")
+    is_meant = isinstance(error, (ValueError, AssertionError, RuntimeError))
+    return is_own and is_meant and limit_of_meta_tensors(error) is None
+
+
+def limit_of_being_offline(error: BaseException) -> NotJudgedError | None:
+    if any(_OFFLINE.search(f"{type(each).__name__}: {each}") for each in chain_of(error)):
+        return NotJudgedError("it needs files from a hub, and a rehearsal stays offline")
+    return None
+
+
+def is_remote(name: object) -> bool:
+    """Whether an engine would fetch this from a hub or a bucket."""
+    pattern = r"\w[\w.-]*/[\w.-]+|\w+://.+"
+    return isinstance(name, str) and bool(re.fullmatch(pattern, name)) and not os.path.exists(name)
 
 
 def staying_weightless() -> Any:

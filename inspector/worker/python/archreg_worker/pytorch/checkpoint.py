@@ -1,42 +1,61 @@
-"""The weight files as vLLM's loader sees them, and which tensor it had in hand when it refused."""
+"""The weight files as a loader sees them, and which tensor it had in hand when it refused."""
 
 from __future__ import annotations
 
+import contextlib
 import re
 import traceback
 from collections.abc import Iterator
 from typing import Any
 
-from archreg_worker.meta_tensors import WeightlessFiles
-from archreg_worker.rehearsal import Rehearsal
+from ..meta_tensors import WeightlessFiles
+from ..rehearsal import NotJudgedError, Rehearsal
+from .no_storage import HollowOperations, large_tensors_hollow, storage_of, torch
 
-from .no_storage import HollowOperations, storage_of, torch
-
-_NO_SUCH_PARAMETER = re.compile(r"(?:no module or parameter named|load nested weight) '([^']+)'")
+_NO_SUCH_PARAMETER = re.compile(r"(?:[Nn]o module or parameter named|load nested weight) '([^']+)'")
 _NOT_INITIALISED = re.compile(r"not initialized from checkpoint: (.*)")
 
 
 class Checkpoint(WeightlessFiles):
-    """Knows each tensor by its storage, since vLLM renames them on their way to a parameter."""
+    """Knows each tensor by its storage, since loaders rename them on their way to a parameter."""
 
-    def __init__(self, rehearsal: Rehearsal, operations: HollowOperations) -> None:
+    def __init__(self, rehearsal: Rehearsal) -> None:
         super().__init__(rehearsal)
-        self._operations = operations
+        self.operations = HollowOperations()
         self.names: dict[int, str] = {}
 
     def forget(self) -> None:
         self.names, self.shapes, self.last_taken = {}, {}, ""
 
+    @contextlib.contextmanager
+    def without_values(self) -> Iterator[None]:
+        """For code that would have real weights to look at."""
+        operations = self.operations
+        before, operations.may_invent_values = operations.may_invent_values, True
+        operations.has_invented_values = False
+        try:
+            with contextlib.ExitStack() as modes:
+                if not before:
+                    modes.enter_context(operations)
+                    modes.enter_context(large_tensors_hollow())
+                yield
+        except Exception as error:
+            if operations.has_invented_values and not isinstance(error, NotJudgedError):
+                raise NotJudgedError("the loader looks at the values of the weights") from error
+            raise
+        finally:
+            operations.may_invent_values = before
+
     def used_names(self) -> set[str]:
         """The tensors that the loader has done more with than look at."""
-        copies = (copy for each in self._operations.copies.values() for copy in each)
-        used = {copy.source_storage for copy in copies} | self._operations.computed_with
+        copies = (copy for each in self.operations.copies.values() for copy in each)
+        used = {copy.source_storage for copy in copies} | self.operations.computed_with
         return {name for storage, name in self.names.items() if storage in used}
 
     def _tensor(self, name: str, header: Any) -> Any:
         tensor = super()._tensor(name, header)
-        self.names[self._operations.keep(tensor)] = name
-        self._operations.has_invented_values = False
+        self.names[self.operations.keep(tensor)] = name
+        self.operations.has_invented_values = False
         return tensor
 
     def report_refusal(self, error: Exception, model: Any, is_whole: bool) -> None:
@@ -65,7 +84,7 @@ class Checkpoint(WeightlessFiles):
             self._rehearsal.report_tensor("refused", name, found)
 
     def _report_strangers(self, path: str, model: Any) -> None:
-        """vLLM names only the first step of the tensor's name that leads nowhere."""
+        """The loader names only the first step of the tensor's name that leads nowhere."""
         step = path.rpartition(".")[2]
         names = [name for name in reversed(self.shapes) if step in name.split(".")]
         name = next((name for name in names if f"{path}." in f"{name}."), (*names, path)[0])

@@ -1,18 +1,17 @@
-"""Tells the want of a real GPU from vLLM's refusal of a model."""
+"""Tells the want of a real GPU from an engine's refusal of a model."""
 
 from __future__ import annotations
 
 import contextlib
 import linecache
 import re
-import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import NoReturn
 
-from archreg_worker.evidence import chain_of
-from archreg_worker.rehearsal import NeedsDeviceError, NotJudgedError
+from ..evidence import chain_of
+from ..rehearsal import NeedsDeviceError, NotJudgedError
 
 _FROM_THE_DRIVER = re.compile(
     r"no CUDA-capable device|CUDA_ERROR_|CUDA error|CUDA driver|NVIDIA driver|No CUDA GPUs|NVML|"
@@ -20,10 +19,6 @@ _FROM_THE_DRIVER = re.compile(
 )
 # Tensors are on the meta device, so code that insists on their place fails for that alone.
 _TEST_OF_PLACE = re.compile(r"^\s*(assert|if|elif)\b.*(\.is_cuda\b(?!\()|device\.type\b)", re.M)
-# vLLM turns these kernels off where it finds no nvcc, as on most hosts that have no GPU.
-_COMPILED_ON_THE_SPOT = re.compile("flashinfer|deep_?gemm", re.IGNORECASE)
-_UNAVAILABLE = re.compile(r"not (support|available|installed|valid)|requires|No valid")
-_OF_ANOTHER_GPU = re.compile(r"\w+: \[[^\]]*compute capability not supported[^\]]*\]")
 
 # Each time that the device was asked for, whether or not the engine went on without it.
 _unmet: list[str] = []
@@ -37,12 +32,12 @@ class Description(SimpleNamespace):
     """Answers for a device as far as it was described."""
 
     def __getattr__(self, name: str) -> NoReturn:
-        raise _NotDescribedError(f"vLLM asks the GPU for its {name}")
+        raise _NotDescribedError(f"the engine asks the GPU for its {name}")
 
 
 def needs_device(*_: object, **__: object) -> NoReturn:
     """Stands in for any function that only a device can carry out."""
-    _unmet.append("vLLM runs something on the GPU at this point")
+    _unmet.append("the engine runs something on the GPU at this point")
     raise NeedsDeviceError(_unmet[-1])
 
 
@@ -54,35 +49,31 @@ def _tests_a_place(error: BaseException) -> bool:
     return False
 
 
-def _may_be_for_want_of_nvcc(message: str) -> bool:
-    find_nvcc = getattr(sys.modules.get("vllm.utils.flashinfer"), "_flashinfer_nvcc_path", None)
-    if find_nvcc is None or not _UNAVAILABLE.search(message):
-        return False
-    return bool(_COMPILED_ON_THE_SPOT.search(_OF_ANOTHER_GPU.sub("", message))) and not find_nvcc()
-
-
-def _reason_behind(error: Exception) -> str:
+def _reason_behind(error: Exception, own_reason: Callable[[str], str]) -> str:
     for each in chain_of(error):
         if isinstance(each, NeedsDeviceError):
             return str(each)
         if _FROM_THE_DRIVER.search(str(each)):
             return f"it needs a real GPU: {str(each).strip().splitlines()[0][:200]}"
         if _tests_a_place(each):
-            return "vLLM checks that a tensor is on the GPU"
-        if _may_be_for_want_of_nvcc(str(each)):
-            return "it may need FlashInfer or DeepGEMM, which vLLM turns off on a host without nvcc"
+            return "the engine checks that a tensor is on the GPU"
+        if reason := own_reason(str(each)):
+            return reason
     return ""
 
 
 @contextlib.contextmanager
-def device_limits() -> Iterator[None]:
-    """An error after an unmet request is in doubt too, since vLLM may have taken another path."""
+def device_limits(own_reason: Callable[[str], str]) -> Iterator[None]:
+    """An error after an unmet request is in doubt too, since it may have changed the path.
+
+    `own_reason` says why a message of this engine's may come from the want of a GPU, if it may.
+    """
     _unmet.clear()
     try:
         yield
     except NotJudgedError:
         raise
     except Exception as error:
-        if reason := _reason_behind(error) or next(iter(_unmet), ""):
+        if reason := _reason_behind(error, own_reason) or next(iter(_unmet), ""):
             raise NeedsDeviceError(reason) from error
         raise

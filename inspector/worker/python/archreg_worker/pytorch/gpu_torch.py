@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import importlib
+import os
 import re
 import sys
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
-from archreg_worker.gpus import Gpu
-from archreg_worker.rehearsal import NeedsDeviceError
-
+from ..gpus import Gpu
+from ..rehearsal import NeedsDeviceError, NotJudgedError, Rehearsal
+from ..sources import source_of
 from .gpu_limits import Description, needs_device
+from .gpu_tensors import redirect_default_device
 
+_DRIVER = Path(__file__).with_name("libgpu_driver.so")
 # KiB of shared memory that one block may ask for, by compute capability. Later GPUs have 99.
 _SHARED_MEMORY = {(7, 0): 96, (7, 5): 64, (8, 0): 163, (8, 7): 163, (9, 0): 227}
 # A description does not give this figure, which only tunes kernels. It is an H100's.
@@ -53,7 +58,7 @@ def _idle(base: Any) -> Any:
     return type(base.__name__, (base,), members)
 
 
-def describe_to_torch(gpu: Gpu) -> None:
+def _describe_to_torch(gpu: Gpu) -> None:
     torch: Any = importlib.import_module("torch")
     nowhere = contextlib.nullcontext()
     stream = _idle(torch.Stream)
@@ -126,15 +131,15 @@ class _TritonDriver:
         return needs_device
 
 
-def describe_to_triton(gpu: Gpu) -> None:
+def _describe_to_triton(gpu: Gpu) -> None:
     try:
         runtime: Any = importlib.import_module("triton.runtime")
     except ImportError:
-        return  # vLLM says for itself what it cannot do without Triton.
+        return  # An engine says for itself what it cannot do without Triton.
     runtime.driver.set_active(_TritonDriver(gpu))
 
 
-def describe_to_humming(gpu: Gpu) -> None:
+def _describe_to_humming(gpu: Gpu) -> None:
     """These kernels for quantised layers ask the driver through an extension of their own."""
     properties = _properties(gpu)
     device = Description(
@@ -149,3 +154,23 @@ def describe_to_humming(gpu: Gpu) -> None:
     )
     extension = sys.modules["humming._device_info"] = ModuleType("humming._device_info")
     vars(extension)["_DeviceInfo"] = _giving(device)
+
+
+def is_torch_for_cuda() -> bool:
+    return bool(re.search(r"^cuda\b.*= *['\"]\d", source_of("torch", "version.py"), re.MULTILINE))
+
+
+def describe_gpu_to_libraries(rehearsal: Rehearsal) -> None:
+    """Call this before anything imports PyTorch."""
+    try:
+        ctypes.CDLL(str(_DRIVER), os.RTLD_GLOBAL)
+    except OSError as error:
+        reason = f"archreg's stand-in for the GPU driver does not load ({error})"
+        raise NotJudgedError(reason) from error
+    gpu = rehearsal.choose_gpu()
+    # This hides the host's GPUs from whatever opens the real driver by its path.
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    _describe_to_torch(gpu)
+    _describe_to_triton(gpu)
+    _describe_to_humming(gpu)
+    redirect_default_device()

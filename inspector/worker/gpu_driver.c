@@ -1,4 +1,4 @@
-/* Stands in for NVIDIA's libcuda.so.1, which vLLM's kernels need just to be imported.
+/* Stands in for NVIDIA's libcuda.so.1, which an engine's kernels need just to be imported.
  *
  * It has the driver's soname under another file name. No search of the loader finds it, but once a
  * rehearsal has opened it by its path, it answers every request for the driver in that process.
@@ -26,7 +26,7 @@ EXPORTED int cuGetErrorName(int error, const char** name) {
   return 0;
 }
 
-/* These are the functions that vLLM, PyTorch and the packages that they bring are linked to. */
+/* These are the functions that the engines, PyTorch and their packages are linked to. */
 ABSENT(cuCtxCreate_v2)
 ABSENT(cuCtxDestroy_v2)
 ABSENT(cuCtxGetCurrent)

@@ -1,15 +1,15 @@
-"""Lets vLLM's code run on tensors that have no storage, and records what it copies where."""
+"""Lets an engine's code run on tensors that have no storage, and records what it copies where."""
 
 from __future__ import annotations
 
 import contextlib
 import importlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from archreg_worker.meta_tensors import staying_weightless
-from archreg_worker.rehearsal import NotJudgedError
+from ..meta_tensors import staying_weightless
+from ..rehearsal import NotJudgedError
 
 torch: Any = importlib.import_module("torch")
 _DispatchMode: Any = importlib.import_module("torch.utils._python_dispatch").TorchDispatchMode
@@ -29,6 +29,13 @@ _QUESTIONS = (_aten._local_scalar_dense.default, _aten.equal.default, _aten.allc
 def storage_of(tensor: Any) -> int:
     """The same number for a tensor and all its views, for as long as one of them lives."""
     return int(tensor.untyped_storage()._cdata)
+
+
+def weights_bytes(models: Iterable[Any]) -> int:
+    """Shared tensors count once. Tables that a model computes, such as RoPE's, are no weights."""
+    states = (model.state_dict(keep_vars=True) for model in models)
+    tensors = [each for state in states for each in state.values() if torch.is_tensor(each)]
+    return sum({storage_of(each): each.untyped_storage().nbytes() for each in tensors}.values())
 
 
 def _tensors_in(*arguments: Any) -> list[Any]:

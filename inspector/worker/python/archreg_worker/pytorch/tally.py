@@ -1,20 +1,16 @@
-"""Counts what a load really wrote. vLLM says nothing of a missing layer, shard or expert."""
+"""Counts what a load really wrote. Loaders say nothing of a missing layer, shard or expert."""
 
 from __future__ import annotations
 
 import collections
-import contextlib
 import math
 import re
 from collections.abc import Iterable
 from typing import Any
 
-from archreg_worker.rehearsal import Rehearsal
-
+from ..rehearsal import Rehearsal
 from .checkpoint import Checkpoint
-from .internals import find
-from .no_storage import Copy, HollowOperations, Region, storage_of
-from .ranks import ranks_sharing_a_tensor
+from .no_storage import Copy, Region, storage_of
 
 # A quantised layer's other parameters, such as its index tables, are optional in some checkpoints.
 _ALWAYS_STORED = re.compile(r"(weight|weight_packed|weight_scale(_inv|_2)?|scales|\.bias)$")
@@ -30,29 +26,22 @@ def _in_any_layer(name: str) -> str:
     return _LAYER.sub("*", name, count=1)
 
 
-def optional_parameters(loader: Any, model: Any, claimed: set[str]) -> set[str]:
-    """vLLM's strictest check adds to the set that it is given what a checkpoint may lack."""
-    excused = set(claimed)
-    with contextlib.suppress(ValueError):
-        loader.track_weights_loading(model, excused, quantized=True)
-    return excused
-
-
 class Tally:
     """Adds up the ranks of a pipeline, and the draft model."""
 
-    def __init__(self, checkpoint: Checkpoint, operations: HollowOperations) -> None:
+    def __init__(self, checkpoint: Checkpoint, linear: type) -> None:
+        """`linear` is the base of the engine's linear layers."""
         self._checkpoint = checkpoint
-        self._operations = operations
+        self._operations = checkpoint.operations
         self._taken: set[str] = set()
         self._used: set[str] = set()
         self._unloaded: dict[str, None] = {}
         self._cut: dict[str, tuple[list[int], list[int] | None]] = {}
-        self._linear = find("LinearBase", "model_executor.layers.linear")
+        self._linear = linear
 
-    def count(self, model: Any, config: Any, excused: set[str], owner: str = "") -> None:
-        """`owner` follows the names of a model that is not the one being served."""
-        copies, ranks = self._operations.copies, ranks_sharing_a_tensor(config)
+    def count(self, model: Any, ranks: int, excused: set[str], owner: str = "") -> None:
+        """A tensor is divided among at most `ranks`. `owner` follows the names of a draft."""
+        copies = self._operations.copies
         reads = collections.defaultdict(list)
         for copy in (copy for each in copies.values() for copy in each):
             reads[copy.source_storage].append(copy.source)
@@ -90,10 +79,11 @@ class Tally:
 
     def _has_gap(self, name: str, parameter: Any, module: Any) -> bool:
         if isinstance(module, self._linear):
-            # A checkpoint with fused layers has one scale where vLLM keeps room for several.
+            # A checkpoint with fused layers has one scale where the layer keeps room for several.
             is_dense = parameter.dim() > 1 or name.endswith("bias")
             copies = self._operations.copies[storage_of(parameter)]
-            return is_dense and _size(copy.target for copy in copies) < parameter.numel()
+            is_short = is_dense and _size(copy.target for copy in copies) < parameter.numel()
+            return is_short and not (name.endswith("qkv_proj.bias") and self._has_no_key_biases())
         if parameter.dim() != 3 or not hasattr(module, "quant_method") or "scale" in name:
             return False
         # Kernels pad their experts, but pad all the weights of a layer alike.
@@ -103,6 +93,10 @@ class Tally:
         return min(own) < 0.99 * max(
             *own, 0.6 * max(map(max, shares)), _share_due(parameter, module)
         )
+
+    def _has_no_key_biases(self) -> bool:
+        """A bias on the keys changes no attention weight, so Whisper and others store none."""
+        return not any(name.endswith("k_proj.bias") for name in self._checkpoint.shapes)
 
     def _expert_shares(self, parameter: Any) -> list[float]:
         """How much of each expert's part of the parameter was written."""

@@ -1,0 +1,83 @@
+# The words of transformers, safetensors and PyTorch, which servers pass on. An adapter links to this
+# file, and names it after its own table.
+
+- match: 'contains custom code which must be executed|consider setting `trust_remote_code=True`|requires you to execute the \w+ file'
+  cause: remote_code
+  summary: The model brings its own code (auto_map), which needs trust_remote_code and was not run.
+- match: 'does not appear to have a file named (\S+\.py)'
+  cause: incomplete_model
+  culprit: $1
+- match: 'Unknown RoPE scaling type (\S+)'
+  cause: unsupported_feature
+  culprit: $1
+- match: "Unsupported activation:? '?([\\w-]+)|Activation function '([^']+)' is not supported|function (\\S+) not found in ACT2FN|Unknown MoE activation: '?([\\w-]+)"
+  cause: unsupported_feature
+  culprit: $1$2$3$4
+- match: 'Tokenizer class (\S+) does not exist'
+  cause: unsupported_feature
+  culprit: $1
+
+# The files.
+- match: 'Error while deserializing header: .*(?:incomplete metadata|[Ii]ncompleteBuffer|too small|TooSmall|invalid header length|InvalidHeaderLength)'
+  cause: incomplete_model
+- match: 'Error while deserializing header: (?:header too large|HeaderTooLarge)'
+  stage: launch
+  cause: incomplete_model
+  summary: A .safetensors file has no header. That is how a Git LFS pointer or a saved web page fails.
+  remedy: Run 'git lfs pull', or download the weights again. 'archreg check MODEL' names the file.
+- match: 'Error while deserializing header'
+  cause: invalid_model
+- match: "Can't load (?:image processor|video processor|feature extractor|processor) for"
+  cause: incomplete_model
+  culprit: preprocessor_config.json
+  summary: The model is multimodal, and the folder lacks the files of its processor, such as preprocessor_config.json.
+- match: "the config file at '(?:[^']*/)?([^']+)' is not a valid JSON"
+  cause: invalid_config
+  culprit: $1
+
+# The config.
+- match: 'Unrecognized model in (\S+?)\.? Should have a `model_type` key'
+  stage: launch
+  cause: unknown
+  culprit: $1
+  summary: "$1 has no config.json with a model_type. The output does not show which is absent, or whether it is an adapter."
+- match: 'Should have a `model_type` key'
+  cause: invalid_config
+  culprit: model_type
+- match: "Validation error for field '(\\w+)'|validation errors? for \\w+\\n(\\w+)\\n|Config' object has no attribute '(\\w+)'"
+  cause: invalid_config
+  culprit: $1$2$3
+
+# In a launch, only the frames show what was being read.
+- match: "^(?:[\\w.]+\\.)?(?:Exception|JSONDecodeError|UnicodeDecodeError): |^OSError: Can't load tokenizer|Couldn't instantiate the backend tokenizer"
+  within: '/tokenization_\w+\.py in '
+  cause: invalid_tokenizer
+
+# An error of these kinds is the fault of what the stage reads, unless it is about a module or a digest.
+- match: '^NotImplementedError: |(?:is|are) (?:only supported|supported only|not supported) (?:on|for|by) (?:CPU|CUDA|GPU|this)'
+  stage: config
+  cause: unsupported_feature
+- match: '^NotImplementedError: |(?:is|are) (?:only supported|supported only|not supported) (?:on|for|by) (?:CPU|CUDA|GPU|this)'
+  stage: build
+  cause: unsupported_feature
+- match: '^NotImplementedError: '
+  stage: weights
+  cause: unsupported_feature
+- match: &bad_value "^(?:[\\w.]*(?:Value|Validation|Key|Index|Assertion|ZeroDivision|JSONDecode)Error\\b(?!.*(?:digital envelope|hash type|binary incompatibility|already used by))|(?:Type|Attribute)Error: .*(?:'(?:NoneType|str|int|float|list|dict)'|, not (?:NoneType|str|float)))"
+  stage: config
+  cause: invalid_config
+- match: *bad_value
+  stage: build
+  cause: invalid_config
+- match: *bad_value
+  stage: tokenizer
+  cause: invalid_tokenizer
+- match: "^Exception: |^OSError: Can't load tokenizer|^\\w*Error: .*(?:ModelProto|Error parsing)"
+  stage: tokenizer
+  cause: invalid_tokenizer
+- match: '^RuntimeError: .*negative dimension'
+  stage: build
+  cause: invalid_config
+- match: '^(?:AssertionError|KeyError|IndexError|RuntimeError: .*(?:shape|size|dimension))'
+  stage: weights
+  cause: weights_mismatch

@@ -1,0 +1,21 @@
+runtime: python
+adapter: adapter.py
+package: sglang
+formats: [huggingface, mistral]
+runs_model_code: true
+
+errors: [errors.yaml, library_errors.yaml]
+
+programs: [sglang]
+launch:
+  subcommands: [serve]
+  modules: [sglang.launch_server]
+  model_options: [--model-path, --model-path=, --model, --model=]
+  revision_options: [--revision, --revision=]
+  ready: [The server is fired up and ready to roll]
+  stopping: [SIGTERM received]
+  logged_model: "server_args=.*model_path'?[=:] ?'([^']+)'"
+  port: 30000
+
+variables: [CUDA_VISIBLE_DEVICES]
+shown_variables: [SGLANG_PLUGINS, SGLANG_PLATFORM, SGLANG_USE_CPU_ENGINE, SGLANG_EXTERNAL_MODEL_PACKAGE, SGLANG_DISABLED_MODEL_ARCHS]

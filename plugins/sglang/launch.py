@@ -1,0 +1,95 @@
+"""The stages config and tokenizer: what SGLang's first process does before it starts the others."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+from archreg_worker.meta_tensors import has_tokenizer, is_remote
+from archreg_worker.pytorch.gpu_torch import check_kernels_exist
+from archreg_worker.rehearsal import NotJudgedError, Rehearsal
+
+from .stages import find, stage
+
+
+class UsageError(Exception):
+    """What the parser would print before it exits."""
+
+
+def _parse(rehearsal: Rehearsal) -> Any:
+    def refuse(_: object, status: int = 0, message: str | None = None) -> NoReturn:
+        if status == 0:
+            raise NotJudgedError("these arguments ask for help, and start nothing")
+        raise UsageError((message or "").strip())
+
+    parser: Any = argparse.ArgumentParser
+    parser.exit = refuse
+    parser.print_usage = parser.print_help = lambda *_: None
+    serve = importlib.import_module("sglang.cli.serve")
+    backend, words = serve._extract_model_type_override(rehearsal.arguments)
+    if backend not in ("auto", "llm"):
+        raise NotJudgedError(f"archreg does not rehearse the backend {backend}")
+    options = find("server_args", "prepare_server_args")(["--model-path", rehearsal.model, *words])
+    options.trust_remote_code = rehearsal.trusts_remote_code
+    if options.device not in (None, "cuda"):
+        raise NotJudgedError("archreg rehearses only SGLang's launches on CUDA")
+    return options
+
+
+def configure(rehearsal: Rehearsal, dropped: Mapping[str, Exception]) -> tuple[Any, Any]:
+    """Gives the server's arguments and the model's config, as its last rank has them."""
+    # It would ask nvidia-smi, which tells of this host's GPU and not of the described one.
+    memory = importlib.import_module("torch.cuda").mem_get_info()[1]
+    find("utils.common").get_nvgpu_memory_capacity = lambda: memory >> 20
+    options = _parse(rehearsal)
+    options.resolve_once()
+    check_kernels_exist()
+    engine, context = find("entrypoints.engine"), find("runtime_context")
+    engine._set_envs_and_config(options)
+    options.check_server_args()
+    if has_tokenizer(rehearsal.model):
+        engine.resolve_auto_parsers(options)
+    sizes = engine.resolving_view(options)
+    rank = context.spawn_world_rank(options, tp_rank=sizes.tp_size - 1, pp_rank=sizes.pp_size - 1)
+    ranks = context.SpawnRanks(world_rank=rank, dp_rank=None, gpu_id=0)
+    context.publish(options, role="scheduler", ranks=ranks)
+
+    config = find("configs.model_config", "ModelConfig").from_server_args(options)
+    names = config.hf_config.architectures or []
+    try:
+        _, resolved = find("model_loader.utils", "get_model_architecture")(config)
+    except ValueError:
+        if cause := next((dropped[name] for name in names if name in dropped), None):
+            raise cause from cause.__cause__
+        raise
+    rehearsal.report_architecture(resolved if resolved in names else names[0])
+    rehearsal.report_memory(
+        context_length=config.context_len, devices=sizes.tp_size * sizes.pp_size
+    )
+    return options, config
+
+
+def load_tokenizer(rehearsal: Rehearsal, options: Any) -> None:
+    serving = find("runtime_context", "get_serving")()
+    if serving.skip_tokenizer_init:
+        return rehearsal.skip("tokenizer", "the launch asks for none")
+    if is_remote(serving.tokenizer_path):
+        reason = f"{serving.tokenizer_path} is not on this host"
+        return rehearsal.leave_unjudged("tokenizer", reason)
+    if serving.tokenizer_path == rehearsal.model and not has_tokenizer(rehearsal.model):
+        return rehearsal.skip("tokenizer", "there are no tokenizer files")
+    with stage(rehearsal, "tokenizer"):
+        # The rest of its constructor opens sockets to the other processes.
+        manager = object.__new__(find("managers.tokenizer_manager", "TokenizerManager"))
+        manager.server_args = options
+        manager.init_model_config()
+        manager.init_tokenizer_and_processor()
+        find("entrypoints.engine", "TemplateManager")().initialize_templates(
+            tokenizer_manager=manager,
+            model_path=rehearsal.model,
+            chat_template=serving.chat_template,
+            completion_template=serving.completion_template,
+        )
+    return None

@@ -1,0 +1,30 @@
+"""SGLang's start-up, stage by stage."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+from collections.abc import Mapping
+
+from archreg_worker.rehearsal import NotJudgedError, Rehearsal
+
+from .launch import configure, load_tokenizer
+from .runner import Runner
+from .stages import find, stage
+
+
+def import_shared_modules() -> None:
+    """Every start needs these, so forks had better find them imported."""
+    with contextlib.suppress(NotJudgedError):
+        for name in ("entrypoints.engine", "managers.scheduler", "model_executor.model_runner"):
+            find(name)
+
+
+def rehearse(rehearsal: Rehearsal, dropped: Mapping[str, Exception]) -> None:
+    """`dropped` has the failure of each architecture that SGLang's registry has lost."""
+    gc.freeze()  # Python would otherwise spend seconds at its exit on collecting SGLang's modules.
+    with stage(rehearsal, "config"):
+        options, config = configure(rehearsal, dropped)
+    with contextlib.suppress(NotJudgedError):
+        load_tokenizer(rehearsal, options)
+    Runner(rehearsal, options, config).run()

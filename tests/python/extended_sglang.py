@@ -1,0 +1,121 @@
+"""Real SGLang: its names, rehearsals beside real starts, its logs, and the drop-in."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from harness import ARCHREG, Sandbox, installed_engine, shared_cases
+from sglang_starts import real_start
+from vllm_folders import EXPERT, STARTS, assert_verdict, check, check_each, mixtral, rehearsal_of
+
+ORCHID = "OrchidForCausalLM"
+ASSUMED = ("supported", "no_device", "H100")
+VERDICTS = {
+    "sound": STARTS,
+    "sharded": STARTS,
+    "tensor-extra": STARTS,
+    "tensor-missing": ("supported", "weights_mismatch", "down_proj"),
+    "no-head": ("supported", "weights_mismatch", "lm_head"),
+    "saved-after-compile": ("supported", "weights_mismatch", "_orig_mod"),
+    "vocabulary-grown": ("failed", "weights_mismatch", "300"),
+    "heads": ("failed", "invalid_config", "heads"),
+    "model-type": ("unsupported", "unsupported_feature", "orchid"),
+    "quantisation": ("unsupported", "unsupported_feature", "orchid4"),
+    "rope": ("unsupported", "unsupported_feature", "orchid"),
+    "tokenizer-cut": ("failed", "invalid_tokenizer", ""),
+}
+
+
+@pytest.fixture(scope="module")
+def real(tmp_path_factory):
+    """SGLang, with a model of its user's that needs a package which is absent."""
+    box = Sandbox(tmp_path_factory.mktemp("sglang"))
+    box.use_python(installed_engine("sglang") / "bin/python", "sglang")
+    box.add_drop_in()
+    box.write("drop_in/garden/__init__.py")
+    box.write("drop_in/garden/orchid.py", f"import absent\nEntryClass = [{ORCHID}]\n")
+    box.environment |= {"ARCHREG_TIMEOUT": "600", "SGLANG_EXTERNAL_MODEL_PACKAGE": "garden"}
+    shared_cases().hub_cases(box.root)
+    shared_cases().hub(box.root / "dropped", {"architectures": [ORCHID]})
+    return box
+
+
+def test_every_name_agrees_with_sglangs_own_registry(real):
+    code = (
+        "from sglang.srt.models.registry import ModelRegistry as r; print(*r.get_supported_archs())"
+    )
+    own = set(real.run(real.python, "-c", code).stdout.splitlines()[-1].split())
+    answers = {each["architecture"]: each for each in real.json("list")["architectures"]}
+    assert len(own) > 200
+    assert {name for name, each in answers.items() if each["status"] == "supported"} == own
+    assert {answers[name]["status"] for name in answers.keys() - own} == {"failed"}
+    assert_verdict(answers[ORCHID], "failed", "missing_module", "absent")
+    assert real.json("snapshot")["plugins"]["sglang"]["architectures"].keys() == answers.keys()
+    assert real.json("query", "MadeUpForCausalLM")["status"] == "unsupported"
+    assert real.json("query", "GPTNeoXForCausalLM")["results"][0]["via"] == "transformers_fallback"
+    assert real.json("query", "BloomForCausalLM")["status"] == "unsupported"
+
+
+@pytest.fixture(scope="module")
+def rehearsed(real):
+    folders = [real.root / name for name in (*VERDICTS, "dropped")]
+    return check_each(real, [*folders, mixtral(real.root / "expert", {EXPERT: None})])
+
+
+@pytest.mark.parametrize("name", VERDICTS)
+def test_each_stage_finds_its_faults(rehearsed, name):
+    assert_verdict(rehearsed[name], *(ASSUMED if VERDICTS[name] == STARTS else VERDICTS[name]))
+
+
+def test_memory_experts_and_a_dropped_model(rehearsed):
+    sound = rehearsal_of(rehearsed["sound"])
+    assert set(sound["stages"].values()) == {"passed"}
+    # Two layers keep keys and values for two heads of 32 numbers, each of two bytes.
+    assert sound["memory"]["kv_bytes_per_token"] == 2 * 2 * 2 * 32 * 2
+    assert_verdict(rehearsed["expert"], "supported", "weights_mismatch", EXPERT)
+    assert_verdict(rehearsed["dropped"], "failed", "missing_module", "absent")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "verdict"),
+    [
+        ("--tp-size 2 --context-length 128", ASSUMED),
+        ("--tp 3", ("failed", "invalid_argument", "--tp 3")),
+        ("--context-length 9999", ("failed", "invalid_argument", "--context-length 9999")),
+        ("--max-model-len 64", ("failed", "invalid_argument", "--max-model-len")),
+    ],
+)
+def test_a_launch_is_judged_with_its_arguments(real, arguments, verdict):
+    assert_verdict(check(real, "--", "sglang", "serve", "sound", *arguments.split()), *verdict)
+
+
+def explained(box, log):
+    return json.loads(box.text("explain", "--json", stdin=log).stdout)["diagnosis"]
+
+
+def test_real_starts_agree_and_their_logs_are_explained(real):
+    names = ("saved-after-compile", "tensor-extra", "vocabulary-grown", "rope")
+    with ThreadPoolExecutor(2) as pool:
+        starts = list(pool.map(lambda name: real_start(real, name), names))
+    for name, (has_started, log) in zip(names, starts):
+        status, cause, _ = VERDICTS[name]
+        assert has_started == (status == "supported"), log
+        assert (explained(real, log) or {}).get("cause") == (None if has_started else cause), log
+
+
+def test_the_drop_in_makes_the_last_line_the_cause_and_the_fix(real):
+    with ThreadPoolExecutor(2) as pool:
+        (_, stock), (_, ours) = pool.map(
+            lambda switch: real_start(real, "dropped", ARCHREG_SGLANG=switch), "01"
+        )
+    assert "is not a registered model" in stock and "absent" not in stock.splitlines()[-1]
+    assert ours.splitlines()[-1].endswith("-m pip install absent"), ours
+    for log in (stock, ours):
+        diagnosis = explained(real, log)
+        assert (diagnosis["cause"], diagnosis["culprit"]) == ("missing_module", "absent"), log
+
+
+def test_run_names_the_want_of_a_device(real):
+    launch = [real.python.with_name("sglang"), "serve", "sound", "--host", "127.0.0.1"]
+    real.run(ARCHREG, "run", "--report", "report.json", "--", *launch, CUDA_VISIBLE_DEVICES="")
+    assert json.loads((real.root / "report.json").read_text())["diagnosis"]["cause"] == "no_device"
