@@ -183,7 +183,7 @@ constexpr std::array table{
     Option{"require_models", "--require-model", "PATH", list, Scope::daemon,
            "Not ready unless this model's rehearsal passes", add_required_model},
     Option{"keep_warm", "--keep-warm", "", flag, Scope::daemon,
-           "Keep engines imported, and rehearse for 'check --server'",
+           "Keep engines imported, and rehearse clients' models",
            [](S s, V v) { s.keep_warm = boolean(v); }},
 };
 

@@ -40,10 +40,10 @@ class Adapter(Engine):
         failures: dict[str, Exception] = {}
         with recording_failures(failures):
             doubts = _load_plugins()
-            registry = getattr(importlib.import_module(REGISTRY), "ModelRegistry", None)
+            registry: Any = vars(importlib.import_module(REGISTRY)).get("ModelRegistry", object())
             if not hasattr(registry, "get_supported_archs"):
                 raise self._unrecognised("it has no ModelRegistry.get_supported_archs")
-            self._registry: Any = registry
+            self._registry = registry
             # The registry has imported them all, so one fork can describe them.
             modules = dict.fromkeys(self._registry.get_supported_archs(), REGISTRY)
 

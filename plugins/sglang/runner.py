@@ -23,7 +23,7 @@ _PLAIN_FORMATS = ("auto", "safetensors", "mistral", "pt", "dummy")
 
 
 @functools.cache
-def _source_of(kind: type) -> str:
+def _source_of(kind: Any) -> str:
     own = (each for each in kind.__mro__ if each.__module__.startswith("sglang.srt.models."))
     return "".join(map(inspect.getsource, own))
 
@@ -34,7 +34,7 @@ def _idle_parameters(model: Any) -> set[str]:
         f"{path}.{name}.weight"
         for path, module in model.named_modules()
         for name, _ in module.named_children()
-        if "norm" in name and _source_of(type(module)).count(f"self.{name}") == 1
+        if "norm" in name and _source_of(module.__class__).count(f"self.{name}") == 1
     }
 
 

@@ -7,6 +7,6 @@ errors: errors.yaml
 
 programs: [transformers, transformers-cli]
 launch: {subcommands: [serve], modules: [transformers.cli.transformers]}
-installed_with: [vllm]
+installed_with: [vllm, sglang]
 
 variables: [USE_TORCH, USE_TF, USE_FLAX]

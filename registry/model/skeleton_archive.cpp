@@ -50,7 +50,12 @@ bool is_sound(const Skeleton& skeleton) {
 
 std::string pack_skeleton(const Skeleton& skeleton) { return pack(skeleton); }
 
-std::optional<Skeleton> unpack_skeleton(std::string_view bytes) { return unpack<Skeleton>(bytes); }
+std::optional<Skeleton> unpack_skeleton(std::string_view bytes) {
+  auto skeleton = unpack<Skeleton>(bytes);
+  if (skeleton && !std::ranges::all_of(skeleton->files, is_plain_path, &SkeletonFile::path))
+    return std::nullopt;
+  return skeleton;
+}
 
 bool is_plain_path(const std::string& path) {
   const Strings parts = split(path, "/", EmptyPieces::keep);

@@ -36,7 +36,7 @@ def _read(path: Path) -> dict[str, Tensor]:
     return tensors
 
 
-def _write(path: Path, tensors: dict[str, Tensor]) -> None:
+def write_tensors(path: Path, tensors: dict[str, Tensor]) -> None:
     header: dict[str, object] = {"__metadata__": {"format": "pt"}}
     end = 0
     for name, tensor in tensors.items():
@@ -58,7 +58,9 @@ def edited_tensors(folder: Path) -> Iterator[dict[str, Tensor]]:
     tensors = {name: tensor for file in files for name, tensor in _read(file).items()}
     yield tensors
     for file in files:
-        _write(file, {name: each for name, each in tensors.items() if each.file == file.name})
+        write_tensors(
+            file, {name: each for name, each in tensors.items() if each.file == file.name}
+        )
     index = folder / "model.safetensors.index.json"
     if index.exists():
         places = {name: tensor.file for name, tensor in tensors.items()}

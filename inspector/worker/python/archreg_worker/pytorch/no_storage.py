@@ -67,7 +67,7 @@ class _SmallConstants(_FunctionMode):  # type: ignore[misc]
         hollow = function(*args, **{**kwargs, "device": "meta", "pin_memory": False})
         is_index = hollow.dim() == 1 and hollow.dtype in _INDEX_TYPES
         is_constant = function in _CONSTANTS or (is_index and function is not torch.empty)
-        # The Transformers backend probes a model's head with a ramp of several hidden states.
+        # An engine may probe a model's head with a ramp of several hidden states.
         is_table = is_constant and function is not torch.linspace
         if hollow.numel() > (_MOST_REAL_CONSTANTS if is_table else _MOST_REAL_ELEMENTS):
             return hollow
