@@ -4,6 +4,12 @@
 - match: '^(?:KeyboardInterrupt|SystemExit|GeneratorExit|(?:asyncio\.exceptions\.)?CancelledError)\b'
   cause: harmless
 
+# archreg's own drop-ins have already found the cause.
+- match: 'InspectionError: \S+ could not be inspected \((\w+)\)\.[\s\S]*?Cause: (.*) Fix: (.*)'
+  cause: $1
+  summary: $2
+  remedy: $3
+
 # Memory.
 - match: '(?:CUDA|HIP|XPU|MPS backend) (?:error: )?out of memory\.?(?: Tried to allocate [\d.]+ \w+)?|cudaMalloc failed: out of memory|Cuda failure (?:\d+ )?''out of memory''|CUBLAS_STATUS_ALLOC_FAILED|cudaErrorMemoryAllocation|CUDA_ERROR_OUT_OF_MEMORY|ErrorOutOfDeviceMemory'
   cause: out_of_memory

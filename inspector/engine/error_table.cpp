@@ -12,6 +12,7 @@ struct ErrorRow {
   std::optional<Stage> stage;
   bool is_for_launches = false;
   bool sees_other_lines = false;
+  bool quotes_cause = false;
   boost::regex within = boost::regex();
   KnownError error;  // Its texts may refer to the pattern's groups.
 };
@@ -33,9 +34,10 @@ ErrorRow read_error_row(const ManifestSection& section) {
   section.require("match");
   row.pattern = read_pattern(section, "match");
   if (!section.text("within").empty()) row.within = read_pattern(section, "within");
-  Strings causes{"consequence", "harmless"};
+  Strings causes{"consequence", "harmless", "$1"};
   for (const CauseRow& each : cause_table) causes.emplace_back(each.name);
   const std::string cause = section.one_of("cause", causes);
+  row.quotes_cause = cause == "$1";
   row.error.cause = cause_named(cause).value_or(Cause::unknown);
   if (cause == "consequence") row.error.role = KnownError::Role::consequence;
   if (cause == "harmless") row.error.role = KnownError::Role::harmless;
@@ -66,7 +68,7 @@ std::optional<KnownError> apply_row(const ErrorRow& row, const Strings& messages
     const std::size_t first = start == 0 ? 0 : message.rfind('\n', start - 1) + 1;
     const std::size_t end = message.find('\n', start + match.length());
     return KnownError{.role = row.error.role,
-                      .cause = row.error.cause,
+                      .cause = row.quotes_cause ? cause_named(match.str(1)).value_or(Cause::unknown) : row.error.cause,
                       .culprit = match.format(row.error.culprit),
                       .summary = match.format(row.error.summary),
                       .remedy = match.format(row.error.remedy),

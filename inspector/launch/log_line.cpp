@@ -114,6 +114,7 @@ class PrefixReader {
     if (is_time(first_word(inside)) || is_date_word(first_word(inside))) {
       const std::string_view last = inside.substr(inside.rfind(' ') + 1);
       has_time_ = true;
+      ++line_.times;
       return is_digit(last[0]) ? skip(length) : take_source(last, length);
     }
     if (contains(inside, " ")) return false;

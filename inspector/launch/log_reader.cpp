@@ -32,7 +32,7 @@ std::string_view from_last_writer(std::string_view raw) {
   const std::size_t end = std::min(bar, raw.rfind("s/it]"));
   if (end == std::string_view::npos) return raw;
   const std::string_view rest = raw.substr(raw.find(']', end) + 1);
-  return contains(rest, "pid=") ? rest : raw;
+  return contains(rest, "pid=") || rest.starts_with('[') ? rest : raw;
 }
 
 }  // namespace

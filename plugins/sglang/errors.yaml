@@ -17,11 +17,6 @@
 - match: 'Chat template (\S+) is not a built-in template name or a valid chat template file path'
   cause: invalid_argument
   culprit: --chat-template $1
-- match: '^AssertionError\b'
-  within: '/sglang/srt/models/\S+ in __init__\n\z'
-  cause: unknown
-  summary: SGLang stops at an assertion in the model's constructor. It does not say which size it refuses.
-  remedy: Run 'archreg check' on this launch, which tries it without each argument.
 - match: '^(?:Value|Type|Assertion)Error: (?:.*?(--[a-z][\w-]+))?'
   within: '/sglang/srt/(?:server_args|arg_groups/\S+)\.py in \w+\n\z'
   cause: invalid_argument
@@ -109,7 +104,6 @@
   within: '/sglang/srt/\S+ in \w*(?:weight_loader|load_weights)\w*\n\z'
   cause: weights_mismatch
   summary: A tensor of the checkpoint does not fit the model that its config describes.
-  remedy: Run 'archreg check' on this launch, which names the tensor.
 
 - match: 'Received sigquit from a child process|SIGQUIT received|scheduler is dead|Scheduler hit an exception: $|kill_process_tree called'
   cause: consequence

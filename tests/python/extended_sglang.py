@@ -112,7 +112,7 @@ def test_the_drop_in_makes_the_last_line_the_cause_and_the_fix(real):
     assert ours.splitlines()[-1].endswith("-m pip install absent"), ours
     for log in (stock, ours):
         diagnosis = explained(real, log)
-        assert (diagnosis["cause"], diagnosis["culprit"]) == ("missing_module", "absent"), log
+        assert diagnosis["cause"] == "missing_module" and "absent" in diagnosis["remedy"], log
 
 
 def test_run_names_the_want_of_a_device(real):

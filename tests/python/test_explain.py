@@ -181,3 +181,30 @@ def test_memory_does_not_grow_with_the_log(box, noise):
 
     # A sanitizer holds on to freed memory.
     assert peak(40 << 20) < peak(1 << 20) + (8 << 10) or BUILD.name.endswith("san")
+
+
+SGLANG_LOG = """\
+[2026-01-02 03:04:05] Ignore import error when loading sglang.srt.models.{module}: {error}
+[2026-01-02 03:04:06] Scheduler hit an exception: Traceback (most recent call last):
+  File "/env/site-packages/sglang/srt/model_loader/utils.py", line 9, in resolve_transformers_arch
+    raise ValueError(
+ValueError: Cannot find model module. 'Rose2MoeForCausalLM' is not a registered model
+
+[2026-01-02 03:04:06] Received sigquit from a child process. It usually means the child failed.
+"""
+
+
+@pytest.mark.parametrize(
+    ("module", "error", "cause"),
+    [
+        ("rose2_moe", "No module named 'thorn'", "missing_module"),
+        ("rose2_moe", "cannot import name 'a' from 'b'", "python_error"),
+        ("rose2", "No module named 'thorn'", "unknown"),
+        (None, "", "unknown_architecture"),
+    ],
+)
+def test_a_dropped_module_is_blamed_only_for_its_own_architecture(box, module, error, cause):
+    log = SGLANG_LOG.format(module=module, error=error)
+    diagnosis = box.json("explain", stdin=log if module else log.partition("\n")[2])["diagnosis"]
+    assert diagnosis["cause"] == cause and "Rose2MoeForCausalLM" in diagnosis["summary"]
+    assert "sigquit" not in diagnosis["summary"]

@@ -44,6 +44,7 @@ def _say_last_words(file: int, *_: object, **__: object) -> None:
     if words := os.pread(file, 1 << 16, 0):
         os.ftruncate(file, 0)
         print(words.decode(errors="replace"), file=sys.stderr, flush=True)
+        logging.disable()  # It would still log that it ends its processes.
 
 
 @functools.cache

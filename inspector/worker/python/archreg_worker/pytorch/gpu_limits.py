@@ -14,8 +14,8 @@ from ..evidence import chain_of
 from ..rehearsal import NeedsDeviceError, NotJudgedError
 
 _FROM_THE_DRIVER = re.compile(
-    r"no CUDA-capable device|CUDA_ERROR_|CUDA error|CUDA driver|NVIDIA driver|No CUDA GPUs|NVML|"
-    r"libcuda\.so|libnvidia-|\bcu(da)?[A-Z][a-z]+[A-Z]\w+|\bcuInit\b"
+    r"no CUDA-capable device|CUDA_ERROR_|CUDA error\b|CUDA driver|NVIDIA driver|No CUDA GPUs|"
+    r"NVML|libcuda\.so|libnvidia-|\bcu(da)?[A-Z][a-z]+[A-Z]\w+|\bcuInit\b"
 )
 # Tensors are on the meta device, so code that insists on their place fails for that alone.
 _TEST_OF_PLACE = re.compile(r"^\s*(assert|if|elif)\b.*(\.is_cuda\b(?!\()|device\.type\b)", re.M)
