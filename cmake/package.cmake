@@ -12,7 +12,7 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 include(CPack)
 
 # The programs hold these libraries' code, so their terms go with them.
-foreach(package libbz2-dev libcli11-dev libdw-dev libfmt-dev liblzma-dev libspdlog-dev libxxhash-dev
+foreach(package libbz2-dev libcli11-dev libdw-dev libfmt-dev liblzma-dev libxxhash-dev
                 libyaml-cpp-dev nlohmann-json3-dev zlib1g-dev)
   install(FILES /usr/share/doc/${package}/copyright RENAME ${package} OPTIONAL
           DESTINATION ${CMAKE_INSTALL_DOCDIR}/third-party)

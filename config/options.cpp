@@ -138,7 +138,7 @@ constexpr std::array table{
     Option{"adapter_dirs", "--adapter-dir", "DIR", list, inspection,
            "A folder of adapters, each DIR/KIND/engine.yaml",
            [](S s, V v) { add_once(s.adapter_dirs, resolve_path(v)); }},
-    Option{"plugin", "--plugin", "ID", single, client, "Ask this plugin only",
+    Option{"plugin", "--plugin", "ID", single, client, "Ask this engine or plugin only",
            [](S s, V v) { s.plugin = name(v); }},
     Option{"cache_dir", "--cache-dir", "DIR", single, inspection, "Where answers are cached",
            [](S s, V v) { s.cache_dir = resolve_path(v); }},

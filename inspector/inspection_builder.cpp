@@ -8,6 +8,7 @@
 #include "inspector/investigator.hpp"
 #include "inspector/rehearsal_builder.hpp"
 #include "support/error.hpp"
+#include "support/files.hpp"
 
 namespace archreg {
 namespace {
@@ -34,7 +35,9 @@ Diagnosis lost_supervisor(const Plugin& plugin) {
   return {
       .cause = Cause::unknown,
       .summary = "archreg's supervisor died or stalled twice while inspecting " + plugin.path + ".",
-      .remedy = "Find out what signals archreg-supervisor: the plugin, or something outside."};
+      .remedy =
+          "Find out what signals archreg-supervisor: the code that it inspects, or something "
+          "outside."};
 }
 
 Diagnosis undeclared_names(const Plugin& plugin, const Strings& undeclared) {
@@ -143,7 +146,10 @@ class InspectionBuilder {
     result_.diagnosis = {
         .cause = Cause::invalid_binary,
         .culprit = plugin_.path,
-        .summary = fmt::format("{} cannot be started: {}.", plugin_.path, error_text(code)),
+        .summary =
+            is_folder(plugin_.path)
+                ? fmt::format("The folder {} holds no {}.", plugin_.path, runtime_.subject_noun)
+                : fmt::format("{} cannot be started: {}.", plugin_.path, error_text(code)),
         .remedy = fmt::format("Name the {} that {} is installed for.", runtime_.subject_noun,
                               plugin_.kind),
         .phase = Phase::start};

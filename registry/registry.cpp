@@ -51,6 +51,14 @@ Registry::CachedInspection Registry::as_hit(Entry entry) const {
   return {std::move(entry), std::move(use)};
 }
 
+std::optional<Registry::CachedInspection> Registry::find_cached(const Plugin& plugin,
+                                                                const Requests& requests,
+                                                                InputReader& reader) const {
+  auto entry = cache_.find(plugin, reader);
+  if (!entry || !entry->inspection->unanswered(requests).empty()) return std::nullopt;
+  return as_hit(std::move(*entry));
+}
+
 Registry::CachedInspection Registry::inspect(const Plugin& plugin, InspectOptions options,
                                              InputReader& reader,
                                              const Inspector::ProgressHandler& on_phase,
@@ -78,9 +86,15 @@ Registry::CachedInspection Registry::inspect(const Plugin& plugin, InspectOption
   }
 
   const std::int64_t start = first_file_time_after(reader.began());
+  std::optional<EarlyDigests> early;
+  if (plugin.runtime().describes_on_request) {
+    if (earlier) reader.reuse_digests(earlier->inputs);
+    early.emplace(reader);
+  }
   Inspection inspection = plugin.kind == unreadable_folder_kind
                               ? unreadable_folder(plugin.path)
                               : inspector_.inspect(plugin, options.requests, on_phase, stop);
+  early.reset();
   return store(plugin, cache_.make_entry(plugin, std::move(inspection),
                                          earlier ? &*earlier : nullptr, start, reader));
 }
@@ -144,10 +158,12 @@ std::vector<Registry::CachedInspection> Registry::rehearse(
 }
 
 std::string Registry::Progress::text() const {
-  if (!is_rehearsal) return fmt::format("inspecting {}: {} [{}/{}]", plugin, phase, done, total);
   std::string step = phase == "exit" ? "finishing" : phase;
-  if (has({"start", "load", "describe"}, phase)) step = "starting the engine";
-  return fmt::format("rehearsing on {}: {}", plugin, step);
+  if (has({"start", "load"}, phase) || (is_rehearsal && phase == "describe")) step = "starting it";
+  if (step == "describe") step = "loading its models";
+  if (is_rehearsal) return fmt::format("rehearsing on {}: {}", plugin, step);
+  return fmt::format("inspecting {}{}: {}", plugin,
+                     total > 1 ? fmt::format(" ({} of {})", done + 1, total) : "", step);
 }
 
 void Registry::tidy_up(bool has_stored) {
@@ -173,9 +189,9 @@ Catalog Registry::scan(const std::vector<Plugin>& plugins, const Requests& reque
           {.algorithm = cache_.hasher().algorithm()}};
       continue;
     }
-    auto entry = settings_.refresh ? std::nullopt : cache_.find(plugins[index], reader);
-    if (entry && entry->inspection->unanswered(requests).empty()) {
-      states[index] = as_hit(std::move(*entry)).state(plugins[index]);
+    if (const auto cached =
+            settings_.refresh ? std::nullopt : find_cached(plugins[index], requests, reader)) {
+      states[index] = cached->state(plugins[index]);
     } else {
       misses.push_back(index);
     }

@@ -75,6 +75,8 @@ class Registry {
     bool refresh = false;
     std::optional<Entry> held;  // The caller already knows this, although the cache may not.
   };
+  std::optional<CachedInspection> find_cached(const Plugin& plugin, const Requests& requests,
+                                              InputReader& reader) const;
   CachedInspection inspect(const Plugin& plugin, InspectOptions options, InputReader& reader,
                            const Inspector::ProgressHandler& on_phase, const std::stop_token& stop);
   // After a round of inspections. `has_stored` says that something else has added to the cache.

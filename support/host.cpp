@@ -16,22 +16,32 @@
 namespace archreg {
 namespace {
 
-// The words of a control file of this process's cgroup; each version has its own name for it.
-Strings cgroup_words(const std::string& controller, const std::string& name_in_v1,
-                     const std::string& name_in_v2) {
+// The folders of this process's cgroup and of its parents, whose limits bind it too.
+Strings cgroup_folders(const std::string& controller) {
   static const Strings memberships = split(read_file("/proc/self/cgroup").value_or(""), "\n");
+  Strings folders;
   for (const std::string& line : memberships) {
     const Strings fields = split(line, ":", EmptyPieces::keep);
     if (fields.size() != 3) continue;
     const bool unified = fields[1].empty();
     if (!unified && !has(split(fields[1], ","), controller)) continue;
-    const std::string root = unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/" + controller;
+    Strings chain{unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/" + controller};
     // A container without a cgroup namespace has its own group mounted at the root.
-    const std::string folder = is_folder(root + fields[2]) ? root + fields[2] : root;
-    const auto content = read_file(folder + "/" + (unified ? name_in_v2 : name_in_v1));
-    if (content) return split(*content, " \n");
+    if (is_folder(chain[0] + fields[2])) {
+      for (const std::string& name : split(fields[2], "/"))
+        chain.push_back(chain.back() + "/" + name);
+    }
+    folders.insert(folders.end(), chain.rbegin(), chain.rend());
   }
-  return {};
+  return folders;
+}
+
+// The words of control files. Each version of cgroups has names of its own, and lacks the others.
+Strings cgroup_words(const std::string& folder, const Strings& names) {
+  std::string text;
+  for (const std::string& name : names)
+    text += read_file(join({folder, name}, "/")).value_or("") + " ";
+  return split(text, " \n");
 }
 
 }  // namespace
@@ -67,11 +77,10 @@ std::string cpu_features() {
 unsigned usable_cores() {
   cpu_set_t allowed;
   unsigned cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-  Strings quota = cgroup_words("cpu", "cpu.cfs_quota_us", "cpu.max");
-  if (quota.size() == 1) {
-    for (auto& word : cgroup_words("cpu", "cpu.cfs_period_us", "cpu.max")) quota.push_back(word);
-  }
-  if (quota.size() == 2) {
+  for (const std::string& folder : cgroup_folders("cpu")) {
+    const Strings quota =
+        cgroup_words(folder, {"cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"});
+    if (quota.size() != 2) continue;
     const auto time = parse_number<unsigned>(quota[0]);
     const auto period = parse_number<unsigned>(quota[1]);
     if (time && period && *period > 0) cores = std::min(cores, (*time + *period - 1) / *period);
@@ -87,17 +96,23 @@ std::string own_tracer() {
 }
 
 std::optional<std::uint64_t> cgroup_kill_count() {
-  const Strings words = cgroup_words("memory", "memory.oom_control", "memory.events");
-  const auto name = std::ranges::find(words, "oom_kill");
-  if (words.end() - name < 2) return std::nullopt;
-  return parse_number<std::uint64_t>(name[1]);
+  for (const std::string& folder : cgroup_folders("memory")) {
+    const Strings words = cgroup_words(folder, {"memory.events", "memory.oom_control"});
+    const auto name = std::ranges::find(words, "oom_kill");
+    if (words.end() - name >= 2) return parse_number<std::uint64_t>(name[1]);
+  }
+  return std::nullopt;
 }
 
 std::optional<std::uint64_t> cgroup_memory_limit() {
-  const Strings words = cgroup_words("memory", "memory.limit_in_bytes", "memory.max");
-  const auto limit = words.empty() ? std::nullopt : parse_number<std::uint64_t>(words[0]);
   constexpr std::uint64_t unlimited_in_v1 = 1ULL << 62;
-  return limit && *limit < unlimited_in_v1 ? limit : std::nullopt;
+  std::uint64_t lowest = unlimited_in_v1;
+  for (const std::string& folder : cgroup_folders("memory")) {
+    for (const std::string& word : cgroup_words(folder, {"memory.max", "memory.limit_in_bytes"})) {
+      lowest = std::min(lowest, parse_number<std::uint64_t>(word).value_or(lowest));
+    }
+  }
+  return lowest < unlimited_in_v1 ? std::optional(lowest) : std::nullopt;
 }
 
 std::uint64_t usable_memory() {

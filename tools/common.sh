@@ -39,8 +39,8 @@ install_build_packages() {
   if grep -qx 'VERSION_CODENAME=bookworm' /etc/os-release; then boost=1.81; fi
   install_packages g++ cmake ninja-build pkg-config "libboost$boost-dev" \
     "libboost-filesystem$boost-dev" libcli11-dev libdw-dev libelf-dev libfmt-dev libgmock-dev \
-    libgtest-dev libspdlog-dev libssl-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev \
-    zlib1g-dev ca-certificates libcurl4-openssl-dev "$@"
+    libgtest-dev libssl-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev \
+    zlib1g-dev libbz2-dev liblzma-dev ca-certificates libcurl4-openssl-dev "$@"
 }
 
 # build PRESET [TARGET]...

@@ -93,6 +93,9 @@ struct Evidence {
   Phase phase() const;
 
   // Whether the worker finished, and its result is what tells of the failure.
+  const char* subject_noun() const {
+    return engine.empty() || engine == "native" ? "plugin" : "engine";
+  }
   bool has_verdict() const;
 
   // The error message, or else the last line on stderr, if the process gave up of its own accord

@@ -81,7 +81,7 @@ Finding out_of_memory(const Evidence& evidence) {
     diagnosis.summary = fmt::format("Memory use reached {} MiB {}, over the limit of {} MiB.",
                                     mebibytes(ending.peak_memory), evidence.when(),
                                     mebibytes(evidence.memory_limit));
-    diagnosis.remedy = "Raise --memory-limit, if the plugin really needs that much.";
+    diagnosis.remedy = "Raise --memory-limit, if it really needs that much.";
     diagnosis.facts["memory_limit_mib"] = mebibytes(evidence.memory_limit);
   } else if (ending.limit == Limit::cgroup_memory) {
     diagnosis.summary = fmt::format("The kernel killed it for lack of memory {}, at {} MiB.",

@@ -44,8 +44,10 @@ Finding plugin_error(const Evidence& evidence) {
       .summary =
           fmt::format("{} {}: {}", evidence.subject,
                       is_reported ? "reports an error" : "gives a malformed result", message),
-      .remedy = is_reported ? "Act on that message, or report it to the plugin's authors."
-                            : "Update the plugin, or report this to its authors.",
+      .remedy = fmt::format(
+          fmt::runtime(is_reported ? "Act on that message, or report it to the {}'s authors."
+                                   : "Update the {}, or report this to its authors."),
+          evidence.subject_noun()),
       .facts = {{"message", message}}};
   if (is_reported && error->is_unrecognised_engine) diagnosis.facts["unrecognised_engine"] = true;
   return diagnosis;
@@ -58,7 +60,8 @@ Finding declined(const Evidence& evidence) {
       .cause = Cause::declined,
       .culprit = evidence.subject,
       .summary = fmt::format("{} declines this host: {}", evidence.subject, refusal->reason),
-      .remedy = "Use a host that meets that need, or another build of the plugin.",
+      .remedy = fmt::format("Use a host that meets that need, or another build of the {}.",
+                            evidence.subject_noun()),
       .facts = {{"reason", refusal->reason}}};
 }
 

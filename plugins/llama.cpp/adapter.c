@@ -8,6 +8,7 @@
 
 #include "rehearse.h"
 #include "trial_load.h"
+#include "version.h"
 
 /* llama.cpp's predicates on an llm_arch; a build may lack any of them. */
 static const struct {
@@ -32,15 +33,6 @@ static void add_architecture(const archreg_host* host, void* library, const char
     bool (*holds)(const int*) = dlsym(library, predicates[i].symbol);
     if (holds) host->set_bool(name, predicates[i].capability, holds(&arch));
   }
-}
-
-/* libllama holds no version of its own. */
-static void report_version(const archreg_host* host, void* library) {
-  const char* (*ggml_version)(void) = dlsym(library, "ggml_version");
-  if (!ggml_version) return;
-  char version[128];
-  snprintf(version, sizeof version, "ggml %s", ggml_version());
-  host->set_version(version);
 }
 
 /* The enumeration ends with LLM_ARCH_UNKNOWN. Stopping early would call the rest unsupported, so

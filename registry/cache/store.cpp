@@ -74,6 +74,15 @@ Descriptor Store::lock(const std::string& name, double patience,
   // One byte of one file for each entry. The kernel releases it if its holder is killed.
   Descriptor file(
       open((folder_ + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666));
+  // Whoever may write the folder must be able to take the lock, whatever its maker's umask was.
+  struct stat of_folder{};
+  struct stat of_file{};
+  if (stat(folder_.c_str(), &of_folder) == 0 && fstat(file.get(), &of_file) == 0 &&
+      of_file.st_nlink == 1) {
+    const mode_t writers = of_folder.st_mode & 0222;
+    const mode_t wanted = of_file.st_mode | writers | writers << 1;
+    if (wanted != of_file.st_mode) fchmod(file.get(), wanted & 0777);
+  }
   flock range{.l_type = F_WRLCK,
               .l_whence = SEEK_SET,
               .l_start = static_cast<off_t>(checksum(name) >> 2),

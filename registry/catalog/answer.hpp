@@ -24,6 +24,7 @@ struct PluginState {
 
   // In a daemon: `inspection` is only a stand-in that holds the names in the plugin's ELF note.
   bool is_pending = false;
+  bool is_partial = false;  // That stand-in is real, but has been asked only about some names.
 };
 
 struct Question {

@@ -54,7 +54,8 @@ void refuse_plugin_id(const std::string& id, const Strings& known) {
   Strings shown = near_names(id, known, 5);
   if (shown.empty())
     shown.assign(known.begin(), known.begin() + std::min<long>(std::ssize(known), 10));
-  throw UsageError(fmt::format("no plugin has the id '{}'; {}", id.substr(0, longest_name),
+  throw UsageError(fmt::format("no engine or plugin has the id '{}'; {}",
+                               id.substr(0, longest_name),
                                shown.empty() ? "there are none" : "try " + join(shown, ", ")));
 }
 
@@ -154,12 +155,13 @@ Answer Catalog::answer(const Question& question) const {
         result.source->plugin.runtime().describes_on_request) {
       continue;
     }
-    if (!question.is_for_list && inspection.needs_asking(answer.request)) {
+    if ((!question.is_for_list || result.source->is_partial) &&
+        inspection.needs_asking(answer.request)) {
       answer.waiting_for = result.source;
       continue;
     }
     is_known_name = is_known_name || result.architecture != nullptr;
-    if (!result.source->is_pending) {
+    if (!result.source->is_pending || result.source->is_partial) {
       answer.status = std::min(answer.status, result.status);
       answer.results.push_back(std::move(result));
     } else if (result.status != Status::unsupported) {

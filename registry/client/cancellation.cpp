@@ -1,12 +1,41 @@
 #include "registry/client/cancellation.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #include <array>
 
 #include "support/error.hpp"
 
 namespace archreg {
+
+Cancellation::Cancellation() : event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)), owner_(getpid()) {
+  if (!event_) throw_system_error("cannot make a token");
+}
+
+void Cancellation::cancel() {
+  is_cancelled_ = true;
+  if (owner_ == getpid()) eventfd_write(event_.get(), 1);
+}
+
+int Cancellation::descriptor() {
+  const pid_t self = getpid();
+  for (pid_t seen = owner_; seen != self; seen = owner_) {
+    if (seen == -self || !owner_.compare_exchange_strong(seen, -self)) {
+      sched_yield();
+      continue;
+    }
+    const Descriptor own(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    const bool is_replaced = own && dup3(own.get(), event_.get(), O_CLOEXEC) >= 0;
+    owner_ = is_replaced ? self : seen;
+    if (!is_replaced) throw_system_error("cannot use the token after a fork");
+    if (is_cancelled_) cancel();
+  }
+  return event_.get();
+}
 
 bool wait_until_ready(int descriptor, short events, int cancel,
                       std::optional<std::chrono::milliseconds> patience) {

@@ -1,11 +1,10 @@
-#include <sys/eventfd.h>
-
 #include <cstring>
 #include <nlohmann/json.hpp>
 
 #include <archreg/archreg.h>
 
 #include "registry/client/answer.hpp"
+#include "registry/client/cancellation.hpp"
 #include "registry/client/daemon_client.hpp"
 #include "registry/client/program.hpp"
 #include "support/error.hpp"
@@ -13,9 +12,7 @@
 
 using namespace archreg;
 
-struct archreg_cancel_token {
-  Descriptor event;
-};
+struct archreg_cancel_token : Cancellation {};
 
 namespace {
 
@@ -42,7 +39,7 @@ Struct whole(const Struct* given) {
 Call call_from(const archreg_request* given) {
   const archreg_request request = whole(given);
   Call call{strings_from(request.require), request.plugin != nullptr ? request.plugin : ""};
-  if (request.cancel != nullptr) call.cancel = request.cancel->event.get();
+  if (request.cancel != nullptr) call.cancel = request.cancel->descriptor();
   return call;
 }
 
@@ -51,6 +48,7 @@ Call call_from(const archreg_request* given) {
 struct archreg_client {
   archreg_client(std::string options, const Environment& environment)
       : options_(std::move(options)), program_(environment) {}
+  ~archreg_client() { delete route_.load(); }
 
   std::string query(const std::string& architecture, Call call) {
     const Route& route = find_route(call);
@@ -139,25 +137,23 @@ struct archreg_client {
 
   // Fills in the call's defaults.
   const Route& find_route(Call& call) {
-    std::unique_lock lock(mutex_);
-    if (!route_) {
-      lock.unlock();
+    if (route_ == nullptr) {
       const Json settings = read_settings(call.cancel);
-      Route route{.plugin = settings.value("plugin", "")};
+      Route found{.plugin = settings.value("plugin", "")};
       if (const std::string server = settings.value("server", ""); !server.empty()) {
-        route.daemon = std::make_unique<DaemonClient>(server, settings.value("token_file", ""));
+        found.daemon = std::make_unique<DaemonClient>(server, settings.value("token_file", ""));
       }
-      lock.lock();
-      if (!route_) route_ = std::move(route);
+      const Route* route = new Route(std::move(found));
+      if (const Route* none = nullptr; !route_.compare_exchange_strong(none, route)) delete route;
     }
-    if (call.plugin.empty()) call.plugin = route_->plugin;
-    return *route_;
+    const Route& route = *route_;
+    if (call.plugin.empty()) call.plugin = route.plugin;
+    return route;
   }
 
   std::string options_;
   Program program_;
-  std::mutex mutex_;
-  std::optional<Route> route_;
+  std::atomic<const Route*> route_ = nullptr;  // Owned. A fork could leave a mutex taken.
 };
 
 namespace {
@@ -229,12 +225,15 @@ archreg_answer* archreg_list(archreg_client* client, const archreg_request* requ
 }
 
 archreg_cancel_token* archreg_cancel_token_new() {
-  Descriptor event(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-  return event ? new (std::nothrow) archreg_cancel_token{std::move(event)} : nullptr;
+  try {
+    return new archreg_cancel_token;
+  } catch (const std::exception&) {
+    return nullptr;
+  }
 }
 
 void archreg_cancel(archreg_cancel_token* token) {
-  if (token != nullptr) eventfd_write(token->event.get(), 1);
+  if (token != nullptr) token->cancel();
 }
 
 void archreg_cancel_token_free(archreg_cancel_token* token) { delete token; }

@@ -66,14 +66,25 @@ DaemonClient::DaemonClient(std::string server, const std::string& token_file)
   if (!token_file.empty()) headers_ += "Authorization: Bearer " + read_token(token_file) + "\r\n";
 }
 
+DaemonClient::~DaemonClient() {
+  for (std::atomic<Idle*>& place : idle_) delete place.load();
+}
+
 std::optional<HttpConnection> DaemonClient::take_idle() {
-  const std::scoped_lock lock(mutex_);
-  // After a fork, the parent's replies must not go to the child.
-  if (const pid_t self = getpid(); std::exchange(owner_, self) != self) idle_.clear();
-  if (idle_.empty()) return std::nullopt;
-  HttpConnection connection = std::move(idle_.back());
-  idle_.pop_back();
-  return connection;
+  for (std::atomic<Idle*>& place : idle_) {
+    const std::unique_ptr<Idle> idle(place.load() != nullptr ? place.exchange(nullptr) : nullptr);
+    // After a fork, the parent's replies must not go to the child.
+    if (idle && idle->owner == getpid()) return std::move(idle->connection);
+  }
+  return std::nullopt;
+}
+
+void DaemonClient::keep_idle(HttpConnection connection) {
+  Idle* idle = new Idle{std::move(connection), getpid()};
+  for (std::atomic<Idle*>& place : idle_) {
+    if (Idle* empty = nullptr; place.compare_exchange_strong(empty, idle)) return;
+  }
+  delete idle;
 }
 
 HttpReply DaemonClient::exchange(const std::string& request, int cancel) {
@@ -83,8 +94,7 @@ HttpReply DaemonClient::exchange(const std::string& request, int cancel) {
     auto reply = connection ? connection->exchange(request, cancel) : std::nullopt;
     if (!reply) reply = connection.emplace(address_, cancel).exchange(request, cancel);
     if (!reply) throw Error("it closed the connection without a reply");
-    const std::scoped_lock lock(mutex_);
-    if (connection->is_open()) idle_.push_back(std::move(*connection));
+    if (connection->is_open()) keep_idle(std::move(*connection));
     return std::move(*reply);
   } catch (const Error& error) {
     throw Error("no answer from the daemon at " + server_ + ": " + error.what());

@@ -2,9 +2,9 @@
 
 #include <sys/types.h>
 
+#include <array>
+#include <atomic>
 #include <functional>
-#include <mutex>
-#include <vector>
 
 #include "registry/client/http_connection.hpp"
 
@@ -16,11 +16,13 @@ struct DaemonRequest {
   std::optional<std::string> body;
 };
 
-// Asks a daemon, over connections that it keeps open and replaces when they break. Thread-safe.
+// Asks a daemon, over connections that it keeps open and replaces when they break. Thread-safe,
+// and holds no lock, which a fork could leave taken.
 class DaemonClient {
  public:
   // `token_file` may be empty. Throws UsageError.
   DaemonClient(std::string server, const std::string& token_file);
+  ~DaemonClient();
 
   // One request. `cancel` is a descriptor that ends the call by becoming readable. Throws Error.
   HttpReply send(const DaemonRequest& request, int cancel = -1);
@@ -32,15 +34,19 @@ class DaemonClient {
                      const ProgressHandler& on_progress = {});
 
  private:
+  struct Idle {
+    HttpConnection connection;
+    pid_t owner = 0;
+  };
+
   std::optional<HttpConnection> take_idle();
+  void keep_idle(HttpConnection connection);
   HttpReply exchange(const std::string& request, int cancel);
 
   std::string server_;
   Address address_;
   std::string headers_;
-  std::mutex mutex_;
-  std::vector<HttpConnection> idle_;
-  pid_t owner_ = 0;
+  std::array<std::atomic<Idle*>, 64> idle_{};  // Each owns what it points to.
 };
 
 DaemonRequest query_request(const std::string& architecture, const Strings& required_capabilities,

@@ -14,7 +14,8 @@ constexpr std::size_t deepest_nesting = 128;
 constexpr std::size_t most_values = 2'000'000;
 
 // Replaces in place, so that an error's line and column stay true.
-void mask_constants_and_check_limits(std::string& text, const std::string& path) {
+void mask_constants_and_check_limits(std::string& text, const std::string& path,
+                                     bool counts_by_member) {
   std::size_t depth = 0;
   std::size_t values = 0;
   bool in_string = false;
@@ -29,6 +30,7 @@ void mask_constants_and_check_limits(std::string& text, const std::string& path)
       if (byte != ',' && ++depth > deepest_nesting) {
         throw_over_limit(path, "a nesting", depth, deepest_nesting);
       }
+      if (counts_by_member && depth == 1) values = 0;
       if (++values > most_values) throw_over_limit(path, "a count of values", values, most_values);
     } else if (byte == ']' || byte == '}') {
       depth -= depth > 0 ? 1 : 0;
@@ -55,15 +57,15 @@ void mask_constants_and_check_limits(std::string& text, const std::string& path)
                 {{"line", line}, {"column", column}});
 }
 
-}  // namespace
-
-nlohmann::json parse_python_json(std::string text, const std::string& path) {
+nlohmann::json parse_object(std::string text, const std::string& path,
+                            const nlohmann::json::parser_callback_t& filter) {
   reject_pointer_or_page(text, path);
   if (trim(text).empty()) throw_invalid(path, "is empty");
-  mask_constants_and_check_limits(text, path);
+  mask_constants_and_check_limits(text, path,
+                                  filter && text[text.find_first_not_of(" \t\r\n")] == '{');
   nlohmann::json document;
   try {
-    document = nlohmann::json::parse(text);
+    document = nlohmann::json::parse(text, filter);
   } catch (const nlohmann::json::parse_error& error) {
     throw_syntax_error(text, error.byte - 1, error.what(), path);
   } catch (const nlohmann::json::out_of_range&) {
@@ -77,6 +79,26 @@ nlohmann::json parse_python_json(std::string text, const std::string& path) {
     throw_invalid(path, fmt::format("holds a JSON {}, not an object", document.type_name()));
   }
   return document;
+}
+
+}  // namespace
+
+nlohmann::json parse_python_json(std::string text, const std::string& path) {
+  return parse_object(std::move(text), path, nullptr);
+}
+
+void for_each_member(std::string text, const std::string& path, const MemberHandler& take) {
+  using Event = nlohmann::json::parse_event_t;
+  std::optional<std::string> name;
+  parse_object(std::move(text), path, [&](int depth, Event event, nlohmann::json& value) {
+    if (depth != 1 || event == Event::object_start || event == Event::array_start) return true;
+    if (event == Event::key) {
+      name = value.get<std::string>();
+    } else if (name) {
+      take(*name, value);
+    }
+    return event == Event::key;
+  });
 }
 
 }  // namespace archreg

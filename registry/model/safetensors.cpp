@@ -21,18 +21,19 @@ std::uint64_t little_endian(std::string_view bytes) {
   return value;
 }
 
-std::uint64_t data_size(const nlohmann::json& header, const std::string& path) {
+std::uint64_t data_size(std::string header, const std::string& path) {
   std::uint64_t end = 0;
-  for (const auto& [name, tensor] : header.items()) {
-    if (name == "__metadata__") continue;
-    const auto offsets = tensor.find("data_offsets");
-    if (offsets == tensor.end() || !offsets->is_array() || offsets->size() != 2 ||
-        !offsets->front().is_number_unsigned() || !offsets->back().is_number_unsigned() ||
-        offsets->front() > offsets->back()) {
-      throw_invalid(path, "has no valid data_offsets for " + name.substr(0, longest_name));
-    }
-    end = std::max(end, offsets->back().get<std::uint64_t>());
-  }
+  for_each_member(
+      std::move(header), path, [&](const std::string& name, const nlohmann::json& tensor) {
+        if (name == "__metadata__") return;
+        const auto offsets = tensor.find("data_offsets");
+        if (offsets == tensor.end() || !offsets->is_array() || offsets->size() != 2 ||
+            !offsets->front().is_number_unsigned() || !offsets->back().is_number_unsigned() ||
+            offsets->front() > offsets->back()) {
+          throw_invalid(path, "has no valid data_offsets for " + name.substr(0, longest_name));
+        }
+        end = std::max(end, offsets->back().get<std::uint64_t>());
+      });
   if (end > largest_data) throw_over_limit(path, "a tensor offset", end, largest_data);
   return end;
 }
@@ -53,8 +54,8 @@ void check_safetensors(const ModelFile& file) {
     throw_over_limit(file.path(), "a header size in bytes", length, largest_safetensors_header);
   }
   if (file.size() < length_size + length) file.throw_truncated(length_size + length);
-  const nlohmann::json header = parse_python_json(file.read(length_size, length), file.path());
-  const std::uint64_t end = length_size + length + data_size(header, file.path());
+  const std::uint64_t end =
+      length_size + length + data_size(file.read(length_size, length), file.path());
   if (file.size() < end) file.throw_truncated(end);
   if (file.size() == end) return;
 

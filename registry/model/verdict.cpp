@@ -39,7 +39,7 @@ Diagnosis cannot_look_up_type(const Model& model) {
   return {.cause = Cause::invalid_model,
           .culprit = "architectures",
           .summary =
-              "The config has no \"architectures\", and no plugin here can look a model up "
+              "The config has no \"architectures\", and no engine here can look a model up "
               "by its model_type, " +
               model.model_type + ".",
           .remedy = "Add the model's class to the config as \"architectures\".",
@@ -191,7 +191,7 @@ class Judge {
       }
     } else if (model_.has_remote_code) {
       answer_.status = Status::undetermined;
-      answer_.diagnosis = needs_remote_code(model_, "The plugins have");
+      answer_.diagnosis = needs_remote_code(model_, "The engines here have");
     } else if (answer_.architecture.empty() && !can_go_by_type) {
       answer_.status = Status::undetermined;
       answer_.diagnosis = cannot_look_up_type(model_);

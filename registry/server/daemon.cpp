@@ -74,6 +74,7 @@ void run_daemon(const std::function<Settings()>& load_settings, const Installati
       log_event(now == "ready" ? LogLevel::info : LogLevel::warning, "readiness", {{"state", now}});
     }
     manager.report(settled != nullptr, now);
+    flush_log(0);
   };
   const auto reload = [&] {
     try {
@@ -96,6 +97,7 @@ void run_daemon(const std::function<Settings()>& load_settings, const Installati
               .on_tick = report_state,
               .on_hangup = reload,
               .on_stop = stop});
+  flush_log(200);
 }
 
 }  // namespace archreg

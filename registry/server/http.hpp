@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,7 +12,7 @@ namespace archreg {
 
 enum class Transport { unix_socket, loopback, network };
 
-// Its views last until the handler returns.
+// Its views last until the response has been made.
 struct HttpRequest {
   Transport transport = Transport::unix_socket;
   std::string_view method;
@@ -29,6 +30,10 @@ struct HttpResponse {
   std::string body;
   std::string_view content_type = "application/json";
   std::vector<std::pair<std::string_view, std::string>> headers;
+
+  // If this is set, the rest is not. The server runs it on another thread, so that probes do not
+  // wait, and then makes the real response on its own. Neither step may throw.
+  std::function<std::function<HttpResponse()>()> slow_part;
 };
 
 // An RFC 9457 problem document, with any members of `extra`.

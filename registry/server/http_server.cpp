@@ -5,8 +5,10 @@
 #include <boost/asio/basic_socket_acceptor.hpp>
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <boost/asio/thread_pool.hpp>
 #include <boost/asio/write.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/parser.hpp>
@@ -39,6 +41,7 @@ struct Shared {
   std::list<Connection*> connections;  // The one that has gone longest without a request is first.
   std::size_t buffered_bytes = 0;
   bool is_draining = false;
+  std::optional<asio::thread_pool> slow_lane;  // It is started when it is first needed.
 };
 
 std::string serialize(const HttpResponse& response, bool keep_alive, bool with_body) {
@@ -130,10 +133,22 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void respond() {
     const auto& message = parser_->get();
-    const HttpResponse response = shared_.handlers.on_request(
+    HttpResponse response = shared_.handlers.on_request(
         {transport_, message.method_string(), message.target(), message[http::field::host],
          message[http::field::origin], message[http::field::authorization], message.body()});
     shared_.connections.splice(shared_.connections.end(), shared_.connections, place_);
+    if (!response.slow_part) return send(response);
+    if (!shared_.slow_lane) shared_.slow_lane.emplace(1);
+    // Only the server's own thread may let go of a connection.
+    asio::post(*shared_.slow_lane, [self = shared_from_this(), home = socket_.get_executor(),
+                                    work = std::move(response.slow_part)]() mutable {
+      auto finish = work();
+      asio::post(home, [self = std::move(self), finish] { self->send(finish()); });
+    });
+  }
+
+  void send(const HttpResponse& response) {
+    const auto& message = parser_->get();
     const bool keep_alive = message.keep_alive() && message.version() >= 11 && !shared_.is_draining;
     write(serialize(response, keep_alive, message.method() != http::verb::head),
           keep_alive ? &Connection::next_request : &Connection::close);
@@ -197,7 +212,10 @@ class Server {
     tick();
   }
 
-  void run() { context_.run(); }
+  void run() {
+    context_.run();
+    shared_.slow_lane.reset();
+  }
 
  private:
   void accept(Acceptor& acceptor, Transport transport) {

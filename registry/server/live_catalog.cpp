@@ -25,6 +25,19 @@ std::shared_ptr<const Inspection> stand_in_for(const Plugin& plugin) {
   return std::make_shared<const Inspection>(std::move(inspection));
 }
 
+Requests required_by(const Settings& settings) {
+  Requests requests;
+  for (const Requirement& each : settings.require_architectures)
+    requests.emplace_back(Describe{each.architecture});
+  return requests;
+}
+
+bool has_same_files(const Entry& entry) {
+  return std::ranges::all_of(entry.inputs, [](const Input& input) {
+    return input.stamp.kind == Stamp::Kind::folder || stamp_of(input.path) == input.stamp;
+  });
+}
+
 void log_result(const Plugin& plugin, const Registry::CachedInspection& cached) {
   const Inspection& inspection = *cached.entry.inspection;
   const Diagnosis diagnosis = inspection.diagnosis.value_or(Diagnosis{});
@@ -44,6 +57,7 @@ LiveCatalog::LiveCatalog(std::shared_ptr<Registry> registry, Metrics& metrics)
     : registry_(std::move(registry)),
       metrics_(metrics),
       jobs_(registry_->settings().usable_jobs()),
+      required_(required_by(registry_->settings())),
       wants_rescan_(registry_->settings().refresh),
       watcher_([this](const std::stop_token& stop) { watch(stop); }) {}
 
@@ -107,7 +121,7 @@ void LiveCatalog::watch(const std::stop_token& stop) {
     }
     // Both waits grow with the work, so that a large catalog does not keep a core busy.
     const auto spent = Clock::now() - start;
-    if (is_due) next_look = start + std::clamp<Clock::duration>(spent * 200, 500ms, 1800ms);
+    if (is_due) next_look = start + std::clamp<Clock::duration>(spent * 1000, 500ms, 1800ms);
     std::this_thread::sleep_for(std::clamp<Clock::duration>(spent, 1ms, 100ms));
     lock.lock();
     const auto until = queue_.empty() ? next_look : std::min(next_look, Clock::now() + stall_time);
@@ -160,14 +174,56 @@ void LiveCatalog::review(const SlotPointer& slot, bool is_rescan, InputReader& r
   const bool has_answer = slot->known && !slot->stand_in;
   const bool is_wanted = !slot->wanted.empty();
   const bool cares = has_answer && cares_about_failure(*slot);
+  const bool must_refresh = slot->must_refresh;
   lock.unlock();
-  const auto freshness =
-      has_answer ? registry_->cache().check(slot->known->entry, reader) : Cache::Freshness::stale;
+  const auto freshness = has_answer ? freshness_of(*slot, reader) : Cache::Freshness::stale;
   if (freshness == Cache::Freshness::stale) {
-    enqueue(slot, true);
+    // What the cache holds must not queue behind plugins that hang.
+    if (must_refresh || !take_from_cache(*slot, reader)) enqueue(slot, true);
   } else if ((freshness == Cache::Freshness::failure_expired && cares) || is_rescan || is_wanted) {
     enqueue(slot, false);
   }
+}
+
+Cache::Freshness LiveCatalog::freshness_of(Slot& slot, InputReader& reader) const {
+  Entry& entry = slot.known.value().entry;
+  const bool is_resting = Clock::now() < slot.rests_until && has_same_files(entry);
+  const bool is_watched = slot.plugin.runtime().describes_on_request && entry.is_storable;
+  if (!is_resting && !(is_watched && slot.watch.vouches_for(entry.inputs))) {
+    // The pass's own reader may hold stamps from before the watch was set.
+    InputReader afresh(registry_->cache().hasher());
+    return registry_->cache().check(entry, is_watched ? afresh : reader);
+  }
+  return entry.has_expired() ? Cache::Freshness::failure_expired : Cache::Freshness::fresh;
+}
+
+bool LiveCatalog::take_from_cache(Slot& slot, InputReader& reader) {
+  const auto start = Clock::now();
+  auto cached = registry_->find_cached(slot.plugin, {}, reader);
+  if (!cached || !cached->entry.inspection->unanswered(required_).empty()) return false;
+  adopt(slot, std::move(*cached), start);
+  return true;
+}
+
+void LiveCatalog::adopt(Slot& slot, Registry::CachedInspection cached, Clock::time_point start) {
+  log_result(slot.plugin, cached);
+  metrics_.count_inspection(*cached.entry.inspection, cached.use.hit,
+                            std::chrono::duration<double>(Clock::now() - start).count());
+  slot.watch = {};
+  // Files that come and go in one of its folders would have an engine imported without end.
+  const bool is_spoiled = !cached.entry.is_storable && slot.plugin.runtime().describes_on_request;
+  slot.spoiled_inspections = is_spoiled ? std::min(slot.spoiled_inspections + 1, 7U) : 0;
+  slot.rests_until =
+      Clock::now() +
+      (slot.spoiled_inspections < 3 ? 0s : 1s * (1 << (slot.spoiled_inspections - 2)));
+
+  const std::scoped_lock lock(mutex_);
+  slot.known = std::move(cached);
+  slot.stand_in = nullptr;
+  slot.must_refresh = false;
+  slot.is_failure_watched = false;
+  slot.activity = {};
+  has_news_ = true;
 }
 
 // Importing an engine every few minutes, for models that nobody asks about, would not be idling.
@@ -189,11 +245,18 @@ void LiveCatalog::enqueue(const SlotPointer& slot, bool is_out_of_date) {
   const std::scoped_lock lock(mutex_);
   slot->stamp_when_queued = stamp;
   slot->stand_in = stand_in;
+  slot->is_stand_in_real = false;
   slot->is_busy = true;
   slot->stop = {};
   slot->activity.phase = "queued";
   if (queue_.empty()) last_dequeue_ = Clock::now();
-  queue_.push_back(slot);
+  const auto is_provided = [&](const Request& request) {
+    return stand_in->find(request) != nullptr;
+  };
+  const bool is_required =
+      stand_in &&
+      (slot->plugin.is_engine() ? !required_.empty() : std::ranges::any_of(required_, is_provided));
+  queue_.insert(is_required ? queue_.begin() : queue_.end(), slot);
   has_news_ = true;
 }
 
@@ -238,8 +301,10 @@ void LiveCatalog::inspect(const SlotPointer& slot, const std::stop_token& stop) 
     options.held = slot->known->entry;
     options.requests = slot->wanted;
   }
-  const bool is_for_all = options.requests.empty();
   const Requests requests = options.requests;
+  const bool puts_required_first =
+      slot->stand_in && slot->plugin.runtime().describes_on_request && !required_.empty();
+  if (puts_required_first) options.requests = required_;
   const auto start = Clock::now();
   lock.unlock();
   try {
@@ -248,27 +313,23 @@ void LiveCatalog::inspect(const SlotPointer& slot, const std::stop_token& stop) 
       slot->activity = {phase};
     };
     auto cached = registry_->inspect(slot->plugin, std::move(options), *reader, on_phase, stop);
+    if (puts_required_first) {
+      const std::scoped_lock early_lock(mutex_);
+      slot->stand_in = cached.entry.inspection;
+      slot->is_stand_in_real = has_news_ = true;
+      wake_watcher_.notify_all();
+    }
     // What the last step left open would be missing from the list, or keep the daemon unready.
-    const auto complete = [&](const Requests& more) {
-      if (cached.entry.inspection->unanswered(more).empty()) return;
+    for (const Requests& more : {Requests{}, required_}) {
+      if (cached.entry.inspection->unanswered(more).empty()) continue;
       cached = registry_->inspect(slot->plugin, {.requests = more, .held = cached.entry}, *reader,
                                   on_phase, stop);
-    };
-    if (!is_for_all) complete({});
-    for (const Requirement& required : registry_->settings().require_architectures)
-      complete({Describe{required.architecture}});
-    log_result(slot->plugin, cached);
-    metrics_.count_inspection(*cached.entry.inspection, cached.use.hit,
-                              std::chrono::duration<double>(Clock::now() - start).count());
+    }
+    adopt(*slot, std::move(cached), start);
     lock.lock();
-    slot->known = std::move(cached);
-    slot->stand_in = nullptr;
-    slot->must_refresh = false;
-    slot->is_failure_watched = false;
     std::erase_if(slot->wanted, [&](const Request& request) {
       return has(requests, request) || !slot->known->entry.inspection->needs_asking(request);
     });
-    slot->activity = {};
   } catch (const std::exception& error) {
     if (stop.stop_requested()) return;
     metrics_.count_trouble();
@@ -290,7 +351,10 @@ void LiveCatalog::publish() {
   for (const SlotPointer& slot : slots_) {
     if (slot->known) settled.push_back(slot->known->state(slot->plugin));
     if (slot->stand_in) {
-      current.push_back({.plugin = slot->plugin, .inspection = slot->stand_in, .is_pending = true});
+      current.push_back({.plugin = slot->plugin,
+                         .inspection = slot->stand_in,
+                         .is_pending = true,
+                         .is_partial = slot->is_stand_in_real});
       is_pending = true;
     } else if (slot->known) {
       current.push_back(settled.back());

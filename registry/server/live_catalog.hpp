@@ -9,12 +9,12 @@
 #include <thread>
 
 #include "registry/registry.hpp"
+#include "registry/server/input_watch.hpp"
 #include "registry/server/metrics.hpp"
 
 namespace archreg {
 
-// Keeps a catalog true as files change. It polls with stat, which unlike inotify sees swapped
-// symbolic links and network file systems. Reading it never waits for an inspection.
+// Keeps a catalog true as files change. Reading it never waits for an inspection.
 class LiveCatalog {
  public:
   LiveCatalog(std::shared_ptr<Registry> registry, Metrics& metrics);
@@ -52,6 +52,10 @@ class LiveCatalog {
     // Only the watcher touches the entry, and only while the slot is not busy.
     std::optional<Registry::CachedInspection> known;
     std::shared_ptr<const Inspection> stand_in;  // Set while `known` is out of date.
+    bool is_stand_in_real = false;  // It holds the answers for the required architectures.
+    InputWatch watch;
+    unsigned spoiled_inspections = 0;  // In a row, by inputs that changed meanwhile.
+    Clock::time_point rests_until;
     bool is_busy = false;
     bool must_refresh = false;
     Requests wanted;  // Someone is waiting for these.
@@ -66,6 +70,9 @@ class LiveCatalog {
   void look();
   void follow_discovery(const std::vector<Plugin>& plugins);
   void review(const SlotPointer& slot, bool is_rescan, InputReader& reader);
+  Cache::Freshness freshness_of(Slot& slot, InputReader& reader) const;
+  bool take_from_cache(Slot& slot, InputReader& reader);
+  void adopt(Slot& slot, Registry::CachedInspection cached, Clock::time_point start);
   bool cares_about_failure(const Slot& slot) const;
   void enqueue(const SlotPointer& slot, bool is_out_of_date);
   void add_workers();
@@ -76,6 +83,7 @@ class LiveCatalog {
   std::shared_ptr<Registry> registry_;
   Metrics& metrics_;
   unsigned jobs_;
+  Requests required_;
 
   mutable std::mutex mutex_;
   std::condition_variable_any wake_watcher_;

@@ -1,13 +1,15 @@
 #include "registry/server/routes.hpp"
 
-#include <fmt/chrono.h>
+#include <fmt/format.h>
 
 #include <array>
+#include <future>
 #include <nlohmann/json.hpp>
 
 #include "registry/catalog/answer_json.hpp"
 #include "registry/model/verdict.hpp"
 #include "registry/server/check_routes.hpp"
+#include "registry/server/log.hpp"
 #include "registry/server/probes.hpp"
 #include "registry/server/status_page.hpp"
 #include "support/error.hpp"
@@ -16,12 +18,24 @@
 namespace archreg {
 namespace {
 
+constexpr std::size_t largest_quick_body = 128 << 10;
 constexpr std::string_view architecture_path = "/v1/architectures/";
 constexpr std::string_view architecture_route = "/v1/architectures/{name}";
 constexpr std::string_view check_outcome_route = "/v1/checks/{id}";
 
 HttpResponse acknowledgement(unsigned status, const char* key, const char* value) {
   return {status, json_text({{"schema", json_schema}, {key, value}}) + "\n"};
+}
+
+template <typename Respond>
+HttpResponse or_problem(const Respond& respond) {
+  try {
+    return respond();
+  } catch (const UsageError& error) {
+    return problem(400, error.what());
+  } catch (const std::exception& error) {
+    return problem(500, error.what());
+  }
 }
 
 }  // namespace
@@ -60,7 +74,8 @@ const Routes::Route* Routes::find_route(std::string_view path) {
 HttpResponse Routes::handle(const HttpRequest& request) {
   const Route* route = find_route(request.path());
   HttpResponse response = dispatch(request, route);
-  service_.metrics().count_request(route != nullptr ? route->path : "other", response.status);
+  if (!response.slow_part)
+    service_.metrics().count_request(route != nullptr ? route->path : "other", response.status);
   return response;
 }
 
@@ -73,21 +88,12 @@ HttpResponse Routes::dispatch(const HttpRequest& request, const Route* route) {
     response.headers.emplace_back("Allow", route->method == "GET" ? "GET, HEAD" : route->method);
     return response;
   }
-  try {
-    return (this->*route->handler)(request);
-  } catch (const UsageError& error) {
-    return problem(400, error.what());
-  } catch (const std::exception& error) {
-    return problem(500, error.what());
-  }
+  return or_problem([&] { return (this->*route->handler)(request); });
 }
 
 const std::string& Routes::time_text(std::int64_t nanoseconds) {
-  const std::int64_t milliseconds = nanoseconds / 1'000'000;
-  if (last_time_.first != milliseconds) {
-    last_time_ = {milliseconds, fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(milliseconds / 1000),
-                                            milliseconds % 1000)};
-  }
+  if (last_time_.second.empty() || last_time_.first != nanoseconds)
+    last_time_ = {nanoseconds, utc_time_text(nanoseconds)};
   return last_time_.second;
 }
 
@@ -166,13 +172,29 @@ HttpResponse Routes::check(const HttpRequest& request) {
   const Parameters parameters(request, {"plugin", "require", "format", "depth"});
   const Question terms{"any", parameters.all("require"), parameters.last("plugin")};
   check_question(terms);
-  Model model = read_model_config(std::string(request.body), "the request's body");
-  if (const std::string format = parameters.last("format"); !format.empty()) {
-    if (!has({"huggingface", "mistral", "gguf"}, format)) {
-      throw UsageError("format: expected huggingface, mistral or gguf");
-    }
-    model.format = format;
+  const std::string format = parameters.last("format");
+  if (!has({"", "huggingface", "mistral", "gguf"}, format)) {
+    throw UsageError("format: expected huggingface, mistral or gguf");
   }
+  const auto read = [body = request.body, format] {
+    Model model = read_model_config(std::string(body), "the request's body");
+    model.lone_config.reset();
+    if (!format.empty()) model.format = format;
+    return model;
+  };
+  if (request.body.size() <= largest_quick_body) return verdict(read(), terms);
+  return {.slow_part = [this, read, terms]() -> std::function<HttpResponse()> {
+    const auto model = std::async(std::launch::deferred, read).share();
+    model.wait();
+    return [this, model, terms] {
+      HttpResponse response = or_problem([&] { return verdict(model.get(), terms); });
+      service_.metrics().count_request("/v1/check", response.status);
+      return response;
+    };
+  }};
+}
+
+HttpResponse Routes::verdict(const Model& model, const Question& terms) {
   const LiveCatalog::View view = service_.catalog().view();
   if (!view.current) return not_yet(nullptr);
   const Answer answer = judge_model(model, terms, *view.current);

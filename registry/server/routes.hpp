@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "registry/model/model.hpp"
 #include "registry/server/http.hpp"
 #include "registry/server/reply_cache.hpp"
 #include "registry/server/service.hpp"
@@ -24,6 +25,7 @@ class Routes {
   HttpResponse architectures(const HttpRequest& request);
   HttpResponse plugins(const HttpRequest& request);
   HttpResponse check(const HttpRequest& request);
+  HttpResponse verdict(const Model& model, const Question& terms);
   HttpResponse check_outcome(const HttpRequest& request);
   HttpResponse rescan(const HttpRequest& request);
   HttpResponse start_profile(const HttpRequest& request);

@@ -20,7 +20,7 @@ RequirementState state_of(const Catalog* catalog, const Requirement& requirement
               diagnosis->summary, diagnosis->remedy};
     }
   } catch (const UsageError&) {
-    state.failure = "there is no such plugin";
+    state.failure = "there is no such engine or plugin";
   }
   return state;
 }

@@ -97,8 +97,8 @@ class Page {
                           badge(plugin_status(state)), state.inspection->listed_count(),
                           escape(state.inspection->version), escape(state.plugin.path));
     }
-    return table("Plugins", "<th>Plugin<th>Status<th>Architectures<th>Version<th>Path", rows,
-                 count);
+    return table("Engines and plugins", "<th>Name<th>Status<th>Architectures<th>Version<th>Path",
+                 rows, count);
   }
 
   std::string architectures() const {

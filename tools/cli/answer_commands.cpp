@@ -23,7 +23,9 @@ int query(const Invocation& call) {
     answer = call.ask_daemon(
         query_request(question.architecture, question.required_capabilities, question.plugin));
   }
-  call.print(answer, print_answer);
+  call.print(answer, [&](Terminal& out, const Json&) {
+    print_answer(out, answer, call.line.check.is_verbose);
+  });
   return exit_code_for(answer);
 }
 

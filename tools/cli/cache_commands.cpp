@@ -23,6 +23,12 @@ int report_removal(const Invocation& call, std::size_t removed) {
 int cache_warm(const Invocation& call) {
   const auto registry = call.open_registry();
   const Catalog catalog = call.scan(*registry, registry->checked_plugins());
+  for (const PluginState& state : catalog.plugins()) {
+    Requests indirect;
+    for (std::string& name : split(state.inspection->unlisted.names.text, " "))
+      indirect.emplace_back(Describe{std::move(name)});
+    if (!indirect.empty()) call.scan(*registry, {state.plugin}, indirect);
+  }
   // Elsewhere this is only a warning, but here storing was the whole job.
   for (const PluginState& state : catalog.plugins()) {
     if (!state.cache.warning.empty())

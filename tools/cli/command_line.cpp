@@ -193,7 +193,7 @@ class CommandLineParser {
                    "Exit 3 on a warning, or a stage that was not judged");
     }
     if (command.takes("--verbose"))
-      own.add_flag("--verbose", check.is_verbose, "Also show capabilities and evidence");
+      own.add_flag("--verbose", check.is_verbose, "Show every capability, and the evidence");
     add_flag("--trust-remote-code", "Run the model's own code",
              [&] { check.terms.code = ModelCode::trusted; });
   }

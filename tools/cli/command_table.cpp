@@ -22,7 +22,7 @@ const std::vector<Command>& command_table() {
 
     return std::vector<Command>{
         {"", "query", "NAME", "Will this architecture load here, and if not, why?",
-         flags(answering + "--require"), commands::query},
+         flags(answering + "--require --verbose"), commands::query},
         {"", "check", "MODEL...",
          "Will this model start, with the arguments after --, and if not, why?",
          flags(answering + "--require --depth --strict --memory-budget --device "
@@ -57,7 +57,8 @@ const std::vector<Command>& command_table() {
          commands::cache_warm},
         {"cache", "stats", "", "The cache's place and size",
          flags("--cache-dir --cache-limit --hash"), commands::cache_stats},
-        {"cache", "explain", "", "Whether each plugin would hit, and what changed if not",
+        {"cache", "explain", "",
+         "Whether each engine and plugin would hit, and what changed if not",
          flags(finding + "--cache-dir --hash --timeout --memory-limit --env"),
          commands::cache_explain},
         {"cache", "prune", "", "Remove entries that cannot hit, and keep the size bound",

@@ -119,7 +119,7 @@ void print_report(Terminal& out, const Json& report) {
     out.line({{section, Tone::strong}});
     out.table(rows, "  ");
   }
-  out.line({{"plugins", Tone::strong}});
+  out.line({{"engines and plugins", Tone::strong}});
   print_plugins(out, report);
   print_failures(out, report, Detail::evidence);
   if (report["failures"].empty()) out.line({{"Nothing has failed.", Tone::good}});

@@ -22,6 +22,15 @@ void normalise_process() {
   }
 }
 
+bool wants_json_error = false;
+
+// Unwinding would not do: a JSON value allocates as it is destroyed, and so aborts.
+[[noreturn]] void give_up_for_want_of_memory() {
+  write_all(STDERR_FILENO, "archreg: out of memory; raise the limit on this process\n");
+  if (wants_json_error) write_all(STDOUT_FILENO, "{\"schema\":1,\"error\":\"out of memory\"}\n");
+  _exit(exit_trouble);
+}
+
 // It is written however the command ends.
 class TraceFile {
  public:
@@ -40,6 +49,9 @@ int run_command(const Invocation& call) {
   const Command& command = *call.line.command;
   // The command that `run` starts must inherit this process as it was.
   if (command.run != commands::run) normalise_process();
+  wants_json_error = call.settings.json;
+  if (command.run != commands::serve && command.run != commands::health)
+    std::set_new_handler(give_up_for_want_of_memory);
   const bool has_flag = call.line.flags.contains("trace");
   if (has_flag && command.run == commands::run) {
     throw UsageError("'archreg run' has no trace; leave out --trace");

@@ -109,7 +109,7 @@ int diff(const Invocation& call) {
   if (const std::string& id = call.settings.plugin; !id.empty()) {
     for (Snapshot* each : {&before, &after}) keep_only_plugin(id, *each);
     if (before.plugins.empty() && after.plugins.empty()) {
-      throw UsageError("neither snapshot has a plugin with the id '" + id + "'");
+      throw UsageError("neither snapshot has an engine or plugin with the id '" + id + "'");
     }
   }
   const Json difference = difference_json(before, after);

@@ -45,6 +45,24 @@ std::string true_capabilities(const Json& result) {
   return join(names, " ");
 }
 
+// An engine may tell dozens of its internal fields, nearly all of them false.
+void print_capabilities_of(Terminal& out, const Json& result, bool is_verbose) {
+  constexpr std::size_t most_in_full = 8;
+  const Json& capabilities = member(result, "capabilities");
+  if (is_verbose || capabilities.size() <= most_in_full)
+    return print_capabilities(out, capabilities);
+  const std::string names =
+      replace_all(replace_all(true_capabilities(result), " ", ", "), "_", " ");
+  out.line({"  ",
+            names.empty() ? "no capability" : names,
+            {fmt::format("  (--verbose shows all {} fields)", capabilities.size()), Tone::faint}});
+}
+
+std::string engines_and_plugins(std::size_t engines, std::size_t plugins) {
+  if (engines == 0) return counted(plugins, "plugin");
+  return counted(engines, "engine") + (plugins > 0 ? " and " + counted(plugins, "plugin") : "");
+}
+
 std::string some_of(const Json& names) {
   constexpr std::size_t most = 4;
   if (names.size() <= most + 1) return plain_text(names);
@@ -56,7 +74,7 @@ void print_architectures(Terminal& out, const Json& answers) {
   if (answers.empty()) return;
   std::vector<Line> rows{{{"ARCHITECTURE", Tone::strong},
                           {"STATUS", Tone::strong},
-                          {"PLUGIN", Tone::strong},
+                          {"FROM", Tone::strong},
                           {"NOTES", Tone::strong}}};
   for (const Json& answer : answers) {
     Strings plugins;
@@ -77,7 +95,7 @@ void print_architectures(Terminal& out, const Json& answers) {
 
 }  // namespace
 
-void print_answer(Terminal& out, const Json& answer) {
+void print_answer(Terminal& out, const Json& answer, bool is_verbose) {
   std::string subject = member_text(answer, "architecture");
   if (subject.empty()) subject = "The model";
   const Json& results = member(answer, "results");
@@ -98,7 +116,7 @@ void print_answer(Terminal& out, const Json& answer) {
                 ", via ",
                 replace_all(member_text(result, "via"), "_", " ")});
     }
-    print_capabilities(out, member(result, "capabilities"));
+    print_capabilities_of(out, result, is_verbose);
     const Json& own = member(result, "diagnosis");
     if (own.is_null()) continue;
     if (own == diagnosis && !std::exchange(has_shown_evidence, true)) {
@@ -110,8 +128,15 @@ void print_answer(Terminal& out, const Json& answer) {
   }
   if (member(answer, "status") == "unsupported" && diagnosis.is_null()) {
     const std::size_t asked = answer.value("plugins_asked", 0U);
-    out.line({asked == 1 ? "The one plugin answered, and does not provide it."
-                         : fmt::format("All {} plugins answered, and none provides it.", asked)});
+    // Here only engines have results, and those for other formats were not asked.
+    const auto engines =
+        std::min<std::size_t>(asked, std::ranges::count_if(results, [](const Json& result) {
+                                return cause_of(member(result, "diagnosis")) != Cause::other_format;
+                              }));
+    out.line({asked == 1 ? fmt::format("The one {} answered, and does not provide it.",
+                                       engines == 1 ? "engine" : "plugin")
+                         : fmt::format("All {} answered, and none provides it.",
+                                       engines_and_plugins(engines, asked - engines))});
   }
   if (const Json& near = member(answer, "suggestions"); !near.empty()) {
     out.line({"Did you mean ", {plain_text(near), Tone::strong}, "?"});
@@ -164,9 +189,15 @@ void print_list(Terminal& out, const Json& list) {
   };
   if (plugins.empty()) return print_plugins(out, list);
   if (!answers.empty()) out.line();
-  out.line({fmt::format("{} of {} supported, from {}.", count(answers, "supported"),
-                        counted(answers.size(), "architecture"),
-                        counted(plugins.size() - count(plugins, "skipped"), "plugin"))});
+  const auto engines =
+      static_cast<std::size_t>(std::ranges::count_if(plugins, [](const Json& each) {
+        return !has({"native", "folder"}, member_text(each, "kind")) &&
+               member(each, "status") != "skipped";
+      }));
+  out.line({fmt::format(
+      "{} of {} supported, from {}.", count(answers, "supported"),
+      counted(answers.size(), "architecture"),
+      engines_and_plugins(engines, plugins.size() - count(plugins, "skipped") - engines))});
   print_failures(out, list, Detail::conclusions);
 }
 

@@ -4,7 +4,7 @@
 
 namespace archreg {
 
-void print_answer(Terminal& out, const Json& answer);
+void print_answer(Terminal& out, const Json& answer, bool is_verbose);
 void print_list(Terminal& out, const Json& list);
 void print_inspection(Terminal& out, const Json& inspection);
 

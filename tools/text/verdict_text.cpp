@@ -142,7 +142,7 @@ void print_model(Terminal& out, const Json& model) {
   if (!rows.empty()) out.line();
 }
 
-void print_by_architecture(Terminal& out, const Json& verdict) {
+void print_by_architecture(Terminal& out, const Json& verdict, bool is_verbose) {
   print_model(out, member(verdict, "model"));
   for (const Json& result : member(verdict, "results")) {
     if (!result.contains("rehearsal")) continue;
@@ -150,7 +150,7 @@ void print_by_architecture(Terminal& out, const Json& verdict) {
     print_stages(out, member(result, "rehearsal"));
     out.line();
   }
-  print_answer(out, verdict);
+  print_answer(out, verdict, is_verbose);
 }
 
 }  // namespace
@@ -165,7 +165,7 @@ void print_verdict(Terminal& out, const Json& verdict, const std::string& name, 
   }
   const Json& results = member(verdict, "results");
   if (!is_told_under_name(verdict, is_verbose)) {
-    print_by_architecture(out, verdict);
+    print_by_architecture(out, verdict, is_verbose);
   } else {
     bool is_first = true;
     for (const Json& result : results) {

@@ -161,7 +161,7 @@ class Worker:
         forks = Forks(
             self._channel,
             self._timeout,
-            lambda requests, channel: self._replier(channel).answer_all(engine, requests),
+            lambda batch, channel: self._replier(channel).answer_batch(engine, batch),
         )
         try:
             forks.run(groups, self._jobs)

@@ -49,7 +49,7 @@ def warm_up(modules: Iterable[str], channel: Channel) -> bool:
     for name in sorted(users, key=lambda name: (-users[name], name)):
         if users[name] < _FEWEST_USERS or name in sys.modules:
             continue
-        channel.send("progress", "load, shared modules")
+        channel.send("progress", "importing what its models share")
         try:
             importlib.import_module(name)
         except (Exception, SystemExit):
