@@ -50,7 +50,10 @@ install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR}
 
 # The manual links to each engine's page.
 install(DIRECTORY plugins DESTINATION ${CMAKE_INSTALL_DOCDIR}
-        COMPONENT development FILES_MATCHING PATTERN *.md PATTERN include EXCLUDE PATTERN example EXCLUDE)
+        COMPONENT development FILES_MATCHING PATTERN *.md PATTERN errors.yaml PATTERN example.c
+        PATTERN include EXCLUDE)
+install(FILES tools/oracle/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR}/tools/oracle
+        COMPONENT development)
 install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DOCDIR}
         COMPONENT development)
 include(cmake/package.cmake)

@@ -45,7 +45,7 @@ foreach(file IN LISTS python_tests)
   cmake_path(GET file STEM name)
   # The slow ones spend their time in engines and installers rather than in archreg's own code,
   # and an unsanitized Python cannot load a sanitized libarchreg.
-  if(ARCHREG_SANITIZE AND name MATCHES "^slow_|test_package")
+  if(ARCHREG_SANITIZE AND name MATCHES "^slow_|test_package|test_docs")
     continue()
   endif()
   add_test(NAME python.${name} COMMAND ${ARCHREG_PYTHON} -B -m pytest -q ${file} ${selection})

@@ -80,6 +80,10 @@
   cause: unknown_architecture
   culprit: $1$2
   summary: SGLang has no architecture $1$2, and its Transformers backend does not take it.
+- match: 'The config has no "architectures"'
+  cause: invalid_config
+  culprit: architectures
+  remedy: Add the model's class to the config as "architectures".
 - match: 'has model type `([^`]+)` but Transformers does not recognize'
   cause: unsupported_feature
   culprit: $1

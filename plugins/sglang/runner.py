@@ -48,6 +48,7 @@ class Runner:
         self._checkpoint = Checkpoint(rehearsal)
         self._stage = contextlib.ExitStack()
         self._is_loaded = False
+        self._weights_bytes = 0
 
     def _enter(self, name: Stage) -> None:
         self._stage.close()
@@ -64,6 +65,7 @@ class Runner:
             if runner := self._construct():
                 with self._as_far_as_it_runs():
                     self._report_cache(runner)
+                    self._check_share_of_memory(runner)
             elif self._context.get_lora().enable_lora:
                 raise NotJudgedError("its LoRA layers come after a step that needs a real GPU")
             if self._context.get_spec().speculative_algorithm:
@@ -123,10 +125,10 @@ class Runner:
         with loaders.set_default_torch_dtype(config.dtype):
             with torch.device("meta"):
                 model = loaders._initialize_model(config, load_config, quantisation)
-            size = weights_bytes([model])
             # What is quantised while it loads takes less than its layers do now.
             if quantisation is None or config._is_already_quantized():
-                self._rehearsal.report_memory(weights_bytes=size)
+                self._weights_bytes = weights_bytes([model])
+                self._rehearsal.report_memory(weights_bytes=self._weights_bytes)
             if not has_weights(self._rehearsal.model):
                 self._rehearsal.skip("weights", "there are no weight files")
             elif load_config.load_format.value == "dummy":
@@ -174,3 +176,11 @@ class Runner:
         # With sliding windows, a token's cost depends on its place.
         if type(plan) is pools.DefaultPoolConfigurator:
             self._rehearsal.report_memory(kv_bytes_per_token=plan._cell_size)
+
+    def _check_share_of_memory(self, runner: Any) -> None:
+        """archreg itself holds a model against a whole device. A launch may ask for less of it."""
+        whole = runner.pre_model_load_memory
+        left = whole - self._weights_bytes / (1 << 30)
+        if self._options.mem_fraction_static is not None and left > 0:
+            find("mem_cache.kv_cache_configurator").get_available_gpu_memory = lambda *_, **__: left
+            runner.kv_cache_configurator._profile_available_bytes(whole)

@@ -7,6 +7,7 @@ import importlib
 import os
 import re
 import shutil
+import traceback
 from collections.abc import Iterator
 from typing import Any
 
@@ -63,6 +64,12 @@ def _want_of_toolkit(message: str) -> str:
     return "it compiles kernels as it starts, with CUDA's toolkit" if is_about_it else ""
 
 
+def _is_for_want_of_architectures(error: Exception) -> bool:
+    """SGLang indexes that list unchecked, and its TypeError names nothing."""
+    line = traceback.extract_tb(error.__traceback__)[-1].line or ""
+    return isinstance(error, TypeError) and "NoneType" in str(error) and "architectures" in line
+
+
 @contextlib.contextmanager
 def method_limits() -> Iterator[None]:
     if _obstacle:
@@ -71,6 +78,8 @@ def method_limits() -> Iterator[None]:
         try:
             yield
         except Exception as error:
+            if _is_for_want_of_architectures(error):
+                raise ValueError('The config has no "architectures".') from error
             limit = limit_of_meta_tensors(error) or limit_of_being_offline(error)
             if limit is None or limit is error:
                 raise

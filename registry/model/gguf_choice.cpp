@@ -34,14 +34,18 @@ std::string stem_of(const std::string& path) {
 }
 
 // Lower is nearer. llama.cpp takes any path in which a dot or a dash follows the tag, so for it
-// "F16" also names a BF16 file. Here that is the last resort.
+// "F16" also names a BF16 file. Here a tag is a whole word, or one file would be judged for
+// another.
 constexpr int no_match = 4;
 int distance_of(const std::string& path, const std::string& quant) {
   if (first_shard_of(path) == first_shard_of(quant)) return 0;
   const std::string name = "/" + lower_case(path);
   const std::string tag = lower_case(quant);
   if (first_shard_of(name).ends_with("/" + first_shard_of(tag))) return 1;
-  if (!contains_any(name, {tag + ".", tag + "-"})) return no_match;
+  const auto is_word_after = [&](char mark) {
+    return contains_any(name, {mark + tag + ".", mark + tag + "-"});
+  };
+  if (std::ranges::none_of(std::string_view("/-._"), is_word_after)) return no_match;
   const std::string stem = stem_of(name);
   const bool is_last_word =
       stem.ends_with(tag) &&

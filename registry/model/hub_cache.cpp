@@ -133,6 +133,8 @@ std::string model_in_snapshot(const std::string& snapshot, const std::string& qu
 
 std::string find_in_hub_cache(const std::string& name, const Environment& environment) {
   const CachedName parts(name);
+  if (name.starts_with("hf.co/"))
+    throw UsageError(name + " does not exist; on the hub it is hf://" + name.substr(6));
   if (!is_hub_name(parts.id)) throw UsageError(name + " does not exist");
   const std::string cache = hub_path({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, "hub", environment);
   Strings folders{cache};

@@ -94,8 +94,11 @@ void ModelChecker::rehearse(const Plugin& plugin, const std::vector<Case*>& case
       each.states[plugin.id] = states[index];
     } else if (inspection.diagnosis) {
       // An ordinary inspection will tell whether the engine is broken, or only the rehearsal.
-      each.rehearsals[plugin.id] = Rehearsal::unjudged(
+      Rehearsal& rehearsal = each.rehearsals[plugin.id] = Rehearsal::unjudged(
           "the engine did not start for the rehearsal: " + inspection.diagnosis->summary);
+      // Being killed is no limit of the method, and must not pass for one.
+      if (row_of(inspection.diagnosis->cause).caching == Caching::accident)
+        rehearsal.breakage = inspection.diagnosis;
     }
   }
 }

@@ -1,6 +1,10 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <csignal>
 #include <future>
 #include <sstream>
+#include <thread>
 
 #include <archreg/archreg.hpp>
 
@@ -62,10 +66,10 @@ TEST_F(Library, HasTypedAnswers) {
 }
 
 TEST_F(Library, RehearsesALaunch) {
-  const archreg::Client client(Document{{"adapter_dirs", {SOURCE_FOLDER "/tests/python"}},
-                                        {"engines", {"orchid=/usr/bin/python3"}},
-                                        {"cache_dir", path("cache")}}
-                                   .dump());
+  const archreg::Client client(Document{
+      {"adapter_dirs", {SOURCE_FOLDER "/tests/python"}},
+      {"engines", {"orchid=/usr/bin/python3"}},
+      {"cache_dir", path("cache")}}.dump());
   write("rose/config.json", R"({"architectures": ["RoseForCausalLM"], "tensors": {}})");
   using archreg::Stage;
   using archreg::StageState;
@@ -96,6 +100,40 @@ TEST_F(Library, TurnsTroubleIntoErrorAnswers) {
     archreg_answer_free(asked);
   }
   EXPECT_EQ(archreg_answer_status(nullptr), ARCHREG_ERROR);
+}
+
+TEST_F(Library, WorksInAChildThatIsForkedAmidCalls) {
+  plugin("libexample");
+  const Daemon daemon(*this);
+  ASSERT_TRUE(daemon.becomes_ready());
+  const archreg::Client client(options(daemon));
+  const archreg::CancelToken token;
+  const auto is_answered = [&](const archreg::Request& request) {
+    try {
+      return client.query(example, request).is_supported();
+    } catch (const archreg::Error&) {
+      return false;
+    }
+  };
+  // The sanitizers' own allocators are not safe to fork while other threads use them.
+  std::vector<std::jthread> callers(std::string_view(SANITIZERS).empty() ? 4 : 0);
+  for (std::jthread& caller : callers) {
+    caller = std::jthread([&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) is_answered({});
+    });
+  }
+  for (int turn = 0; turn < 100; ++turn) {
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(20);
+      if (turn % 2 == 1) token.cancel();
+      _exit(is_answered({.cancel = token}) == (turn % 2 == 0) ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    ASSERT_EQ(status, 0) << turn;
+  }
+  EXPECT_TRUE(is_answered({.cancel = token}));
 }
 
 TEST_F(Library, CanCancelACall) {

@@ -22,6 +22,7 @@ VERDICTS = {
     "model-type": ("unsupported", "unsupported_feature", "orchid"),
     "quantisation": ("unsupported", "unsupported_feature", "orchid4"),
     "rope": ("unsupported", "unsupported_feature", "orchid"),
+    "no-class": ("failed", "invalid_config", "architectures"),
     "tokenizer-cut": ("failed", "invalid_tokenizer", ""),
 }
 
@@ -37,6 +38,7 @@ def real(tmp_path_factory):
     box.environment |= {"ARCHREG_TIMEOUT": "600", "SGLANG_EXTERNAL_MODEL_PACKAGE": "garden"}
     shared_cases().hub_cases(box.root)
     shared_cases().hub(box.root / "dropped", {"architectures": [ORCHID]})
+    shared_cases().hub(box.root / "no-class", {"architectures": None})
     return box
 
 
@@ -79,9 +81,10 @@ def test_memory_experts_and_a_dropped_model(rehearsed):
 @pytest.mark.parametrize(
     ("arguments", "verdict"),
     [
-        ("--tp-size 2 --context-length 128", ASSUMED),
+        ("--tp-size 2 --context-length 128 --mem-fraction-static 0.5", ASSUMED),
         ("--tp 3", ("failed", "invalid_argument", "--tp 3")),
         ("--context-length 9999", ("failed", "invalid_argument", "--context-length 9999")),
+        ("--mem-fraction-static 0.000001", ("unsupported", "too_large", "mem-fraction-static")),
         ("--max-model-len 64", ("failed", "invalid_argument", "--max-model-len")),
     ],
 )

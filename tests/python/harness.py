@@ -234,8 +234,11 @@ class Daemon:
     def __init__(self, process, port, server, log):
         self.process, self.port, self.server, self.log = process, port, server, log
 
+    def connect(self):
+        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
+
     def request(self, target, method="GET", body=None, connection=None, **headers):
-        connection = connection or http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
+        connection = connection or self.connect()
         with contextlib.closing(connection):
             connection.request(method, target, body, headers)
             reply = connection.getresponse()

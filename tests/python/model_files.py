@@ -1,15 +1,31 @@
 """Small model files, written from the formats' specifications."""
 
 import json
+import math
 import struct
 
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 4976698672\n"
 PAGE = b"\n<!DOCTYPE html>\n<html><title>Sign in</title></html>"
 
 
+def header_of(shapes):
+    header, end = {}, 0
+    for name, shape in shapes.items():
+        header[name] = {
+            "dtype": "U8",
+            "shape": shape,
+            "data_offsets": [end, end := end + math.prod(shape)],
+        }
+    text = json.dumps(header).encode()
+    return struct.pack("<Q", len(text)) + text
+
+
+def weights(shapes):
+    return header_of(shapes) + b"\7" * sum(map(math.prod, shapes.values()))
+
+
 def safetensors(size=64):
-    header = json.dumps({"w": {"dtype": "U8", "shape": [size], "data_offsets": [0, size]}})
-    return struct.pack("<Q", len(header)) + header.encode() + b"\1" * size
+    return header_of({"w": [size]}) + b"\1" * size
 
 
 def gguf(keys, tensors=1, order="<", version=3):

@@ -1,25 +1,12 @@
 """Models for `orchid`, the miniature engine in the folder beside this file."""
 
 import json
-import math
-import struct
 
 from harness import ARCHREG
+from model_files import weights
 
 TENSORS = {"embed_tokens.weight": [260, 8], "mlp.weight": [16, 8], "lm_head.weight": [260, 8]}
 HEADLESS = {name: shape for name, shape in TENSORS.items() if name != "lm_head.weight"}
-
-
-def header_of(shapes):
-    header, end = {}, 0
-    for name, shape in shapes.items():
-        header[name] = {"shape": shape, "data_offsets": [end, end := end + math.prod(shape)]}
-    text = json.dumps(header).encode()
-    return struct.pack("<Q", len(text)) + text
-
-
-def weights(shapes):
-    return header_of(shapes) + b"\7" * sum(map(math.prod, shapes.values()))
 
 
 def model(box, name="rose", shapes=TENSORS, **config):

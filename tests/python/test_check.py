@@ -1,7 +1,8 @@
 import json
 
-from harness import ARCHREG, EXAMPLE, installed_engine, on_load
-from model_files import gguf, llama
+import pytest
+from harness import ARCHREG, EXAMPLE, installed_engine, on_load, program
+from model_files import gguf, llama, weights
 
 LLAMA = "LlamaForCausalLM"
 REMOTE = {"auto_map": {"AutoModel": "code.Model"}}
@@ -103,3 +104,21 @@ def test_a_shells_process_substitution_is_read(example):
     example.write("config.json", json.dumps({"architectures": [EXAMPLE]}))
     script = '"$0" check <(sleep 0.1; cat config.json) "$@"'
     assert example.run("bash", "-c", script, ARCHREG, *example.options).returncode == 0
+
+
+def test_a_header_of_many_tensors_is_read(example):
+    example.write("model/config.json", json.dumps({"architectures": [EXAMPLE]}))
+    example.write("model/m.safetensors", weights({f"t{n}": [1, 1, 1] for n in range(260_000)}))
+    assert example.json("check", "model", "--depth", "architecture")["status"] == "supported"
+
+
+def test_limits_of_a_parent_cgroup_count(box):
+    box.write("cgroup", "0::/outer/inner\n")
+    box.write("groups/outer/memory.max", f"{1 << 30}\n")
+    box.write("groups/outer/inner/memory.max", "max\n")
+    mock = 'mount --bind groups /sys/fs/cgroup && mount --bind cgroup /proc/$$/cgroup && exec "$@"'
+    namespace = [program("unshare"), "--map-root-user", "--mount", "sh", "-c", mock, "sh"]
+    if box.run(*namespace, "true").returncode != 0:
+        pytest.skip("needs namespaces")
+    report = box.run(*namespace, ARCHREG, "doctor", "--json").stdout
+    assert '"cgroup_memory_limit_mib":1024' in report

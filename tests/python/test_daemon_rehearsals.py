@@ -158,4 +158,5 @@ def test_a_daemon_that_keeps_nothing_warm_says_so(orchid):
         finished = orchid.text("check", "--server", daemon.server, model(orchid, crashes=True))
         assert finished.returncode == 0 and "--keep-warm" in finished.stderr
         assert check(orchid, "--server", daemon.server, "rose", "--strict")[0] == 3
+        assert orchid.text("snapshot", "--server", daemon.server, "rose").returncode == 2
         assert daemon.control(REHEARSE, "{}").status == 409

@@ -9,8 +9,8 @@ import time
 import pytest
 from harness import ARCHREG, program
 from local_hub import LocalHub
-from model_files import gguf, llama, shard
-from rose_models import TENSORS, check, header_of, model, rehearsal_of
+from model_files import gguf, header_of, llama, shard
+from rose_models import TENSORS, check, model, rehearsal_of
 
 ROSE = "hf://org/rose"
 TOKEN = "plain-token-1234"

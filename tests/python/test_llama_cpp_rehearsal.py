@@ -55,6 +55,10 @@ def llama():
     return MAKERS["llama"]()
 
 
+def test_a_build_is_known_by_its_number(build):
+    assert build.check(build.write(llama()))["version"] == f"b{build.number}"
+
+
 def assert_passes(result):
     assert result["status"] == "supported", result["diagnosis"]
     assert result["rehearsal"]["stages"] == dict.fromkeys(STAGES, "passed")

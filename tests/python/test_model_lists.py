@@ -97,6 +97,8 @@ def test_junit_has_a_case_for_each_model(orchid, mixed):
     assert outcomes() == ([5, 2, 1], [*kinds, "system-out"])
     assert outcomes("--strict") == ([5, 3, 1], [*kinds, "weights_mismatch"])
     assert check(orchid, "rose", "--junit", "absent/report.xml")[0] == 2
+    assert check(orchid, "--junit", "rose/rose.safetensors", "rose")[0] == 2
+    assert check(orchid, "rose")[0] == 0
 
 
 def record(box, *words, name="old.json"):

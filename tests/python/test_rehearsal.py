@@ -11,8 +11,8 @@ import zlib
 
 import pytest
 from harness import ARCHREG, SOURCE, eventually, without_cache
-from model_files import POINTER
-from rose_models import HEADLESS, TENSORS, check, model, rehearsal_of, weights
+from model_files import POINTER, weights
+from rose_models import HEADLESS, TENSORS, check, model, rehearsal_of
 
 
 def test_a_sound_model_has_its_stages_memory_and_capabilities(orchid):
@@ -369,3 +369,11 @@ def test_absent_code_is_named(orchid):
 def test_every_shipped_table_of_errors_can_be_read(orchid, table):
     shutil.copy(table, orchid.root / "adapters/orchid/errors.yaml")
     assert "error" not in check(orchid, model(orchid, activation="thorn"))[1]
+
+
+def test_a_process_that_is_killed_before_it_rehearses_passes_nothing(orchid):
+    adapter = orchid.root / "adapters/orchid/adapter.py"
+    kill = "    before_import = classmethod(lambda *_: os.kill(os.getpid(), 9))\n"
+    adapter.write_text(adapter.read_text() + kill)
+    code, answer = check(orchid, model(orchid))
+    assert (code, answer["status"], answer["diagnosis"]["cause"]) == (3, "undetermined", "killed")

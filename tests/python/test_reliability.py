@@ -15,7 +15,8 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import ARCHREG, BUILD, EXAMPLE, eventually, on_load
+from harness import ARCHREG, BUILD, EXAMPLE, eventually, on_load, program
+from rose_models import check, model
 
 KILLS = int(os.environ.get("ARCHREG_TEST_KILLS", 45))
 SOAK_SECONDS = float(os.environ.get("ARCHREG_TEST_SOAK_SECONDS", 6))
@@ -79,6 +80,65 @@ def test_kills_at_random_moments_leave_no_wrong_answer_and_no_orphan(example):
         ), turn
 
 
+def test_kills_in_fetches_and_rehearsals_leave_no_wrong_answer_and_no_file(orchid, hub):
+    chance = random.Random(11)
+    hub.add("org/rose", orchid.root / "rose")
+    longest = 0.0
+    for turn in range(KILLS):
+        wanted, config = chance.choice([(0, {}), (1, {"activation": "thorn"})])
+        model(orchid, bytes=turn + 1, **config)
+        name = chance.choice(["rose", "hf://org/rose"])
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        process = subprocess.Popen(
+            [ARCHREG, "check", name], cwd=orchid.root, env=orchid.environment, **quiet
+        )
+        time.sleep(chance.uniform(0, longest))
+        victims = sorted(processes_in(orchid.root)) or [process.pid]
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(chance.choice(victims), signal.SIGKILL)
+        # What was cut short may give no answer, but never the opposite one.
+        assert process.wait() != 1 - wanted, turn
+        eventually(lambda: not processes_in(orchid.root))
+        start = time.monotonic()
+        code, answer = check(orchid, name)
+        longest = max(0.9 * longest, time.monotonic() - start)
+        # A worker's death is remembered for five seconds, as what it was.
+        assert code == wanted or answer["diagnosis"]["cause"] == "killed", (turn, answer)
+    assert check(orchid, model(orchid, "last"))[0] == 0
+    assert not list((orchid.root / "tmp").iterdir())
+    for path in (orchid.root / "cache").iterdir():
+        os.utime(path, (0, 0))
+    orchid.text("cache", "prune")
+    assert {path.suffix for path in (orchid.root / "cache").iterdir()} <= {"", ".entry", ".fetch"}
+
+
+def test_a_full_disk_is_named_and_is_never_a_verdict(orchid, hub):
+    hub.add("org/rose", orchid.root / model(orchid))
+    fill = 'mount -t tmpfs -o size=4k full "$0" && echo > "$0/filler" && exec "$@"'
+    namespace = [program("unshare"), "--map-root-user", "--mount", "sh", "-c", fill]
+    (orchid.root / "cache").mkdir()
+    if orchid.run(*namespace, "tmp", "true").returncode != 0:
+        pytest.skip("needs namespaces")
+    for folder, words, code in [
+        ("tmp", ["rose", "--strict"], 3),
+        ("tmp", ["hf://org/rose"], 4),
+        ("cache", ["hf://org/rose"], 0),
+        ("cache", ["rose", "--save-skeleton", "cache/saved"], 4),
+        ("cache", ["rose", "--junit", "cache/report"], 4),
+    ]:
+        finished = orchid.run(*namespace, folder, ARCHREG, "check", "--refresh", *words)
+        told = finished.stdout + finished.stderr
+        assert finished.returncode == code and "No space left" in told, told
+
+
+def test_exhausted_resources_end_a_large_config_with_an_error(example):
+    labels = {f"k{number}": number for number in range(900_000)}
+    example.write("config.json", json.dumps({"architectures": [EXAMPLE], "label2id": labels}))
+    limited = ["sh", "-c", 'ulimit -v 60000; exec "$@"', "sh"]
+    finished = example.run(*limited, ARCHREG, "check", "config.json", "--json", *example.options)
+    assert (finished.returncode, json.loads(finished.stdout)["error"]) == (4, "out of memory")
+
+
 @pytest.mark.parametrize(
     "kind, values, complaint",
     [
@@ -91,18 +151,18 @@ def test_kills_at_random_moments_leave_no_wrong_answer_and_no_orphan(example):
 def test_exhausted_resources_are_never_a_verdict_against_the_plugin(
     example, kind, values, complaint
 ):
-    program, user = ARCHREG, None
+    archreg, user = ARCHREG, None
     if os.geteuid() == 0:  # Root is exempt from the limit on processes.
         user = 54321
         example.run("cmake", "--install", BUILD, "--prefix", "prefix")
-        program = example.root / "prefix/bin/archreg"
+        archreg = example.root / "prefix/bin/archreg"
         for folder in example.root.parents[:2]:
             folder.chmod(folder.stat().st_mode | 0o011)
         example.root.chmod(0o777)
     outcomes = []
     for value in values:
         finished = subprocess.run(
-            [program, "query", EXAMPLE, "--json", "--refresh", *example.options],
+            [archreg, "query", EXAMPLE, "--json", "--refresh", *example.options],
             env=example.environment,
             cwd=example.root,
             user=user,

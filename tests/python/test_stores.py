@@ -95,6 +95,8 @@ def test_several_cached_ggufs_need_a_choice(named):
     cache(named, ".cache/huggingface/hub", {"m-BF16.gguf": llama(), "m-F16.gguf": llama(tensors=2)})
     assert "one of BF16, F16" in named.json("check", "org/model")["error"]
     assert named.json("check", "org/model:f16")["model"]["path"].endswith("/m-F16.gguf")
+    next(named.root.rglob("m-F16.gguf")).unlink()
+    assert "no GGUF of f16" in named.json("check", "org/model:f16")["error"]
 
 
 def in_subfolder(box, sound):

@@ -192,3 +192,19 @@ def test_unknown_internals_leave_every_stage_unjudged(mini):
     assert set(result["rehearsal"]["stages"].values()) == {"not_judged"}
     assert "cannot rehearse a vLLM without" in result["rehearsal"]["reasons"]["build"]
     assert mini.text("check", "model", "--strict").returncode == 3
+
+
+def test_a_person_sees_what_is_true_and_the_rest_with_verbose(mini):
+    registry = mini.models / "registry.py"
+    fields = "".join(f"    has_quirk_{number}: bool = False\n" for number in range(20))
+    registry.write_text(registry.read_text().replace("tuple\n", f"tuple\n{fields}", 1))
+    assert mini.text("query", LLAMA).stdout.splitlines()[1:] == [
+        "  pp  (--verbose shows all 23 fields)"
+    ]
+    assert mini.text("query", LLAMA, "--verbose").stdout.count("has_quirk") == 20
+    assert "plugin" not in mini.text("query", "Nonsense").stdout + mini.text("list").stdout
+
+
+def test_a_folder_with_no_python_is_said_to_have_none(box):
+    answer = box.json("query", LLAMA, "--engine", f"vllm={box.root}")
+    assert "holds no Python interpreter" in answer["diagnosis"]["summary"]

@@ -89,11 +89,11 @@ def config_alone(path, name="config.json", **config):
     return path
 
 
-def lora(path, rank=8, module="self_attn.q_proj"):
+def lora(path, rank=8, module="self_attn.q_proj", width=64):
     targets = [module.rpartition(".")[2]]
     config_alone(path, "adapter_config.json", r=rank, lora_alpha=16, target_modules=targets)
     stem = f"base_model.model.{LAYER}.{module}"
-    shapes = {f"{stem}.lora_A.weight": (rank, 64), f"{stem}.lora_B.weight": (64, rank)}
+    shapes = {f"{stem}.lora_A.weight": (rank, width), f"{stem}.lora_B.weight": (width, rank)}
     write_tensors(path / "adapter_model.safetensors", shapes)
     return path
 

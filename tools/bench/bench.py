@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 
+import growth
 import launches
 import many_models
 import native_plugins
@@ -14,6 +15,7 @@ BENCHMARKS = {
     "native": native_plugins.native,
     "daemon": native_plugins.daemon_speed,
     "scale": native_plugins.scale,
+    "growth": growth.growth,
     "check": real_engines.check,
     "rehearsal": rehearsals.rehearsal,
     "hub": many_models.hub,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import shutil
@@ -19,7 +20,6 @@ from measure import (
     daemon,
     mebibytes,
     medians,
-    milliseconds,
     output,
     peak_mebibytes,
     report,
@@ -36,6 +36,12 @@ from vllm.model_executor.models import registry
 start = time.perf_counter()
 {call}
 print("\\n", time.perf_counter() - start)
+"""
+
+_IMPORT_ALL = """
+from vllm.model_executor.models.registry import ModelRegistry
+for name in ModelRegistry.models:
+    ModelRegistry._try_load_model_cls(name)
 """
 
 _GGUF_READER = """
@@ -61,12 +67,12 @@ def _time_and_memory(command: Command) -> tuple[float, float]:
     """The memory is the whole process tree's, with shared pages counted once."""
     start, peak = time.perf_counter(), 0.0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            try:
+        while True:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(2)
+                break
+            with contextlib.suppress(OSError):  # A fork may end meanwhile.
                 peak = max(peak, sum(mebibytes(pid, "Pss") for pid in _descendants(process.pid)))
-            except OSError:  # A fork ended meanwhile.
-                continue
-            time.sleep(0.5)
     return time.perf_counter() - start, peak
 
 
@@ -85,20 +91,24 @@ def vllm() -> None:
         return float(output([python, "-c", _STOCK.format(call=call)]).split()[-1])
 
     inspect = f"registry.ModelRegistry.models[{LLAMA!r}].inspect_model_cls()"
-    one = statistics.median(stock(inspect) for _ in range(3))
-    own_cache = stock(inspect, is_cold=False)
-
     options = ["--engine", f"vllm={python}"]
     query: Command = [ARCHREG, "query", LLAMA, *options]
-    first = seconds(query)
-    shutil.rmtree("cache")
-    scan, memory = _time_and_memory([ARCHREG, "list", *options])
+
+    def uncached(command: Command) -> tuple[float, float]:
+        shutil.rmtree("cache", ignore_errors=True)
+        return _time_and_memory(command)
+
+    firsts = [(uncached(query)[0], stock(inspect)) for _ in range(3)]
+    first, one = map(statistics.median, zip(*firsts))
+    own_cache = stock(inspect, is_cold=False)
+    scan_command: Command = [ARCHREG, "list", *options]
+    scans = [(*uncached(scan_command), seconds([python, "-c", _IMPORT_ALL])) for _ in range(3)]
+    scan, memory, in_one_process = map(statistics.median, zip(*scans))
     listed = json.loads(output([ARCHREG, "list", "--json", *options]))
     count = len(listed["architectures"])
     report(f"vLLM {listed['plugins'][0]['version']}", f"{count} architectures")
     compare("Cold query", first, "stock", one)
-    compare("Cold scan, for each architecture", scan / count, "stock", one)
-    report("  in all; peak memory", f"{milliseconds(scan)}; {memory:.0f} MiB")
+    compare(f"Cold scan, in {memory:.0f} MiB", scan, "all in one process", in_one_process)
     warm = medians([query], 50)[0]
     compare("Warm query", warm, "stock", one)
     compare("  beside vLLM's own cache, warm, in its process", warm, "stock", own_cache)
@@ -106,16 +116,6 @@ def vllm() -> None:
         remote = medians([[ARCHREG, "query", LLAMA, "--server", "unix:socket"]], 50)[0]
         compare("Warm query through the daemon", remote, "stock", one)
         report_daemon(pid, LLAMA)
-    source = next(
-        python.parents[1].glob("lib/*/site-packages/vllm/model_executor/models/registry.py")
-    )
-    if "def fill_model_info_cache" in source.read_text():
-        compare(
-            "Cold scan beside vLLM's bulk fill",
-            scan,
-            "stock",
-            stock("registry.ModelRegistry.fill_model_info_cache()"),
-        )
 
 
 def _write_sparse_gguf(path: Path, gigabytes: int) -> None:

@@ -2,6 +2,7 @@
 
 #include "registry/discovery.hpp"
 #include "registry/hub/reference.hpp"
+#include "registry/model/model_file.hpp"
 #include "registry/rehearsal/launch.hpp"
 #include "support/files.hpp"
 #include "support/output_file.hpp"
@@ -36,6 +37,9 @@ void take_launch(Invocation& call) {
       parse_launch(call.line.check.launch,
                    find_adapters(call.settings, Installation::of_this_program()), call.environment);
   call.line.operands = {launch.model};
+  if (contains(launch.model, "://")) {
+    print_notice("this address is archreg's own; the real launch must name the model's files");
+  }
   call.line.check.terms.arguments = launch.arguments;
   call.line.check.engine_kind = launch.manifest->kind;
   call.line.check.sets_variables = !launch.variables.empty();
@@ -53,6 +57,14 @@ void take_launch(Invocation& call) {
   if (call.settings.server.empty()) choose_engine(launch, call.environment, call.settings);
 }
 
+// With the report's name left out, as in `--junit *.gguf`, a model would take its place.
+void refuse_to_overwrite_model(const std::string& report) {
+  if (!is_regular_file(report)) return;
+  const std::string start = ModelFile(report).read(0, 64);
+  if (trim(start).empty() || contains(start, "<?xml") || report.ends_with(".xml")) return;
+  throw UsageError("--junit: " + report + " exists and is no report; name another file");
+}
+
 }  // namespace
 
 int check(const Invocation& given) {
@@ -60,6 +72,7 @@ int check(const Invocation& given) {
   if (!call.line.check.launch.empty()) take_launch(call);
   const CheckOptions& options = call.line.check;
   const Strings names = named_models(call);
+  refuse_to_overwrite_model(options.junit_file);
   std::optional<OutputFile> junit;
   if (!options.junit_file.empty()) junit.emplace(options.junit_file, "JUnit report");
 

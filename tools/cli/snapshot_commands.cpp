@@ -3,6 +3,7 @@
 #include "registry/snapshot/snapshot.hpp"
 #include "support/error.hpp"
 #include "tools/cli/commands.hpp"
+#include "tools/cli/daemon_checks.hpp"
 #include "tools/cli/model_checks.hpp"
 #include "tools/cli/model_operand.hpp"
 #include "tools/text/difference_text.hpp"
@@ -30,6 +31,10 @@ CheckOptions options_for(const Snapshot::Launch& launch, CheckOptions options) {
 // Gives the highest exit code of the models that could not be read, after saying why.
 int add_models(const Invocation& call, const Strings& names, const CheckOptions& options,
                Snapshot& snapshot) {
+  if (!call.settings.server.empty() && !daemon_keeps_warm(call)) {
+    throw UsageError(
+        "the daemon judges only architectures; start it with --keep-warm, or leave out --server");
+  }
   int code = 0;
   for (const CheckedModel& model : check_models(call, names, options)) {
     if (!model.is_error()) {
@@ -37,7 +42,8 @@ int add_models(const Invocation& call, const Strings& names, const CheckOptions&
           snapshot_of_model(model.name, launch_of(options.terms), model.verdict));
       continue;
     }
-    print_notice(model.name + ": " + member_text(model.verdict, "error"));
+    const std::string error = member_text(model.verdict, "error");
+    print_notice(error.starts_with(model.name) ? error : model.name + ": " + error);
     code = std::max(code, model.exit_code);
   }
   return code;
@@ -72,6 +78,7 @@ void keep_listed_models(const Invocation& call, Snapshot& snapshot) {
     return std::ranges::none_of(listed,
                                 [&](const std::string& name) { return stands_for(name, model); });
   });
+  if (snapshot.models.empty()) throw UsageError("the older snapshot has none of the listed models");
 }
 
 void keep_only_plugin(const std::string& id, Snapshot& snapshot) {

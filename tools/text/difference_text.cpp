@@ -69,7 +69,13 @@ void print_difference(Terminal& out, const Json& difference) {
   out.table(rows, "  ");
   if (changes.empty()) return out.line({"No change in what is supported."});
   const std::string total = counted(changes.size(), "change");
-  if (losses.empty()) return out.line({total + ", and nothing is lost."});
+  const bool is_whole = std::ranges::none_of(changes, [](const Json& change) {
+    return has({"model_not_checked", "model_not_judged"}, member_text(change, "change"));
+  });
+  if (losses.empty()) {
+    return out.line(
+        {total + (is_whole ? ", and nothing is lost." : ", and not every model was judged.")});
+  }
   out.line({total + ", of which ",
             {fmt::format("{} {}", losses.size(), losses.size() == 1 ? "is a loss" : "are losses"),
              Tone::bad},

@@ -1,0 +1,68 @@
+"""A scan puts many modules in one fork, and each still gets the answer that it would get alone."""
+
+import random
+
+import pytest
+from harness import without_cache
+
+NOTE_PROCESS = "import os\nnoted = open('pids', 'a').write(f'{os.getpid()}\\n')"
+MODULES = {
+    "plain": "",
+    "fails": "import absent",
+    "exits": "raise SystemExit(0)",
+    "vanishes": "import os\nended = os._exit(0)",
+    "crashes": "import os\nended = os.abort()",
+    "patches": "from .base import Base\nBase.supports_pp = False",
+    "calls": "from .base import Base\nsetattr(Base, 'supports_pp', False)",
+    "fakes": "import sys\nsys.modules['absent'] = sys",
+    "hasahelper": "import meddler",
+    "readsvariable": "import os\nassert 'MEDDLED' not in os.environ",
+}
+
+
+@pytest.fixture
+def one_job(mini):
+    mini.options += ["--jobs", "1", "--experiment-budget", "0"]
+    return mini
+
+
+def outcome(answer):
+    result = without_cache(answer["results"][0])
+    return result["status"], result["capabilities"], (result["diagnosis"] or {}).get("cause")
+
+
+def test_sound_modules_share_a_fork(one_job):
+    for name in "abcdef":
+        one_job.model(name, NOTE_PROCESS)
+    assert len(one_job.json("list")["architectures"]) == 8
+    pids = (one_job.root / "pids").read_text().split()
+    assert (len(pids), len(set(pids))) == (6, 1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_module_changes_anothers_answer(one_job, seed):
+    one_job.write(one_job.site / "meddler.py", "import os\nos.environ['MEDDLED'] = '1'")
+    kinds = random.Random(seed).sample([*MODULES] * 2, 2 * len(MODULES))
+    names = {f"{chr(97 + index)}{kind}": kind for index, kind in enumerate(kinds)}
+    for name, kind in names.items():
+        one_job.model(name, MODULES[kind])
+    listed = {each["architecture"]: each for each in one_job.json("list")["architectures"]}
+    for name in names:
+        architecture = f"{name.title()}ForCausalLM"
+        alone = one_job.json("query", architecture, "--refresh")
+        assert outcome(listed[architecture]) == outcome(alone), name
+
+
+def test_each_module_of_a_batch_has_the_whole_deadline(one_job):
+    for name in "abc":
+        one_job.model(name, "import time\nslept = time.sleep(0.8)")
+    one_job.model("d", "import time\nslept = time.sleep(99)")
+    answers = one_job.json("list", "--timeout", "2")["architectures"]
+    causes = [(each["diagnosis"] or {}).get("cause") for each in answers]
+    assert causes == [None, None, None, "timeout", None, None]
+
+
+def test_a_warmed_cache_has_the_names_that_are_served_indirectly(mini):
+    assert mini.text("cache", "warm").returncode == 0
+    [result] = mini.json("query", "LlamaForRewardModel")["results"]
+    assert (result["via"], result["cache"]["hit"]) == ("suffix_rule", True)
