@@ -84,6 +84,10 @@ const CryptoPolicy& crypto_policy() {
   return policy;
 }
 
+void do_without_openssl_messages() {
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CRYPTO_STRINGS, nullptr);
+}
+
 Hasher::Hasher(const std::string& algorithm) : algorithm_(algorithm) {
   const CryptoPolicy& policy = crypto_policy();
   const char* without_md5 = policy.allows_sha256 ? "sha256" : "xxh3";

@@ -22,6 +22,10 @@ struct CryptoPolicy {
 };
 const CryptoPolicy& crypto_policy();
 
+// Spares a program the loading of OpenSSL's messages, which archreg never shows. It holds for the
+// whole process, so it is not for the library.
+void do_without_openssl_messages();
+
 // Digests that tell whether content changed. They secure nothing. Thread-safe.
 class Hasher {
  public:

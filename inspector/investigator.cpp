@@ -140,7 +140,7 @@ Evidence Investigator::evidence_of(const Exchange& exchange) {
   } else if (evidence.failure<PythonException>() != nullptr) {
     for (const std::string& name : libraries_named(evidence.last_words())) graph_.open(name);
   }
-  // Checking an engine's every symbol takes a second, and has nothing to say about its refusals.
+  // The surroundings have nothing to say about an engine's own refusals.
   const bool is_refusal = evidence.known_error && libraries_named(evidence.last_words()).empty() &&
                           evidence.exception().extension.empty();
   if (!is_refusal) add_surroundings(evidence, graph_, context_.environment);

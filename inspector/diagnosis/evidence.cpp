@@ -152,7 +152,8 @@ void add_surroundings(Evidence& evidence, const LinkGraph& graph, const Environm
   evidence.cpu_level = cpu_level();
   evidence.cgroup_memory_limit = cgroup_memory_limit();
   evidence.openssl_configuration = environment.get("OPENSSL_CONF");
-  evidence.links = find_link_problems(graph, environment, evidence.last_words());
+  evidence.links =
+      find_link_problems(graph, environment, evidence.last_words(), evidence.is_command);
 }
 
 }  // namespace archreg

@@ -29,14 +29,14 @@ class Analysis {
   Analysis(const LinkGraph& graph, const Environment& environment)
       : graph_(graph), environment_(environment) {}
 
-  LinkProblems run(std::string_view message) {
+  LinkProblems run(std::string_view message, bool reads_symbols) {
     for (const Lookup& lookup : graph_.lookups()) check_lookup(lookup);
     for (const Object& object : graph_.objects()) {
       if (object.file.problem) continue;
       check_mapping(object.file);
-      check_versions(object);
+      if (reads_symbols) check_versions(object);
     }
-    check_symbols(message);
+    if (reads_symbols) check_symbols(message);
     return std::move(problems_);
   }
 
@@ -183,8 +183,10 @@ class Analysis {
 }  // namespace
 
 LinkProblems find_link_problems(const LinkGraph& graph, const Environment& environment,
-                                std::string_view message) {
-  return Analysis(graph, environment).run(message);
+                                std::string_view message, bool may_be_unheard) {
+  const bool is_about_symbols =
+      contains_any(message, {"undefined symbol", "version `", ", version "});
+  return Analysis(graph, environment).run(message, may_be_unheard || is_about_symbols);
 }
 
 }  // namespace archreg

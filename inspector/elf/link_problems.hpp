@@ -52,8 +52,9 @@ struct LinkProblems {
   Strings on_noexec_mounts;
 };
 
-// Symbols that `message` names come first, since only so many are examined.
+// Reading an engine's every symbol takes a second, so it is done only if the loader may be at odds
+// with one: `message` says so, or `may_be_unheard`. Those that it names come first.
 LinkProblems find_link_problems(const LinkGraph& graph, const Environment& environment,
-                                std::string_view message);
+                                std::string_view message, bool may_be_unheard);
 
 }  // namespace archreg

@@ -1,6 +1,11 @@
 # What llama.cpp says when it refuses, and the cause behind it. The first row that matches decides.
 
 # Arguments.
+- match: 'error: invalid argument: (-\S+ \S.*)'
+  cause: invalid_argument
+  culprit: $1
+  summary: llama-server got '$1' as one argument.
+  remedy: Pass the flag and its value as separate words, with no quotes around both.
 - match: 'error: invalid argument: (\S+)'
   cause: invalid_argument
   culprit: $1

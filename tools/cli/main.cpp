@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "config/load.hpp"
+#include "hashing/hasher.hpp"
 #include "support/error.hpp"
 #include "support/output_file.hpp"
 #include "support/secrets.hpp"
@@ -49,6 +50,7 @@ int run_command(const Invocation& call) {
   const Command& command = *call.line.command;
   // The command that `run` starts must inherit this process as it was.
   if (command.run != commands::run) normalise_process();
+  do_without_openssl_messages();
   wants_json_error = call.settings.json;
   if (command.run != commands::serve && command.run != commands::health)
     std::set_new_handler(give_up_for_want_of_memory);

@@ -99,6 +99,7 @@ class Worker:
         self._footprint.report(self._channel)
         self._channel.send("phase", "exit")
         self._channel.send("progress", "exit")
+        gc.freeze()  # Or the interpreter looks through the whole engine for cycles as it ends.
         dump_stacks_before(self._timeout)
 
     def _replier(self, channel: Channel) -> Replier:
