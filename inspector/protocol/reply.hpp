@@ -58,6 +58,7 @@ struct Unlisted {
   NameSet names;
   NameSet types_without_class;
   NameSet types_with_unknown_class;
+  NameSet usual_names;  // Those of `names` that are worth asking about ahead of time.
 };
 
 // The reply to List.

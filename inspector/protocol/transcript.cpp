@@ -187,7 +187,8 @@ class Parser {
       std::ranges::for_each(listed.names, checked_name);
     } else if (kind == "unlisted") {
       listed.unlisted = {NameSet::from_words(record.field(1)), NameSet::from_words(record.field(2)),
-                         NameSet::from_words(record.field(3))};
+                         NameSet::from_words(record.field(3)),
+                         NameSet::from_words(record.field(4))};
     } else if (kind == "doubt") {
       listed.doubts.push_back(exception_from(record.field(1)));
     } else if (kind == "architecture") {

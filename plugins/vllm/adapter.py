@@ -19,6 +19,7 @@ from .name_only_config import NameOnlyConfig
 
 _MODELS = "vllm.model_executor.models"
 _REGISTRY = f"{_MODELS}.registry"
+_GENERATING = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
 _CONVERTERS = {"embed": "as_embedding_model", "classify": "as_seq_cls_model"}
 
 # "NAME=module:class", for a model that a program registered at run time.
@@ -69,7 +70,11 @@ class Adapter(Engine):
         self.modules = {
             name: getattr(entry, "module_name", name) for name, entry in entries.items()
         }
-        self.unlisted_names: set[str] = set(self._unlisted_names()) - set(self.modules)
+        derived, borrowed = set(self._derived_names()), self._names_in_transformers()
+        self.unlisted_names: set[str] = (derived | borrowed) - set(self.modules)
+        # Trying a class of transformers takes a second, and most of them are parts of models.
+        whole = {name for name in borrowed if name.endswith(_GENERATING)}
+        self.usual_unlisted_names = (derived | whole) - set(self.modules)
         if self._fallback_name() is not None:
             configs = importlib.import_module("vllm.transformers_utils.config")
             self._own_configs = getattr(configs, "_CONFIG_REGISTRY", {})
@@ -109,19 +114,19 @@ class Adapter(Engine):
         """Only versions that use this table to look a model up by its type import it."""
         return list(self._classes_by_type()) if hasattr(module, "MODEL_MAPPING_NAMES") else []
 
-    def _unlisted_names(self) -> Iterator[str]:
+    def _derived_names(self) -> Iterator[str]:
         yield from self._table("_PREVIOUSLY_SUPPORTED_MODELS")
         yield from self._table("_OOT_SUPPORTED_MODELS")
         suffixes = [suffix for suffix, _ in self._suffix_defaults()]
         for name in self.modules:
             for stem in (name.removesuffix(suffix) for suffix in suffixes if name.endswith(suffix)):
                 yield from (stem + suffix for suffix in suffixes)
+
+    def _names_in_transformers(self) -> set[str]:
         if self._fallback_name() is None:
-            return
+            return set()
         homes = getattr(importlib.import_module("transformers"), "_class_to_module", {})
-        yield from (
-            name for name, home in homes.items() if ".modeling_" in home and name[0].isupper()
-        )
+        return {name for name, home in homes.items() if ".modeling_" in home and name[0].isupper()}
 
     def describe(self, name: str) -> Description | Removal | None:
         if name in self.modules:

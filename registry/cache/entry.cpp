@@ -25,7 +25,7 @@ ARCHREG_PACKED(Architecture, Field{1, it.description}, Field{2, it.failure},
                Field{3, it.capabilities_if_fixed}, Field{4, it.is_listed},
                Field{5, it.is_inspected}, Field{6, it.is_provided})
 ARCHREG_PACKED(Unlisted, Field{1, it.names.text}, Field{2, it.types_without_class.text},
-               Field{3, it.types_with_unknown_class.text})
+               Field{3, it.types_with_unknown_class.text}, Field{4, it.usual_names.text})
 template <typename Archive>
 void each_field(Archive& archive, StageOutcome& it) {
   archive.fields(Field{1, it.state}, Field{2, it.reason}, Field{3, it.needs_device});

@@ -15,7 +15,7 @@ _PYTHON = ENGINES / "vllm-cpu/bin/python"
 _VLLM: Command = ["--engine", f"vllm={_PYTHON}"]
 # hf-mem has the hub's address written into it.
 _HF_MEM_AT_ENDPOINT = """
-import os, httpx
+import os, httpx2 as httpx
 from hf_mem.cli import main
 build = httpx.AsyncClient.build_request
 httpx.AsyncClient.build_request = lambda self, method, url, **options: build(

@@ -25,7 +25,7 @@ int cache_warm(const Invocation& call) {
   const Catalog catalog = call.scan(*registry, registry->checked_plugins());
   for (const PluginState& state : catalog.plugins()) {
     Requests indirect;
-    for (std::string& name : split(state.inspection->unlisted.names.text, " "))
+    for (std::string& name : split(state.inspection->unlisted.usual_names.text, " "))
       indirect.emplace_back(Describe{std::move(name)});
     if (!indirect.empty()) call.scan(*registry, {state.plugin}, indirect);
   }

@@ -42,6 +42,8 @@ class Engine:
     unlisted_names: Iterable[str] = ()
     types_without_class: Iterable[str] = ()
     types_with_unknown_class: Iterable[str] = ()
+    # Those of the unlisted names that checkpoints usually state, for `cache warm` to ask about.
+    usual_unlisted_names: Iterable[str] = ()
     # These failures may have kept names out of the lists, so no other name is called unsupported.
     doubts: Iterable[BaseException] = ()
 

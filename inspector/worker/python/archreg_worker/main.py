@@ -20,6 +20,8 @@ from .requests import Describe, Rehearse, Request, parse_request, take_rounds
 from .shadows import shadowing_modules
 from .warm_up import warm_up
 
+_MANY_UNLISTED = 100
+
 
 def _is_safe_to_fork() -> bool:
     cuda = sys.modules.get("torch.cuda")
@@ -94,7 +96,11 @@ class Worker:
             self._stay_warm(engine, self._rounds)
         elif engine is not None:
             groups = _groups_of(self._requests or map(Describe, engine.modules), engine)
-            self._prepare_forks(engine, [module for module in groups if isinstance(module, str)])
+            modules = [module for module in groups if isinstance(module, str)]
+            # Unlisted names may lead to any module, and may be tried out as in a rehearsal.
+            is_wide = len(groups) - len(modules) > _MANY_UNLISTED
+            modules = sorted(set(engine.modules.values())) if is_wide else modules
+            self._prepare_forks(engine, modules, builds_models=is_wide or bool(self._rehearsals))
             self._answer_in_forks(engine, groups.values())
         self._footprint.report(self._channel)
         self._channel.send("phase", "exit")
@@ -140,16 +146,16 @@ class Worker:
         self._channel.send("phase", "describe")
 
     def _stay_warm(self, engine: Engine, rounds: Iterable[list[Request]]) -> None:
-        self._prepare_forks(engine, [])
+        self._prepare_forks(engine, [], builds_models=bool(self._rehearsals))
         self._channel.send("waiting")
         for requests in rounds:
             self._answer_in_forks(engine, _groups_of(requests, engine).values())
             self._channel.send("waiting")
 
-    def _prepare_forks(self, engine: Engine, modules: list[str]) -> None:
+    def _prepare_forks(self, engine: Engine, modules: list[str], *, builds_models: bool) -> None:
         faulthandler.cancel_dump_traceback_later()  # Its thread must not be there at a fork.
         is_clean = self._mode == "cold-fork" or warm_up(modules, self._channel)
-        if self._rehearsals:
+        if builds_models:
             try:
                 engine.import_for_rehearsals()
             except Exception:  # The forks that need it will show what is wrong.

@@ -45,6 +45,7 @@ class Replier:
             engine.unlisted_names,
             engine.types_without_class,
             engine.types_with_unknown_class,
+            engine.usual_unlisted_names,
         )
         self._channel.send("version", str(engine.version))
         self._channel.send("listed", " ".join(engine.modules))
