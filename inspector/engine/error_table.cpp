@@ -68,7 +68,8 @@ std::optional<KnownError> apply_row(const ErrorRow& row, const Strings& messages
     const std::size_t first = start == 0 ? 0 : message.rfind('\n', start - 1) + 1;
     const std::size_t end = message.find('\n', start + match.length());
     return KnownError{.role = row.error.role,
-                      .cause = row.quotes_cause ? cause_named(match.str(1)).value_or(Cause::unknown) : row.error.cause,
+                      .cause = row.quotes_cause ? cause_named(match.str(1)).value_or(Cause::unknown)
+                                                : row.error.cause,
                       .culprit = match.format(row.error.culprit),
                       .summary = match.format(row.error.summary),
                       .remedy = match.format(row.error.remedy),

@@ -13,7 +13,7 @@ struct LogLine {
   std::uint64_t number = 0;
   std::string source;  // Lines with equal sources are taken to come from one process.
   Level level = Level::none;
-  int times = 0;  // How many of its prefixes are a time in brackets.
+  int times = 0;     // How many of its prefixes are a time in brackets.
   std::string text;  // Its indentation is kept. A JSON record may give several lines in one.
 };
 

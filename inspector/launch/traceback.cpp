@@ -82,7 +82,8 @@ bool Traceback::take_after_message(const LogLine& line, std::string_view text) {
   const bool is_announced = message.ends_with(':') || message.ends_with("ValidationError") ||
                             text.starts_with(' ') || line.level == Level::error;
   // A logger stamps only the first line of a record.
-  const bool is_new = line.times > chain_.back().place.times ||
+  const bool is_new =
+      line.times > chain_.back().place.times ||
       (starts_at(line) && (!text.starts_with(' ') || !is_surely_exception(trim(text))));
   if (is_new || wording == Wording::serving || contains(text, "Warning: ") ||
       ++message_lines_ > most_message_lines ||

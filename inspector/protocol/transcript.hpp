@@ -74,7 +74,7 @@ struct Transcript {
 
   std::vector<Fork> forks;
   bool forks_are_unsafe = false;
-  bool is_half_imported = false;  // What its rehearsals share failed to be imported.
+  bool is_half_imported = false;       // What its rehearsals share failed to be imported.
   std::optional<std::string> trouble;  // The worker's own, which says nothing about the engine.
 
   // A failure to list is also the reply to every other request.

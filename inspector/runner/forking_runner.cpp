@@ -61,7 +61,7 @@ bool ForkingRunner::could_come_from_forking(const Exchange& failure, const Worke
   if (failure.run.get() == &parent) return false;
   // An engine refuses a model in a fork for the same reasons as anywhere.
   return parent.transcript.is_half_imported ||
- (parent.transcript.forks_are_unsafe && !is_rehearsal(failure.request)) ||
+         (parent.transcript.forks_are_unsafe && !is_rehearsal(failure.request)) ||
          failure_in<PythonException>(failure.reply) == nullptr ||
          contains_any(lower_case(message_in(failure.reply)), {"fork", "partially initialized"});
 }

@@ -223,17 +223,18 @@ bool fuzz_manifest(std::string_view bytes) {
 
 Strings manifest_seeds() { return {read_file(shipped_manifest).value()}; }
 
-constexpr std::array all_targets{FuzzTarget{"manifest", fuzz_manifest, manifest_seeds},
-FuzzTarget{"hub_reply", fuzz_hub_reply, hub_reply_seeds},
-                                 FuzzTarget{"hub_reference", fuzz_hub_reference, hub_reference_seeds},
-                                 FuzzTarget{"skeleton", fuzz_skeleton, skeleton_seeds},
-FuzzTarget{"gguf", fuzz_gguf, gguf_seeds},
-                                 FuzzTarget{"safetensors", fuzz_safetensors, safetensors_seeds},
-                                 FuzzTarget{"config", fuzz_config, config_seeds},
-                                 FuzzTarget{"protocol", fuzz_protocol, protocol_seeds},
-                                 FuzzTarget{"cache_entry", fuzz_cache_entry, cache_entry_seeds},
-                                 FuzzTarget{"log", fuzz_log, log_seeds},
-                                 FuzzTarget{"elf", fuzz_elf, elf_seeds}};
+constexpr std::array all_targets{
+    FuzzTarget{"manifest", fuzz_manifest, manifest_seeds},
+    FuzzTarget{"hub_reply", fuzz_hub_reply, hub_reply_seeds},
+    FuzzTarget{"hub_reference", fuzz_hub_reference, hub_reference_seeds},
+    FuzzTarget{"skeleton", fuzz_skeleton, skeleton_seeds},
+    FuzzTarget{"gguf", fuzz_gguf, gguf_seeds},
+    FuzzTarget{"safetensors", fuzz_safetensors, safetensors_seeds},
+    FuzzTarget{"config", fuzz_config, config_seeds},
+    FuzzTarget{"protocol", fuzz_protocol, protocol_seeds},
+    FuzzTarget{"cache_entry", fuzz_cache_entry, cache_entry_seeds},
+    FuzzTarget{"log", fuzz_log, log_seeds},
+    FuzzTarget{"elf", fuzz_elf, elf_seeds}};
 
 }  // namespace
 
