@@ -22,14 +22,15 @@ Strings cgroup_folders(const std::string& controller) {
   Strings folders;
   for (const std::string& line : memberships) {
     const Strings fields = split(line, ":", EmptyPieces::keep);
-    if (fields.size() != 3) continue;
+    if (fields.size() < 3) continue;
+    // containerd puts colons in a group's name.
+    const std::string group = line.substr(fields[0].size() + fields[1].size() + 2);
     const bool unified = fields[1].empty();
     if (!unified && !has(split(fields[1], ","), controller)) continue;
     Strings chain{unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/" + controller};
     // A container without a cgroup namespace has its own group mounted at the root.
-    if (is_folder(chain[0] + fields[2])) {
-      for (const std::string& name : split(fields[2], "/"))
-        chain.push_back(chain.back() + "/" + name);
+    if (is_folder(chain[0] + group)) {
+      for (const std::string& name : split(group, "/")) chain.push_back(chain.back() + "/" + name);
     }
     folders.insert(folders.end(), chain.rbegin(), chain.rend());
   }

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import errno
 import importlib
 import tempfile
 import traceback
@@ -21,6 +22,7 @@ from .ranks import become_rank
 
 # These steps of the backend look at the model's code, and not at the sizes in its config.
 _DECIDING_STEPS = ("_decorate_for_torch_compile", "_create_attention_instances")
+_HOST_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.ENOMEM, errno.EMFILE, errno.EIO)
 
 
 class _Accepted(Exception):
@@ -41,14 +43,13 @@ def _without_kernels(backend: Any) -> Any:
     return type(backend.__name__, (backend,), members)
 
 
-def _build(name: str, default_config: Any, backend: Any) -> None:
+def _build(name: str, default_config: Any, backend: Any, folder: str) -> None:
     # Some models fetch a pretrained backbone as they are built.
     vars(importlib.import_module("huggingface_hub.constants"))["HF_HUB_OFFLINE"] = True
     stated = copy.deepcopy(default_config)
     stated.architectures = [name]
-    with tempfile.TemporaryDirectory() as folder:
-        stated.save_pretrained(folder)
-        model_config = find("ModelConfig", "config")(folder, skip_tokenizer_init=True)
+    stated.save_pretrained(folder)
+    model_config = find("ModelConfig", "config")(folder, skip_tokenizer_init=True)
     config = find("VllmConfig", "config")(device_config=find("DeviceConfig", "config")("cpu"))
     config.model_config = model_config
     become_rank(config)
@@ -57,13 +58,20 @@ def _build(name: str, default_config: Any, backend: Any) -> None:
 
 
 def is_refused(name: str, default_config: Any, backend: Any) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        return _is_refused_in(folder, name, default_config, backend)
+
+
+def _is_refused_in(folder: str, name: str, default_config: Any, backend: Any) -> bool:
     """A failure in any other step may be the default config's alone, and so does not count."""
     try:
         with contextlib.suppress(_Accepted):
             work_in_this_process()
             do_without_processor()
-            _build(name, default_config, backend)
+            _build(name, default_config, backend, folder)
     except Exception as error:
+        if isinstance(error, MemoryError) or getattr(error, "errno", 0) in _HOST_ERRORS:
+            raise
         if isinstance(error, KeyError) and error.args == ("vllm",):
             return True  # The model picks its attention from a table that has no place for vLLM's.
         frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]

@@ -22,7 +22,7 @@ struct PluginState {
   std::shared_ptr<const Inspection> inspection;
   CacheUse cache;
 
-  // In a daemon: `inspection` is only a stand-in that holds the names in the plugin's ELF note.
+  // In a daemon: `inspection` is only a stand-in, at first with the names in the plugin's ELF note.
   bool is_pending = false;
   bool is_partial = false;  // That stand-in is real, but has been asked only about some names.
 };

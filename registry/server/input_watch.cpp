@@ -1,7 +1,9 @@
 #include "registry/server/input_watch.hpp"
 
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/inotify.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -16,6 +18,7 @@ namespace {
 // inotify misses new mounts, and writes through a mapping or a hard link in another folder.
 constexpr std::chrono::seconds longest_trust{60};
 constexpr std::uint32_t changes_of_listing = IN_CREATE | IN_DELETE | IN_MOVE;
+constexpr std::uint32_t changes_of_content = IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB;
 
 // On the others, such as NFS and FUSE, a change may be made where this kernel does not see it.
 bool is_on_local_file_system(const std::string& folder) {
@@ -34,6 +37,12 @@ bool is_on_local_file_system(const std::string& folder) {
   return statfs(folder.c_str(), &status) == 0 && std::ranges::count(kinds, status.f_type) > 0;
 }
 
+bool is_mount_point(const std::string& path) {
+  struct statx status{};
+  return statx(AT_FDCWD, path.c_str(), 0, 0, &status) == 0 &&
+         (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+}
+
 // An empty name stands for the folder's listing.
 std::uint64_t subject_of(int watch, std::string_view name) {
   return checksum(std::to_string(watch).append("/").append(name));
@@ -49,6 +58,7 @@ class InputWatch::Setter {
   bool cover(const Input& input) {
     const std::string place = follow(absolute_path(input.path), 0);
     if (input.stamp.kind == Stamp::Kind::folder) watch(place, "");
+    if (input.stamp.kind == Stamp::Kind::file && is_mount_point(place)) watch_file(place);
     return is_whole_;
   }
 
@@ -77,14 +87,19 @@ class InputWatch::Setter {
     const auto [known, is_new] = watches_.try_emplace(folder);
     if (is_new) {
       const std::string path = folder + "/";
-      known->second =
-          inotify_add_watch(owner_.events_.get(), path.c_str(),
-                            changes_of_listing | IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB);
+      known->second = inotify_add_watch(owner_.events_.get(), path.c_str(),
+                                        changes_of_listing | changes_of_content);
       // The watch on its parent tells when an absent folder appears.
       const bool is_absent = known->second < 0 && (errno == ENOENT || errno == ENOTDIR);
       if (!is_absent && (known->second < 0 || !is_on_local_file_system(path))) is_whole_ = false;
     }
     if (known->second >= 0) owner_.subjects_.push_back(subject_of(known->second, name));
+  }
+
+  // A write to a file that is mounted on its own is told only to the folder that it comes from.
+  void watch_file(const std::string& path) {
+    is_whole_ = is_whole_ && is_on_local_file_system(path) &&
+                inotify_add_watch(owner_.events_.get(), path.c_str(), changes_of_content) >= 0;
   }
 
   InputWatch& owner_;
@@ -113,11 +128,16 @@ bool InputWatch::has_news() const {
   return errno != EAGAIN;
 }
 
-bool InputWatch::vouches_for(const std::vector<Input>& inputs) {
-  const auto now = std::chrono::steady_clock::now();
-  if (now < renewal_ && (!events_ || !has_news())) return static_cast<bool>(events_);
+bool InputWatch::is_quiet() {
+  if (!events_) return false;
+  if (std::chrono::steady_clock::now() < renewal_ && !has_news()) return true;
   *this = {};
-  if (!std::ranges::all_of(inputs, &Input::is_settled)) return false;
+  return false;
+}
+
+void InputWatch::renew(const std::vector<Input>& inputs) {
+  const auto now = std::chrono::steady_clock::now();
+  if (now < renewal_ || !std::ranges::all_of(inputs, &Input::is_settled)) return;
   renewal_ = now + longest_trust;
   events_ = Descriptor(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
   Setter setter(*this);
@@ -127,7 +147,6 @@ bool InputWatch::vouches_for(const std::vector<Input>& inputs) {
     subjects_.clear();
   }
   std::ranges::sort(subjects_);
-  return false;
 }
 
 }  // namespace archreg

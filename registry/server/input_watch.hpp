@@ -12,9 +12,12 @@ namespace archreg {
 // Spares a daemon the stat of an engine's thousands of inputs, where inotify can vouch for them.
 class InputWatch {
  public:
-  // True if none has changed since the last call, which was for the same inputs. After false, the
-  // caller must look at them itself.
-  bool vouches_for(const std::vector<Input>& inputs);
+  // True if none has changed since `renew`. After false, the caller renews, and then looks itself.
+  bool is_quiet();
+
+  // Where inotify cannot tell, this leaves a watch that is never quiet, and does not try again
+  // soon.
+  void renew(const std::vector<Input>& inputs);
 
  private:
   class Setter;

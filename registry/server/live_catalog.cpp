@@ -32,6 +32,23 @@ Requests required_by(const Settings& settings) {
   return requests;
 }
 
+// Doubles from 2 to 32 s.
+std::chrono::seconds rest_after(unsigned spoiled_inspections) {
+  constexpr unsigned free_tries = 2;
+  constexpr unsigned most_doublings = 5;
+  if (spoiled_inspections <= free_tries) return 0s;
+  return 1s * (1 << std::min(spoiled_inspections - free_tries, most_doublings));
+}
+
+// An entry that cannot be stored cannot be added to either, so its successor must hold everything.
+Requests listed_names_and(const Inspection& inspection, Requests requests, const Requests& more) {
+  requests.insert(requests.end(), more.begin(), more.end());
+  for (const auto& [name, architecture] : inspection.architectures) {
+    if (architecture.is_listed) requests.emplace_back(Describe{name});
+  }
+  return requests;
+}
+
 bool has_same_files(const Entry& entry) {
   return std::ranges::all_of(entry.inputs, [](const Input& input) {
     return input.stamp.kind == Stamp::Kind::folder || stamp_of(input.path) == input.stamp;
@@ -165,11 +182,13 @@ void LiveCatalog::follow_discovery(const std::vector<Plugin>& plugins) {
 void LiveCatalog::review(const SlotPointer& slot, bool is_rescan, InputReader& reader) {
   std::unique_lock lock(mutex_);
   if (slot->is_busy) {
+    slot->is_rescan_owed = slot->is_rescan_owed || is_rescan;
     lock.unlock();
     // A plugin that is mended while it hangs need not wait for its deadline.
     if (stamp_of(slot->plugin.path) != slot->stamp_when_queued) slot->stop.request_stop();
     return;
   }
+  is_rescan = std::exchange(slot->is_rescan_owed, false) || is_rescan;
   slot->must_refresh = slot->must_refresh || is_rescan;
   const bool has_answer = slot->known && !slot->stand_in;
   const bool is_wanted = !slot->wanted.empty();
@@ -187,14 +206,16 @@ void LiveCatalog::review(const SlotPointer& slot, bool is_rescan, InputReader& r
 
 Cache::Freshness LiveCatalog::freshness_of(Slot& slot, InputReader& reader) const {
   Entry& entry = slot.known.value().entry;
-  const bool is_resting = Clock::now() < slot.rests_until && has_same_files(entry);
-  const bool is_watched = slot.plugin.runtime().describes_on_request && entry.is_storable;
-  if (!is_resting && !(is_watched && slot.watch.vouches_for(entry.inputs))) {
-    // The pass's own reader may hold stamps from before the watch was set.
-    InputReader afresh(registry_->cache().hasher());
-    return registry_->cache().check(entry, is_watched ? afresh : reader);
-  }
-  return entry.has_expired() ? Cache::Freshness::failure_expired : Cache::Freshness::fresh;
+  const auto unchanged =
+      entry.has_expired() ? Cache::Freshness::failure_expired : Cache::Freshness::fresh;
+  if (Clock::now() < slot.rests_until && has_same_files(entry)) return unchanged;
+  if (!slot.plugin.runtime().describes_on_request || !entry.is_storable)
+    return registry_->cache().check(entry, reader);
+  if (slot.watch.is_quiet()) return unchanged;
+  slot.watch.renew(entry.inputs);
+  // The pass's own reader may hold stamps from before the watch was set.
+  InputReader afresh(registry_->cache().hasher());
+  return registry_->cache().check(entry, afresh);
 }
 
 bool LiveCatalog::take_from_cache(Slot& slot, InputReader& reader) {
@@ -212,10 +233,8 @@ void LiveCatalog::adopt(Slot& slot, Registry::CachedInspection cached, Clock::ti
   slot.watch = {};
   // Files that come and go in one of its folders would have an engine imported without end.
   const bool is_spoiled = !cached.entry.is_storable && slot.plugin.runtime().describes_on_request;
-  slot.spoiled_inspections = is_spoiled ? std::min(slot.spoiled_inspections + 1, 7U) : 0;
-  slot.rests_until =
-      Clock::now() +
-      (slot.spoiled_inspections < 3 ? 0s : 1s * (1 << (slot.spoiled_inspections - 2)));
+  slot.spoiled_inspections = is_spoiled ? slot.spoiled_inspections + 1 : 0;
+  slot.rests_until = Clock::now() + rest_after(slot.spoiled_inspections);
 
   const std::scoped_lock lock(mutex_);
   slot.known = std::move(cached);
@@ -320,8 +339,10 @@ void LiveCatalog::inspect(const SlotPointer& slot, const std::stop_token& stop) 
       wake_watcher_.notify_all();
     }
     // What the last step left open would be missing from the list, or keep the daemon unready.
-    for (const Requests& more : {Requests{}, required_}) {
+    for (Requests more : {Requests{}, required_}) {
       if (cached.entry.inspection->unanswered(more).empty()) continue;
+      if (!cached.entry.is_storable)
+        more = listed_names_and(*cached.entry.inspection, required_, requests);
       cached = registry_->inspect(slot->plugin, {.requests = more, .held = cached.entry}, *reader,
                                   on_phase, stop);
     }

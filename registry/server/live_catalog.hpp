@@ -58,7 +58,8 @@ class LiveCatalog {
     Clock::time_point rests_until;
     bool is_busy = false;
     bool must_refresh = false;
-    Requests wanted;  // Someone is waiting for these.
+    bool is_rescan_owed = false;  // It was asked for while the slot was busy.
+    Requests wanted;              // Someone is waiting for these.
     bool is_failure_watched = false;
     Stamp stamp_when_queued;
     std::stop_source stop;

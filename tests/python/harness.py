@@ -212,12 +212,12 @@ class Sandbox:
         self.environment["PYTHONPATH"] = str(folder)
 
     @contextlib.contextmanager
-    def daemon(self, *options, **variables):
+    def daemon(self, *options, inside=(), **variables):
         log = self.root / "daemon.log"
         command = [ARCHREG, "serve", "--listen", "127.0.0.1:0", "--socket", self.root / "s"]
         with log.open("w") as errors:
             process = subprocess.Popen(
-                [*command, *self.options, *options],
+                [*inside, *command, *self.options, *options],
                 env=self.environment | variables,
                 cwd=self.root,
                 stderr=errors,

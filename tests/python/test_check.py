@@ -113,9 +113,9 @@ def test_a_header_of_many_tensors_is_read(example):
 
 
 def test_limits_of_a_parent_cgroup_count(box):
-    box.write("cgroup", "0::/outer/inner\n")
+    box.write("cgroup", "0::/outer/pod.slice:cri-containerd:1\n")
     box.write("groups/outer/memory.max", f"{1 << 30}\n")
-    box.write("groups/outer/inner/memory.max", "max\n")
+    box.write("groups/outer/pod.slice:cri-containerd:1/memory.max", "max\n")
     mock = 'mount --bind groups /sys/fs/cgroup && mount --bind cgroup /proc/$$/cgroup && exec "$@"'
     namespace = [program("unshare"), "--map-root-user", "--mount", "sh", "-c", mock, "sh"]
     if box.run(*namespace, "true").returncode != 0:

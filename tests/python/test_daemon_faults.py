@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import ARCHREG, EXAMPLE, eventually, on_load
+from harness import ARCHREG, EXAMPLE, eventually, on_load, program
 
 LLAMA = "LlamaForCausalLM"
 WAIT_FOR_GO = on_load('while (access("go", F_OK)) usleep(1000);')
@@ -84,8 +84,36 @@ def test_temporary_files_do_not_keep_an_engine_importing_or_hide_an_edit(mini):
             eventually(daemon.is_ready)
             time.sleep(6)
             assert imports() <= 5
+            assert daemon.answer("LlamaForRewardModel")["status"] == "supported"
             mini.model("llama", "import absent")
             eventually(lambda: daemon.answer(LLAMA)["status"] == "failed")
+
+
+def test_a_rescan_during_an_inspection_is_not_lost(mini):
+    mini.model("aaa", "import os, time\nwhile not os.path.exists('go'): time.sleep(0.01)")
+    with mini.daemon() as daemon:
+        eventually((mini.root / "imports").exists)
+        assert daemon.control("/v1/rescan").status == 202
+        time.sleep(0.5)
+        mini.write("go")
+        eventually(lambda: (mini.root / "imports").read_text().count("\n") == 2)
+
+
+def test_an_edit_to_a_file_that_is_mounted_on_its_own_is_seen(mini):
+    mini.model("llama", "import helper")
+    folder = mini.write("project/helper.py").parent
+    mini.write("elsewhere/helper.py")
+    mount = 'mount --bind elsewhere/helper.py project/helper.py && exec "$@"'
+    namespace = [program("unshare"), "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
+    if mini.run(*namespace, "true").returncode != 0:
+        pytest.skip("needs namespaces")
+    with mini.daemon(
+        inside=namespace, PYTHONPATH=str(folder), PYTHONDONTWRITEBYTECODE="1"
+    ) as daemon:
+        assert daemon.answer(LLAMA)["status"] == "supported"
+        eventually(lambda: watches(daemon) > 0)
+        mini.write("elsewhere/helper.py", "import absent")
+        eventually(lambda: daemon.answer(LLAMA)["status"] == "failed")
 
 
 def watches(daemon):

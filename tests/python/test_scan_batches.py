@@ -62,7 +62,9 @@ def test_each_module_of_a_batch_has_the_whole_deadline(one_job):
     assert causes == [None, None, None, "timeout", None, None]
 
 
-def test_a_warmed_cache_has_the_names_that_are_served_indirectly(mini):
-    assert mini.text("cache", "warm").returncode == 0
+@pytest.mark.parametrize("options", [(), ("--refresh",)])
+def test_a_warmed_cache_has_the_names_that_are_served_indirectly(mini, options):
+    assert mini.text("cache", "warm", *options).returncode == 0
+    assert mini.json("list")["plugins"][0]["cache"]["hit"]
     [result] = mini.json("query", "LlamaForRewardModel")["results"]
     assert (result["via"], result["cache"]["hit"]) == ("suffix_rule", True)

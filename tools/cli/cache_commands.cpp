@@ -18,21 +18,28 @@ int report_removal(const Invocation& call, std::size_t removed) {
   return 0;
 }
 
+// Elsewhere this is only a warning, but for `cache warm` storing is the whole job.
+void insist_on_storing(const Catalog& catalog) {
+  for (const PluginState& state : catalog.plugins()) {
+    if (!state.cache.warning.empty())
+      throw Error("the cache could not be warmed: " + state.cache.warning);
+  }
+}
+
 }  // namespace
 
 int cache_warm(const Invocation& call) {
   const auto registry = call.open_registry();
   const Catalog catalog = call.scan(*registry, registry->checked_plugins());
+  insist_on_storing(catalog);
+  Invocation adding = call;
+  adding.settings.refresh = false;  // Or this would replace what was just stored.
   for (const PluginState& state : catalog.plugins()) {
     Requests indirect;
     for (std::string& name : split(state.inspection->unlisted.usual_names.text, " "))
       indirect.emplace_back(Describe{std::move(name)});
-    if (!indirect.empty()) call.scan(*registry, {state.plugin}, indirect);
-  }
-  // Elsewhere this is only a warning, but here storing was the whole job.
-  for (const PluginState& state : catalog.plugins()) {
-    if (!state.cache.warning.empty())
-      throw Error("the cache could not be warmed: " + state.cache.warning);
+    if (!indirect.empty())
+      insist_on_storing(adding.scan(*adding.open_registry(), {state.plugin}, indirect));
   }
   call.print(plugins_json(catalog, ""), [](Terminal& out, const Json& document) {
     print_plugins(out, document);

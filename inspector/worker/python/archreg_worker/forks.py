@@ -126,7 +126,7 @@ class Forks:
         self._channel = channel
         self._timeout = timeout
         self._work = work
-        self._waiting: list[Batch] = []
+        self._waiting: list[Batch] = []  # The last starts next.
         self._running: list[_Fork] = []
 
     def run(self, groups: Iterable[list[Request]], jobs: int) -> None:
@@ -203,11 +203,11 @@ class Forks:
             os.close(pipe.reader)
         fork.note_time()
         answered, rest = fork.divide()
-        # One architecture's crash says nothing about the others of its module.
+        # The rest start afresh, with the one that ended this fork at their head.
         self._waiting += [rest] if rest else []
         has_finished = status == 0 and fork.records.head.endswith(record_bytes("phase", "exit"))
         if fork.later_modules and not has_finished:
-            # It did not get to say what its answers depend on. The culprit now comes first.
+            # It did not get to say what its answers depend on, so they are asked for again.
             self._waiting += [answered] if rest else [[group] for group in answered]
         else:
             self._relay(fork, status)

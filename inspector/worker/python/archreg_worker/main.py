@@ -98,7 +98,7 @@ class Worker:
             groups = _groups_of(self._requests or map(Describe, engine.modules), engine)
             modules = [module for module in groups if isinstance(module, str)]
             # Unlisted names may lead to any module, and may be tried out as in a rehearsal.
-            is_wide = len(groups) - len(modules) > _MANY_UNLISTED
+            is_wide = len(groups) - len(modules) > _MANY_UNLISTED and self._mode != "cold-fork"
             modules = sorted(set(engine.modules.values())) if is_wide else modules
             self._prepare_forks(engine, modules, builds_models=is_wide or bool(self._rehearsals))
             self._answer_in_forks(engine, groups.values())

@@ -53,8 +53,6 @@ class SideEffects:
 
     def are_seen(self) -> bool:
         executed, self._executed = self._executed, []
-        if not executed:
-            return False
         own = (code for code in executed if self._is_own(code.co_filename))
         return (
             any(map(_reaches_outside, own))
