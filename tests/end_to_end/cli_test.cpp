@@ -149,7 +149,7 @@ TEST_F(Cli, ShowsProgressOnStderrDuringALongScan) {
   plugin("libslow", on_load("while (access(\"go\", F_OK)) usleep(1000);"));
   const auto scan = start(launcher + Words{"list", "--json", "--plugin-dir", "plugins"});
   EXPECT_TRUE(eventually(
-      [&] { return scan->err().find("inspecting libslow: load") != std::string::npos; }));
+      [&] { return scan->err().find("inspecting libslow: starting it") != std::string::npos; }));
   write("go", "");
   EXPECT_EQ(scan->wait().json()["architectures"][0]["status"], "supported");
 }

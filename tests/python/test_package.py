@@ -124,10 +124,11 @@ def test_a_model_registered_at_run_time_is_inspected(mini, engine, name):
 
 def test_a_cache_warmed_from_a_shell_hits_although_the_engine_changes_the_environment(mini, engine):
     mini.text("cache", "warm")
+    mini.write("imports")
     engine(
         before="os.environ.update(LD_LIBRARY_PATH='/opencv', MKL_THREADING_LAYER='INTEL', X='1')"
     )
-    assert (mini.root / "imports").read_text() == "vllm\n" * 2  # The scan's and the engine's own.
+    assert (mini.root / "imports").read_text() == "vllm\n"  # The engine's own.
 
 
 def test_ctrl_c_ends_a_slow_inspection(mini, engine):

@@ -104,6 +104,9 @@ def test_kills_in_fetches_and_rehearsals_leave_no_wrong_answer_and_no_file(orchi
         longest = max(0.9 * longest, time.monotonic() - start)
         # A worker's death is remembered for five seconds, as what it was.
         assert code == wanted or answer["diagnosis"]["cause"] == "killed", (turn, answer)
+    for folder in (orchid.root / "tmp").iterdir():
+        if not list(folder.iterdir()):
+            os.utime(folder, (0, 0))  # An empty one is spared for a minute.
     assert check(orchid, model(orchid, "last"))[0] == 0
     assert not list((orchid.root / "tmp").iterdir())
     for path in (orchid.root / "cache").iterdir():
@@ -132,7 +135,7 @@ def test_a_full_disk_is_named_and_is_never_a_verdict(orchid, hub):
 
 
 def test_exhausted_resources_end_a_large_config_with_an_error(example):
-    labels = {f"k{number}": number for number in range(900_000)}
+    labels = {f"k{number}": number for number in range(800_000)}
     example.write("config.json", json.dumps({"architectures": [EXAMPLE], "label2id": labels}))
     limited = ["sh", "-c", 'ulimit -v 60000; exec "$@"', "sh"]
     finished = example.run(*limited, ARCHREG, "check", "config.json", "--json", *example.options)

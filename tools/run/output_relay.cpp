@@ -75,7 +75,9 @@ class Relay {
   bool pass_on(short input_events) {
     if (std::exchange(is_output_full_, false) || input_events == 0) return true;
     ssize_t count = tee(input_, output_, most_at_once, SPLICE_F_NONBLOCK);
-    if (count < 0 && errno == EAGAIN) return is_output_full_ = true;
+    // It gives 0, as at the input's end, if another writer has just filled the output.
+    const bool was_overtaken = count == 0 && (input_events & POLLIN) != 0;
+    if (was_overtaken || (count < 0 && errno == EAGAIN)) return is_output_full_ = true;
     if (count < 0 && errno != EPIPE) {
       std::string bytes;
       const bool is_open = hear_what_waits(bytes);
