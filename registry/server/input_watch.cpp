@@ -115,8 +115,8 @@ bool InputWatch::has_news() const {
       inotify_event event{};
       std::memcpy(&event, next, sizeof event);
       const std::string_view name = event.len > 0 ? next + sizeof event : "";
-      const auto is_subject = [&](std::string_view each) {
-        return std::ranges::binary_search(subjects_, subject_of(event.wd, each));
+      const auto is_subject = [this, watch = event.wd](std::string_view each) {
+        return std::ranges::binary_search(subjects_, subject_of(watch, each));
       };
       // Without a name, it is about the folder itself, or says that events were lost.
       if (name.empty() || is_subject(name) ||

@@ -204,7 +204,8 @@ std::string HubClient::address_of(const HubFile& file, const std::string& commit
 }
 
 std::string HubClient::read(const HubFile& file, ByteRange range, std::string& address) {
-  if ((bytes_asked_ += range.count) > largest_skeleton) {
+  bytes_asked_ += range.count;
+  if (bytes_asked_ > largest_skeleton) {
     throw UsageError(fmt::format(
         "{} is over the limit of {} MiB without its weights; name one of its folders or GGUFs",
         reference_.repository, largest_skeleton >> 20));
