@@ -104,6 +104,8 @@ def test_a_pages_commands_run(scene, hub, page):
             output = f"{line}\n{finished.stdout}{finished.stderr}"
             # With no GPU a real launch fails, and two of the models do not fit the named one.
             may_fail = re.search(rf"archreg (run|explain|doctor)|{'|'.join(REAL_CONFIGS)}", line)
+            # vLLM's environment lacks this package, which `transformers serve` needs.
+            may_fail = may_fail or ("transformers serve" in line and "`accelerate`" in output)
             assert finished.returncode == 0 or (may_fail and "Cause:" in output), output
 
 

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import ARCHREG, EXAMPLE, eventually, on_load, program
+from harness import ARCHREG, BUILD, EXAMPLE, eventually, on_load, program
 
 LLAMA = "LlamaForCausalLM"
 WAIT_FOR_GO = on_load('while (access("go", F_OK)) usleep(1000);')
@@ -34,7 +34,8 @@ def test_a_log_that_nobody_reads_stops_nothing_and_is_delivered_later(example):
 
 
 def test_a_probe_overtakes_a_large_config(example):
-    labels = {f"k{number}": number for number in range(700_000)}
+    count = 50_000 if BUILD.name == "asan" else 700_000  # That build parses far more slowly.
+    labels = {f"k{number}": number for number in range(count)}
     body = json.dumps({"architectures": [EXAMPLE], "label2id": labels})
     with example.daemon() as daemon, ThreadPoolExecutor() as pool:
         eventually(daemon.is_ready)
