@@ -167,6 +167,7 @@ def test_refuses_what_is_no_readable_text(box):
         assert (finished.returncode, words in finished.stderr) == (2, True), finished.stderr
 
 
+@pytest.mark.skipif(BUILD.name.endswith("san"), reason="a sanitizer holds on to freed memory")
 @pytest.mark.parametrize("noise", [PROGRESS + "\n", "x" * 100, "a\r"])
 def test_memory_does_not_grow_with_the_log(box, noise):
     def peak(repeats):
@@ -179,8 +180,7 @@ def test_memory_does_not_grow_with_the_log(box, noise):
         assert "out_of_memory" in output
         return int(output.split()[-1])
 
-    # A sanitizer holds on to freed memory.
-    assert peak(40 << 20) < peak(1 << 20) + (8 << 10) or BUILD.name.endswith("san")
+    assert peak(40 << 20) < peak(1 << 20) + (8 << 10)
 
 
 SGLANG_LOG = """\

@@ -84,13 +84,15 @@ def test_kills_in_fetches_and_rehearsals_leave_no_wrong_answer_and_no_file(orchi
     chance = random.Random(11)
     hub.add("org/rose", orchid.root / "rose")
     longest = 0.0
+    # The leak checker waits for ever if its own helper process is the victim.
+    environment = orchid.environment | {"LSAN_OPTIONS": "detect_leaks=0"}
     for turn in range(KILLS):
         wanted, config = chance.choice([(0, {}), (1, {"activation": "thorn"})])
         model(orchid, bytes=turn + 1, **config)
         name = chance.choice(["rose", "hf://org/rose"])
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         process = subprocess.Popen(
-            [ARCHREG, "check", name], cwd=orchid.root, env=orchid.environment, **quiet
+            [ARCHREG, "check", name], cwd=orchid.root, env=environment, **quiet
         )
         time.sleep(chance.uniform(0, longest))
         victims = sorted(processes_in(orchid.root)) or [process.pid]
