@@ -39,7 +39,8 @@ set(ARCHREG_PYTHON /usr/bin/python3 CACHE FILEPATH "The interpreter that has pyt
 file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py python/slow_*.py)
 if(ARCHREG_SANITIZE)
   # A sanitizer needs descriptors and processes of its own, so it cannot be run short of them.
-  set(selection -k "not exhausted_resources")
+  # It also holds on to freed memory.
+  set(selection -k "not exhausted_resources and not memory_does_not_grow")
 endif()
 foreach(file IN LISTS python_tests)
   cmake_path(GET file STEM name)

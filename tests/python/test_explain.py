@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from gpu_logs import CORE, FIRST, LOGS, OUT_OF_MEMORY, SITE, launch, logged, traceback
-from harness import ARCHREG, BUILD
+from harness import ARCHREG
 
 TIME = "2026-01-02T03:04:05.123456789Z"
 SECRET = "madeUp5Tq8Wn2Xc7Jv4Hb9Lm"
@@ -167,7 +167,6 @@ def test_refuses_what_is_no_readable_text(box):
         assert (finished.returncode, words in finished.stderr) == (2, True), finished.stderr
 
 
-@pytest.mark.skipif(BUILD.name.endswith("san"), reason="a sanitizer holds on to freed memory")
 @pytest.mark.parametrize("noise", [PROGRESS + "\n", "x" * 100, "a\r"])
 def test_memory_does_not_grow_with_the_log(box, noise):
     def peak(repeats):
