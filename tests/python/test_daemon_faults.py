@@ -34,7 +34,7 @@ def test_a_log_that_nobody_reads_stops_nothing_and_is_delivered_later(example):
 
 
 def test_a_probe_overtakes_a_large_config(example):
-    count = 50_000 if BUILD.name == "asan" else 700_000  # That build parses far more slowly.
+    count = 50_000 if BUILD.name.endswith("san") else 700_000  # A sanitizer parses slowly.
     labels = {f"k{number}": number for number in range(count)}
     body = json.dumps({"architectures": [EXAMPLE], "label2id": labels})
     with example.daemon() as daemon, ThreadPoolExecutor() as pool:
