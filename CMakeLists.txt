@@ -31,13 +31,11 @@ include(cmake/layout.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-add_subdirectory(support)
-add_subdirectory(config)
-add_subdirectory(hashing)
 add_subdirectory(plugins)
-add_subdirectory(inspector)
-add_subdirectory(registry)
-add_subdirectory(tools)
+foreach(folder IN LISTS ARCHREG_LAYERS)
+  add_subdirectory(${folder})
+endforeach()
+add_subdirectory(tools/deploy)
 
 # All that is installed, without the tests.
 add_custom_target(archreg_programs
@@ -52,7 +50,7 @@ install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR}
 install(DIRECTORY plugins DESTINATION ${CMAKE_INSTALL_DOCDIR}
         COMPONENT development FILES_MATCHING PATTERN *.md PATTERN errors.yaml PATTERN example.c
         PATTERN include EXCLUDE)
-install(FILES tools/oracle/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR}/tools/oracle
+install(FILES tests/oracle/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR}/tests/oracle
         COMPONENT development)
 install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DOCDIR}
         COMPONENT development)

@@ -17,6 +17,10 @@ if(ARCHREG_SANITIZE)
   add_link_options($<$<LINK_LANGUAGE:CXX>:-fsanitize=${ARCHREG_SANITIZE}>)
 endif()
 
+# A folder may use only those before it. docs/architecture.md gives each one's job.
+set(ARCHREG_LAYERS
+    support config hashing diagnosis model inspector registry check client daemon run cli)
+
 # Lets `target` and its dependents include "<top folder>/...", for the current top folder only.
 # A header from a folder that a target does not depend on is therefore not found.
 function(archreg_expose_headers target)
@@ -28,9 +32,19 @@ function(archreg_expose_headers target)
   target_include_directories(${target} PUBLIC ${view})
 endfunction()
 
+# A target of a later folder does not exist yet, which is how the order of the folders is held.
+function(archreg_check_layers target)
+  foreach(library IN LISTS ARGN)
+    if(library MATCHES "^archreg_" AND NOT TARGET ${library})
+      message(FATAL_ERROR "${target} may not use ${library}, which comes later in ARCHREG_LAYERS")
+    endif()
+  endforeach()
+endfunction()
+
 # archreg_library(NAME SOURCES file... [PUBLIC target...] [PRIVATE target...])
 function(archreg_library name)
   cmake_parse_arguments(arg "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
+  archreg_check_layers(archreg_${name} ${arg_PUBLIC} ${arg_PRIVATE})
   add_library(archreg_${name} STATIC ${arg_SOURCES})
   archreg_expose_headers(archreg_${name})
   target_link_libraries(archreg_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
@@ -50,7 +64,9 @@ endfunction()
 # archreg_program(NAME SOURCES file... LIBRARIES target...) makes libexec/archreg/archreg-NAME.
 function(archreg_program name)
   cmake_parse_arguments(arg "" "" "SOURCES;LIBRARIES" ${ARGN})
+  archreg_check_layers(archreg_${name} ${arg_LIBRARIES})
   add_executable(archreg_${name} ${arg_SOURCES})
+  archreg_expose_headers(archreg_${name})
   target_link_libraries(archreg_${name} PRIVATE ${arg_LIBRARIES})
   if(ARCHREG_SELF_CONTAINED)
     archreg_link_runtime(archreg_${name})

@@ -1,4 +1,4 @@
 archreg_library(hashing
-  SOURCES hasher.cpp
+  SOURCES hasher.cpp store.cpp
   PUBLIC archreg_support
   PRIVATE OpenSSL::Crypto external::xxhash)

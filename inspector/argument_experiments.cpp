@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "inspector/diagnosis/rules.hpp"
+#include "diagnosis/rules.hpp"
 
 namespace archreg {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "inspector/diagnosis/diagnosis.hpp"
+#include "diagnosis/diagnosis.hpp"
 #include "inspector/runner/runner.hpp"
 
 namespace archreg {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "inspector/diagnosis/diagnosis.hpp"
+#include "diagnosis/diagnosis.hpp"
 #include "inspector/plugin.hpp"
 #include "inspector/rehearsal.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "inspector/diagnosis/diagnose.hpp"
+#include "diagnosis/diagnose.hpp"
 #include "inspector/investigator.hpp"
 #include "inspector/rehearsal_builder.hpp"
 #include "support/error.hpp"

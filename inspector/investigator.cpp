@@ -3,7 +3,7 @@
 #include <chrono>
 #include <csignal>
 
-#include "inspector/diagnosis/diagnose.hpp"
+#include "diagnosis/diagnose.hpp"
 #include "support/files.hpp"
 #include "support/scratch_folder.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "inspector/diagnosis/evidence.hpp"
-#include "inspector/engine/error_table.hpp"
+#include "diagnosis/error_table.hpp"
+#include "diagnosis/evidence.hpp"
 #include "inspector/inspection.hpp"
 #include "inspector/runner/runner.hpp"
 

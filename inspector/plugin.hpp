@@ -3,10 +3,14 @@
 #include <memory>
 #include <string>
 
-#include "inspector/engine/manifest.hpp"
+#include "config/manifest.hpp"
 #include "inspector/runtime/runtime.hpp"
 
 namespace archreg {
+
+inline const Runtime& runtime_of(const Manifest& engine) {
+  return engine.is_native ? native_runtime() : python_runtime();
+}
 
 // Something that can be asked about architectures: a native plugin, or an engine.
 struct Plugin {
@@ -16,7 +20,7 @@ struct Plugin {
   std::shared_ptr<const Manifest> manifest;  // Only an engine has one.
 
   bool is_engine() const { return manifest != nullptr; }
-  const Runtime& runtime() const { return is_engine() ? *manifest->runtime : native_runtime(); }
+  const Runtime& runtime() const { return is_engine() ? runtime_of(*manifest) : native_runtime(); }
 
   // Only an engine's formats are known before it is asked.
   Strings declared_formats() const { return is_engine() ? manifest->formats : Strings{}; }

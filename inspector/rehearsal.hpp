@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "inspector/diagnosis/diagnosis.hpp"
+#include "diagnosis/diagnosis.hpp"
 
 namespace archreg {
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "diagnosis/tensor_story.hpp"
 #include "inspector/argument_experiments.hpp"
-#include "inspector/diagnosis/tensor_story.hpp"
 
 namespace archreg {
 namespace {

@@ -19,11 +19,13 @@ archreg_place_files(${ARCHREG_PRIVATE_DIR} errors.yaml)
 # Every folder with an engine.yaml is an adapter. One that has code to compile brings a
 # CMakeLists.txt.
 add_custom_target(archreg_adapters)
+add_subdirectory(common)
 file(GLOB manifests CONFIGURE_DEPENDS */engine.yaml)
 foreach(manifest IN LISTS manifests)
   cmake_path(GET manifest PARENT_PATH folder)
   cmake_path(GET folder FILENAME kind)
-  file(GLOB files CONFIGURE_DEPENDS ${folder}/*.py ${folder}/*.md ${folder}/*.yaml)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/*.py ${folder}/*.md ${folder}/*.yaml
+       ${folder}/*.skeleton)
   archreg_place_files(${ARCHREG_PRIVATE_DIR}/adapters/${kind} ${files})
   if(EXISTS ${folder}/CMakeLists.txt)
     add_subdirectory(${kind})

@@ -1,14 +1,8 @@
 add_subdirectory(cache)
 add_subdirectory(catalog)
-add_subdirectory(client)
-add_subdirectory(model)
-add_subdirectory(hub)
 add_subdirectory(snapshot)
 
 archreg_library(registry
   SOURCES discovery.cpp registry.cpp
   PUBLIC archreg_cache archreg_catalog)
 add_dependencies(archreg_registry archreg_adapters)
-
-add_subdirectory(rehearsal)
-add_subdirectory(server)

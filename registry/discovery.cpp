@@ -14,7 +14,7 @@ Plugin engine_at(const std::string& path, const std::shared_ptr<const Manifest>&
                  const Environment& environment) {
   return {.id = manifest->kind,
           .kind = manifest->kind,
-          .path = manifest->runtime->locate(*manifest, path, environment),
+          .path = runtime_of(*manifest).locate(*manifest, path, environment),
           .manifest = manifest};
 }
 

@@ -118,4 +118,9 @@ std::vector<char*> c_strings(const Strings& strings) {
   return pointers;
 }
 
+bool is_valid_name(std::string_view name) {
+  return !name.empty() && name.size() <= longest_name &&
+         std::ranges::none_of(name, [](unsigned char byte) { return byte < ' ' || byte == 0x7f; });
+}
+
 }  // namespace archreg

@@ -71,4 +71,9 @@ Strings near_names(std::string_view name, const Strings& candidates, std::size_t
 // A null-terminated array for exec, valid as long as `strings` is.
 std::vector<char*> c_strings(const Strings& strings);
 
+inline constexpr std::size_t longest_name = 256;
+
+// Whether this can name an architecture or a capability.
+bool is_valid_name(std::string_view name);
+
 }  // namespace archreg

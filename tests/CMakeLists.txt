@@ -24,9 +24,10 @@ function(archreg_tests name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS ${name})
 endfunction()
 
+add_subdirectory(bench)
 add_subdirectory(fuzz)
-file(GLOB unit_sources CONFIGURE_DEPENDS config/*.cpp fuzz/*_test.cpp hashing/*.cpp inspector/*.cpp
-     registry/*.cpp support/*.cpp)
+file(GLOB unit_sources CONFIGURE_DEPENDS check/*.cpp config/*.cpp diagnosis/*.cpp fuzz/*_test.cpp
+     hashing/*.cpp model/*.cpp registry/*.cpp support/*.cpp)
 archreg_tests(unit SOURCES ${unit_sources}
               LIBRARIES archreg_commands archreg_fuzz_targets archreg_tracing)
 

@@ -6,7 +6,7 @@
 #include <stop_token>
 #include <string>
 
-#include "inspector/process/observation.hpp"
+#include "diagnosis/protocol/observation.hpp"
 
 namespace archreg {
 

@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
+#include "diagnosis/protocol/exchange.hpp"
 #include "inspector/context.hpp"
 #include "inspector/plugin.hpp"
-#include "inspector/protocol/exchange.hpp"
 
 namespace archreg {
 

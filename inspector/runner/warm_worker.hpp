@@ -1,8 +1,8 @@
 #pragma once
 
+#include "diagnosis/protocol/exchange.hpp"
 #include "inspector/context.hpp"
 #include "inspector/plugin.hpp"
-#include "inspector/protocol/exchange.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace archreg {

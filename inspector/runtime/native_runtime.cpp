@@ -100,9 +100,7 @@ Strings native_command(const Plugin& plugin, const Requests& requests, WorkerMod
 }  // namespace
 
 const Runtime& native_runtime() {
-  static const Runtime runtime{.name = "native",
-                               .adapter_extension = ".so",
-                               .subject_noun = "shared library",
+  static const Runtime runtime{.subject_noun = "shared library",
                                .can_probe_digests = true,
                                .most_experiment_seconds = 60,
                                .locate = locate_library,

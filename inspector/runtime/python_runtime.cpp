@@ -68,9 +68,7 @@ Strings python_command(const Plugin& plugin, const Requests& requests, WorkerMod
 
 const Runtime& python_runtime() {
   // A proof takes at least four runs, and each of them imports the engine.
-  static const Runtime runtime{.name = "python",
-                               .adapter_extension = ".py",
-                               .subject_noun = "Python interpreter",
+  static const Runtime runtime{.subject_noun = "Python interpreter",
                                .describes_on_request = true,
                                .reads_python_path = true,
                                .most_experiment_seconds = 180,

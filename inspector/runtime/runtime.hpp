@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "inspector/diagnosis/evidence.hpp"
-#include "inspector/protocol/request.hpp"
+#include "diagnosis/evidence.hpp"
+#include "diagnosis/protocol/request.hpp"
 
 namespace archreg {
 
@@ -30,8 +30,6 @@ struct WorkerPlan {
 // All that differs between native and Python plugins. Nothing outside this folder asks which of the
 // two it is dealing with.
 struct Runtime {
-  std::string name;  // As a manifest writes it.
-  std::string adapter_extension;
   std::string subject_noun;  // What the path of such an engine is, for messages.
 
   // Its worker loads each architecture's code only when asked for it, which is slow, and can fork

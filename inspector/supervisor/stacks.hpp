@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "inspector/process/observation.hpp"
+#include "diagnosis/protocol/observation.hpp"
 
 struct Dwfl;
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "inspector/process/observation.hpp"
+#include "diagnosis/protocol/observation.hpp"
 
 namespace archreg {
 

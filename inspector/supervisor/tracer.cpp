@@ -12,7 +12,7 @@
 #include <chrono>
 #include <thread>
 
-#include "inspector/process/memory_map.hpp"
+#include "diagnosis/protocol/memory_map.hpp"
 #include "inspector/supervisor/proc.hpp"
 #include "inspector/supervisor/stacks.hpp"
 #include "support/error.hpp"

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "inspector/process/observation.hpp"
+#include "diagnosis/protocol/observation.hpp"
 #include "support/descriptor.hpp"
 
 namespace archreg {

@@ -17,14 +17,3 @@ archreg_place(archreg_digest_probe ${ARCHREG_PRIVATE_DIR} digest_probe)
 file(GLOB python_worker CONFIGURE_DEPENDS python/archreg_worker/*.py)
 archreg_place_files(${ARCHREG_PRIVATE_DIR}/python python/worker.py)
 archreg_place_files(${ARCHREG_PRIVATE_DIR}/python/archreg_worker ${python_worker})
-
-set(pytorch_folder ${ARCHREG_PRIVATE_DIR}/python/archreg_worker/pytorch)
-file(GLOB pytorch_helpers CONFIGURE_DEPENDS python/archreg_worker/pytorch/*.py)
-archreg_place_files(${pytorch_folder} ${pytorch_helpers})
-
-# The stand-in has the soname of NVIDIA's driver, and a file name that no loader searches for.
-add_library(archreg_gpu_driver MODULE gpu_driver.c)
-set_target_properties(archreg_gpu_driver PROPERTIES UNITY_BUILD OFF)
-target_link_options(archreg_gpu_driver PRIVATE LINKER:-soname,libcuda.so.1)
-archreg_place(archreg_gpu_driver ${pytorch_folder} gpu_driver)
-add_dependencies(archreg_adapters archreg_gpu_driver)

@@ -8,5 +8,6 @@ errors: errors.yaml
 programs: [transformers, transformers-cli]
 launch: {subcommands: [serve], modules: [transformers.cli.transformers]}
 installed_with: [vllm, sglang]
+last_resort: true
 
 variables: [USE_TORCH, USE_TF, USE_FLAX]

@@ -203,23 +203,28 @@ Cache::Freshness Cache::drop_expired_failures(const Plugin& plugin, Entry& entry
                                                                         : Freshness::stale;
 }
 
+std::optional<Entry> Cache::stored(const std::string& name) const {
+  const auto bytes = store_.load(name);
+  return bytes ? decode_entry(*bytes) : std::nullopt;
+}
+
 // Which variables a plugin reads is known only from its first entry. Where their values differ from
 // that entry's, they choose another file, so that two shells do not evict each other's answers.
 std::pair<std::string, std::optional<Entry>> Cache::load(const Plugin& plugin,
                                                          const std::string& rehearsal) const {
   std::string name = name_for(plugin, rehearsal);
-  auto entry = store_.load(name);
+  auto entry = stored(name);
   if (!entry) return {name, std::nullopt};
   if (const Conditions now = variables_now(entry->variables); now != entry->variables) {
     name = fmt::format("{}{:016x}", plugin_part(plugin, !rehearsal.empty()),
                        checksum(name + as_text(now)));
-    entry = store_.load(name);
+    entry = stored(name);
   }
   return {name, std::move(entry)};
 }
 
 void Cache::save(const Plugin& plugin, const Entry& entry, const std::string& rehearsal) const {
-  store_.save(load(plugin, rehearsal).first, entry);
+  store_.save(load(plugin, rehearsal).first, encode_entry(entry));
 }
 
 void Cache::recall_digests(const Plugin& plugin, InputReader& reader) const {
@@ -232,7 +237,7 @@ void Cache::recall_digests(const Plugin& plugin, InputReader& reader) const {
   for (const Store::File& file : store_.files()) {
     if (file.is_entry() && file.name.starts_with(start)) newest = file.name;
   }
-  if (!newest.empty()) recall(store_.load(newest));
+  if (!newest.empty()) recall(stored(newest));
 }
 
 std::optional<Entry> Cache::find(const Plugin& plugin, InputReader& reader,
@@ -248,7 +253,7 @@ std::optional<Entry> Cache::find(const Plugin& plugin, InputReader& reader,
   }
   if (freshness == Freshness::fresh_with_new_stamps) {
     try {
-      store_.save(name, *entry);
+      store_.save(name, encode_entry(*entry));
     } catch (const Error&) {
       return std::move(
           entry);  // A read-only cache still hits; it only has to read the files again.
@@ -303,7 +308,7 @@ Strings Cache::explain(const Plugin& plugin, InputReader& reader) const {
     for (const Store::File& file : store_.files()) {
       if (file.name == name) return {"its entry is damaged, or of another format"};
       if (!file.is_entry() || !file.name.starts_with(plugin_part(plugin))) continue;
-      auto other = store_.load(file.name);
+      auto other = stored(file.name);
       if (other && (!entry || other_changes(*other).size() <= other_changes(*entry).size())) {
         entry = std::move(other);
       }
@@ -333,7 +338,7 @@ std::size_t Cache::prune() const {
   const std::size_t removed = store_.remove_if([&](const Store::File& file) {
     if (file.is_draft) return clock_now() / one_second - file.modified > hour;
     if (file.is_download) return false;
-    const auto entry = store_.load(file.name);
+    const auto entry = stored(file.name);
     return !entry || !exists(entry->path) ||
            (entry->has_expired() && (entry->inspection->diagnosis || entry->inspection->doubt));
   });

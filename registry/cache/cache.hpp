@@ -4,7 +4,8 @@
 #include <string>
 
 #include "config/settings.hpp"
-#include "registry/cache/store.hpp"
+#include "hashing/store.hpp"
+#include "registry/cache/entry.hpp"
 #include "support/environment.hpp"
 
 namespace archreg {
@@ -55,6 +56,7 @@ class Cache {
   std::size_t keep_size_bound() const { return store_.shrink_to(size_bound_); }
 
  private:
+  std::optional<Entry> stored(const std::string& name) const;
   std::pair<std::string, std::optional<Entry>> load(const Plugin& plugin,
                                                     const std::string& rehearsal = {}) const;
   Conditions variables_now(Conditions variables) const;

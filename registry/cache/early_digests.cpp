@@ -5,7 +5,7 @@
 #include <condition_variable>
 #include <set>
 
-#include "inspector/process/memory_map.hpp"
+#include "diagnosis/protocol/memory_map.hpp"
 #include "support/files.hpp"
 
 namespace archreg {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "inspector/process/observation_packing.hpp"
+#include "diagnosis/protocol/observation_packing.hpp"
 
 namespace archreg {
 
@@ -28,7 +28,8 @@ ARCHREG_PACKED(Unlisted, Field{1, it.names.text}, Field{2, it.types_without_clas
                Field{3, it.types_with_unknown_class.text}, Field{4, it.usual_names.text})
 template <typename Archive>
 void each_field(Archive& archive, StageOutcome& it) {
-  archive.fields(Field{1, it.state}, Field{2, it.reason}, Field{3, it.needs_device});
+  archive.fields(Field{1, it.state}, Field{2, it.reason}, Field{3, it.needs_device},
+                 Field{4, it.is_waived});
   if constexpr (std::is_same_v<Archive, Unpacker>) archive.expect(it.state <= StageState::failed);
 }
 ARCHREG_PACKED(MemoryNeed, Field{1, it.weights_bytes}, Field{2, it.kv_bytes_per_token},

@@ -1,6 +1,6 @@
 #include "registry/catalog/answer_json.hpp"
 
-#include "inspector/protocol/value_json.hpp"
+#include "diagnosis/protocol/value_json.hpp"
 #include "registry/catalog/failures.hpp"
 
 namespace archreg {

@@ -1,9 +1,9 @@
 #include <random>
 
+#include "cli/command_line.hpp"
 #include "config/load.hpp"
 #include "support/error.hpp"
 #include "tests/harness/sandbox.hpp"
-#include "tools/cli/command_line.hpp"
 
 namespace archreg {
 using namespace harness;

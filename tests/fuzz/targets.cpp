@@ -6,20 +6,20 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "check/names.hpp"
+#include "diagnosis/elf/elf_file.hpp"
+#include "diagnosis/elf/elf_symbols.hpp"
+#include "diagnosis/log/launch_diagnosis.hpp"
+#include "diagnosis/protocol/exchange.hpp"
 #include "hashing/hasher.hpp"
-#include "inspector/elf/elf_file.hpp"
-#include "inspector/elf/elf_symbols.hpp"
-#include "inspector/launch/launch_diagnosis.hpp"
-#include "inspector/protocol/exchange.hpp"
+#include "model/hub/listing.hpp"
+#include "model/hub/reference.hpp"
+#include "model/hub_cache.hpp"
+#include "model/problem.hpp"
+#include "model/readers.hpp"
+#include "model/skeleton_archive.hpp"
 #include "registry/cache/entry.hpp"
 #include "registry/catalog/answer_json.hpp"
-#include "registry/hub/listing.hpp"
-#include "registry/hub/reference.hpp"
-#include "registry/model/hub_cache.hpp"
-#include "registry/model/problem.hpp"
-#include "registry/model/readers.hpp"
-#include "registry/model/skeleton_archive.hpp"
-#include "registry/model/verdict.hpp"
 #include "support/files.hpp"
 
 namespace archreg {
@@ -215,7 +215,7 @@ constexpr const char* shipped_manifest = BUILD_FOLDER "/lib/archreg/adapters/vll
 
 bool fuzz_manifest(std::string_view bytes) {
   try {
-    return parse_manifest(std::string(bytes), shipped_manifest).runtime != nullptr;
+    return !parse_manifest(std::string(bytes), shipped_manifest).formats.empty();
   } catch (const UsageError&) {
     return false;
   }

@@ -3,7 +3,7 @@
 import pytest
 from harness import ARCHREG, SOURCE, installed_engine
 
-ORACLE = SOURCE / "tools/oracle/run"
+ORACLE = SOURCE / "tools/oracle"
 
 
 def run_oracle(box, archreg, *options):

@@ -143,10 +143,11 @@ def test_the_core_names_no_engine():
     kinds = [path.parent.name.partition(".")[0] for path in SOURCE.glob("plugins/*/engine.yaml")]
     naming = [
         str(path)
-        for top in ("config", "hashing", "inspector", "support", "registry")
+        for top in ("check", "client", "config", "daemon", "diagnosis", "hashing", "inspector", "model", "registry", "support")
         for path in (SOURCE / top).rglob("*")
         if path.suffix in (".c", ".h", ".cpp", ".hpp", ".py")
-        and path.parent != SOURCE / "registry/model"
+        and path.parent != SOURCE / "model"
+        and SOURCE / "client/python" not in path.parents
         and re.search(f"(?!TRANSFORMERS_OFFLINE)(?i:{'|'.join(kinds)})", path.read_text())
     ]
     assert len(kinds) >= 3 and naming == []

@@ -7,7 +7,7 @@ import pytest
 from doc_pages import PAGES, assert_shown, blocks
 from harness import ARCHREG, BUILD, EXAMPLE, SOURCE
 
-HEADERS = (f"-I{SOURCE}/plugins/include", f"-I{SOURCE}/registry/client/include")
+HEADERS = (f"-I{SOURCE}/plugins/include", f"-I{SOURCE}/client/include")
 
 
 def anchors_of(path):

@@ -5,7 +5,7 @@ import os
 import sys
 
 import pytest
-from harness import SOURCE
+from harness import BUILD
 
 GIB = 1 << 30
 T4 = ["Tesla T4", [7, 5], 15 * GIB]
@@ -62,7 +62,7 @@ print(json.dumps(gpu and dataclasses.astuple(gpu)))
 def ask(box, code=NVML, **variables):
     """Gives the GPU, and the records that were sent."""
     folder = box.library("driver/libnvidia-ml.so.1", code).parent
-    worker = SOURCE / "inspector/worker/python"
+    worker = BUILD / "lib/archreg/python"
     run = box.run(
         sys.executable, "-Bc", ASK, PYTHONPATH=worker, LD_LIBRARY_PATH=folder, **variables
     )
@@ -132,5 +132,5 @@ def test_no_gpu_is_described_to_a_vllm_that_lacks_the_means(box, version, cuda, 
         box.write(f"{package}/__init__.py")
     box.distribution("vllm", version, folder=box.root)
     (box.root / "adapter").symlink_to(SOURCE / "plugins/vllm")
-    run = box.run(sys.executable, "-Bc", DESCRIBE, PYTHONPATH=SOURCE / "inspector/worker/python")
+    run = box.run(sys.executable, "-Bc", DESCRIBE, PYTHONPATH=BUILD / "lib/archreg/python")
     assert expected in run.stdout + run.stderr

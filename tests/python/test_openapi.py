@@ -20,7 +20,7 @@ def closed(node):
 def test_every_route_is_described_and_replies_as_described(mini, orchid):
     jsonschema, yaml = pytest.importorskip("jsonschema"), pytest.importorskip("yaml")
     document = closed(yaml.safe_load((SOURCE / "docs/openapi.yaml").read_text()))
-    source = (SOURCE / "registry/server/routes.cpp").read_text()
+    source = (SOURCE / "daemon/routes.cpp").read_text()
     assert len(document["paths"]) == len(re.findall(r'Route\{"', source))
 
     def resolved(node):

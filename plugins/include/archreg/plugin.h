@@ -78,7 +78,9 @@ typedef struct archreg_rehearsal {
    * any order, and its worst outcome counts. One that is never reported is not judged. */
   void (*begin_stage)(const char* stage);
   /* The outcome is "passed", "skipped" (its files are absent), "not_judged" or "needs_device".
-   * The reason is a lower-case clause with no full stop, or null for "passed". */
+   * Since archreg 0.3 it may also be "waived" (the launch does without it) or "interrupted" (not
+   * judged, for trouble that may pass). The reason is a lower-case clause with no full stop, or
+   * null for "passed". */
   void (*end_stage)(const char* stage, const char* outcome, const char* reason);
 
   /* "weights_bytes", "kv_bytes", "kv_bytes_per_token" or "context_length", each for one device,

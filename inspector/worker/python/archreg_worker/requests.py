@@ -1,4 +1,4 @@
-"""The questions that archreg asks, as in inspector/protocol/request.hpp."""
+"""The questions that archreg asks, as in diagnosis/protocol/request.hpp."""
 
 from __future__ import annotations
 

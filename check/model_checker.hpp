@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+
+#include "check/load_verdict.hpp"
+#include "model/candidate.hpp"
+#include "registry/registry.hpp"
+#include "support/json.hpp"
+#include "support/scratch_folder.hpp"
+
+namespace archreg {
+
+// Answers `check` in this process: it asks about each model's names, and rehearses its load.
+class ModelChecker {
+ public:
+  // `question` holds the required capabilities.
+  ModelChecker(Registry& registry, std::vector<Plugin> plugins, Question question,
+               RehearsalTerms terms, Registry::RehearsalMeans means);
+
+  // One verdict for each candidate. An engine that is slow to start is started once for them all.
+  std::vector<Json> check(std::vector<Candidate> candidates);
+
+  // This says why answers could not be cached; it is empty if they were.
+  const std::string& cache_warning() const { return cache_warning_; }
+
+  // The last verdicts stand for as long as these are fresh.
+  std::vector<Entry>& grounds() { return grounds_; }
+
+ private:
+  struct Case {
+    Model model;
+    std::optional<RehearsalPlan> plan;
+    std::optional<Rehearse> request;
+    std::map<std::string, PluginState> states;  // The rehearsing runs also described its names.
+    Rehearsals rehearsals;
+  };
+
+  void rehearse(const Plugin& plugin, const std::vector<Case*>& cases);
+  const Rehearse& request_for(Case& each);
+  Catalog catalog_for(Case& each, const Requests& requests);
+  Json verdict_on(Case& each);
+
+  Registry& registry_;
+  std::vector<Plugin> plugins_;
+  Question question_;
+  RehearsalTerms terms_;
+  Registry::RehearsalMeans means_;
+  std::vector<Entry> grounds_;
+  std::optional<ScratchFolder> scratch_;
+  std::size_t skeletons_written_ = 0;
+  std::string cache_warning_;
+};
+
+}  // namespace archreg

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "check/plan.hpp"
+
+namespace archreg {
+
+// The options of `check`, some of which `snapshot` and `diff` share. They are no settings: only the
+// command line can give them.
+struct CheckOptions {
+  bool rehearses = true;
+  bool is_strict = false;
+  bool is_verbose = false;
+  std::string skeleton_file;
+  std::string junit_file;
+  Strings list_files;  // These list models, one to a line.
+  RehearsalTerms terms;
+  Strings launch;  // A whole command line that starts an engine.
+
+  // These come of taking the launch apart.
+  std::string engine_kind;
+  bool sets_variables = false;
+  bool needs_exact_model =
+      false;  // Engines do not find a model from a file in it, as archreg does.
+};
+
+}  // namespace archreg

@@ -1,0 +1,103 @@
+#include "cli/daemon_checks.hpp"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "check/names.hpp"
+#include "model/skeleton_archive.hpp"
+#include "support/files.hpp"
+#include "support/url.hpp"
+
+namespace archreg {
+namespace {
+
+constexpr std::size_t largest_request_body = 16 << 20;
+
+// Engines sometimes draw conclusions from the folder's name, so that alone is sent.
+std::string folder_name_of(const Skeleton& skeleton) {
+  const std::string name = file_name(skeleton.root);
+  return is_plain_path(name) ? name : "model";
+}
+
+// Compressing takes longer than sending, so no more is done than it takes to fit.
+std::string body_for(const Skeleton& skeleton) {
+  for (const int effort : {0, 1, 9}) {
+    std::string body = archive_of(skeleton, effort);
+    if (body.size() <= largest_request_body) return body;
+  }
+  return "";
+}
+
+std::string rehearsal_target(const Invocation& call, const CheckOptions& options,
+                             const std::string& name) {
+  std::string target = "/v1/check?depth=load";
+  const auto add = [&](const char* key, const std::string& value) {
+    target += fmt::format("&{}={}", key, url_encode(value));
+  };
+  const RehearsalTerms& terms = options.terms;
+  add("name", name);
+  add("plugin", call.settings.plugin);
+  add("engine", options.engine_kind);
+  for (const std::string& each : call.line.required_capabilities) add("require", each);
+  for (const std::string& each : terms.arguments) add("argument", each);
+  if (terms.gpu) add("device", terms.gpu->name);
+  if (terms.memory_budget) add("memory_budget", fmt::format("{}B", *terms.memory_budget));
+  return target;
+}
+
+void rename_in(Json& value, const std::string& from, const std::string& to) {
+  if (value.is_string()) value = replace_all(value.get<std::string>(), from, to);
+  if (!value.is_structured()) return;
+  for (Json& item : value) rename_in(item, from, to);
+}
+
+}  // namespace
+
+bool daemon_keeps_warm(const Invocation& call) {
+  return member(call.ask_daemon({"/version"}), "keeps_warm") == true;
+}
+
+std::vector<Json> verdicts_of_daemon(const Invocation& call, const CheckOptions& options,
+                                     std::vector<Candidate> candidates) {
+  // All are sent before any is waited for, so that the daemon can rehearse them side by side.
+  Strings locations;
+  for (const Candidate& each : candidates) {
+    std::string body = each.skeleton ? body_for(*each.skeleton) : "";
+    locations.push_back(
+        body.empty()
+            ? ""
+            : member_text(
+                  call.ask_daemon({rehearsal_target(call, options, folder_name_of(*each.skeleton)),
+                                   std::move(body)}),
+                  "location"));
+  }
+  std::vector<Json> verdicts;
+  for (std::size_t index = 0; index < candidates.size(); ++index) {
+    const auto& [model, skeleton] = candidates[index];
+    Json& verdict = verdicts.emplace_back();
+    if (skeleton && locations[index].empty()) {
+      verdict = {{"schema", json_schema},
+                 {"error",
+                  "its skeleton is over the daemon's limit of 16 MiB; check it without --server"}};
+      continue;
+    }
+    if (skeleton) {
+      try {
+        verdict = call.ask_daemon({"/v1/checks/" + url_encode(file_name(locations[index]))});
+      } catch (const UsageError& error) {
+        verdict = {{"schema", json_schema}, {"error", error.what()}};
+      }
+      rename_in(verdict, label_of_sent_model(folder_name_of(*skeleton)), skeleton->root);
+    } else if (model.problem) {
+      verdict = verdict_json(model, judge_problem(model));
+    } else {
+      verdict = call.ask_daemon(check_request(
+          essence_of(model), model.format, call.line.required_capabilities, call.settings.plugin));
+    }
+    if (!verdict.contains("error")) verdict["model"] = model_json(model);
+  }
+  return verdicts;
+}
+
+}  // namespace archreg

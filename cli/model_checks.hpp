@@ -1,0 +1,16 @@
+#pragma once
+
+#include "cli/invocation.hpp"
+#include "cli/text/checked_model.hpp"
+
+namespace archreg {
+
+// The command's operands, and then the models in its lists.
+Strings named_models(const Invocation& call);
+
+// The verdicts on models wherever they live, in order, from this process or from the daemon. A
+// repository of several GGUFs gives one for each. A model that cannot be read spoils no other.
+CheckedModels check_models(const Invocation& call, const Strings& names,
+                           const CheckOptions& options);
+
+}  // namespace archreg

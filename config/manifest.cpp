@@ -1,0 +1,107 @@
+#include "config/manifest.hpp"
+
+#include <fmt/format.h>
+
+#include "config/manifest_section.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+
+namespace archreg {
+
+namespace {
+
+Strings phrases(const ManifestSection& section, const std::string& key) {
+  Strings all = section.texts(key);
+  for (const std::string& phrase : all) {
+    if (phrase.size() < 5) section.refuse(key, "a phrase needs at least 5 characters");
+  }
+  return all;
+}
+
+}  // namespace
+
+Manifest parse_manifest(std::string text, const std::string& file) {
+  const YamlDocument document(std::move(text), file);
+  const ManifestSection top(
+      document, document.root(),
+      {"runtime", "adapter", "formats", "runs_model_code", "programs", "installed_with", "package",
+       "library", "library_folders", "bundled_with", "variables", "shown_variables", "errors",
+       "launch", "control", "last_resort"});
+  const std::string folder = parent_folder(file);
+  Manifest manifest{.kind = file_name(folder), .file = file};
+
+  const std::string runtime = top.one_of("runtime", {"python", "native"});
+  manifest.is_native = runtime == "native";
+  top.require("adapter");
+  manifest.adapter = absolute_path(top.text("adapter"), folder);
+  if (const char* extension = manifest.is_native ? ".so" : ".py";
+      !manifest.adapter.ends_with(extension)) {
+    top.refuse("adapter",
+               fmt::format("the adapter of a {} engine is a {} file", runtime, extension));
+  }
+  if (!is_regular_file(manifest.adapter)) top.refuse("adapter", manifest.adapter + " is no file");
+
+  manifest.formats = top.names("formats");
+  if (manifest.formats.empty()) top.refuse("formats", "at least one format is needed");
+  for (const std::string& format : manifest.formats) {
+    top.check_choice("formats", format, {"huggingface", "mistral", "gguf"});
+  }
+  manifest.runs_model_code = top.flag("runs_model_code");
+  manifest.programs = top.names("programs");
+  manifest.installed_with = top.names("installed_with");
+  manifest.package = top.text("package");
+  if (manifest.is_native) top.require("library");
+  manifest.library = top.text("library");
+  manifest.library_folders = top.names("library_folders");
+  manifest.bundled_with = top.names("bundled_with");
+  manifest.variables = top.names("variables");
+  manifest.shown_variables = top.names("shown_variables");
+
+  // Only a refusal needs the table, so it is not read here.
+  for (const std::string& name : top.texts("errors")) {
+    const std::string& path = manifest.errors.emplace_back(absolute_path(name, folder));
+    if (!is_regular_file(path)) top.refuse("errors", path + " is no file");
+  }
+  if (const std::string name = top.text("control"); !name.empty()) {
+    manifest.control = absolute_path(name, folder);
+    if (!is_regular_file(manifest.control)) top.refuse("control", manifest.control + " is no file");
+  }
+  manifest.is_last_resort = top.flag("last_resort");
+  if (const YAML::Node node = document.root()["launch"]) {
+    const ManifestSection launch(document, node,
+                                 {"subcommands", "modules", "model_options", "revision_options",
+                                  "hub_options", "hub_file_options", "usual_quant", "programs",
+                                  "ready", "stopping", "logged_model", "port"});
+    manifest.launch = {launch.names("subcommands"),   launch.names("modules"),
+                       launch.names("model_options"), launch.names("revision_options"),
+                       launch.names("hub_options"),   launch.names("hub_file_options"),
+                       launch.text("usual_quant"),    launch.names("programs"),
+                       phrases(launch, "ready"),      phrases(launch, "stopping"),
+                       launch.text("logged_model"),   launch.text("port")};
+  }
+  return manifest;
+}
+
+Manifests read_manifests(const Strings& folders, const Strings& wanted) {
+  Manifests manifests;
+  Strings kinds;
+  for (const std::string& folder : folders) {
+    for (const std::string& kind : list_folder(folder).value_or(Strings{})) {
+      const std::string file = join({folder, kind, "engine.yaml"}, "/");
+      // Hidden folders are drafts, or the versions behind a mounted volume's links.
+      if (kind.starts_with('.') || has(kinds, lower_case(kind))) continue;
+      if (!wanted.empty() && !has(wanted, lower_case(kind))) continue;
+      if (!exists(file) && errno != EACCES) continue;
+      if (kind.find_first_of("=:, ") != std::string::npos || has({"native", "folder"}, kind)) {
+        throw UsageError(
+            fmt::format("{}: '{}' cannot be an engine's kind; rename the folder", file, kind));
+      }
+      kinds.push_back(lower_case(kind));
+      manifests.push_back(std::make_shared<const Manifest>(
+          parse_manifest(YamlDocument::read_text(file, "manifest"), file)));
+    }
+  }
+  return manifests;
+}
+
+}  // namespace archreg

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "support/strings.hpp"
+
+namespace archreg {
+
+// How a command line that starts the engine is taken apart.
+struct LaunchSyntax {
+  Strings subcommands;    // One of these follows the program.
+  Strings modules;        // These start it too, after "python -m".
+  Strings model_options;  // One that ends in "=" is joined to its value.
+  Strings revision_options;
+  Strings hub_options;       // These name a repository of GGUFs in a cache, as ORG/NAME[:QUANT].
+  Strings hub_file_options;  // These name one of its files.
+  std::string usual_quant;   // Of several, the engine takes this one.
+  Strings programs;          // If this is set, the adapter knows the arguments of no other program.
+
+  // These help to read a launch's output.
+  Strings ready;             // After one of these phrases, earlier errors have been got over.
+  Strings stopping;          // After one of these, a process that has gone was told to go.
+  std::string logged_model;  // A pattern whose first group is the model.
+  std::string port;          // Where it listens unless it is told otherwise.
+
+  bool operator==(const LaunchSyntax&) const = default;
+};
+
+// An adapter's engine.yaml: all that archreg knows of an engine before it asks it.
+// docs/adapters.md describes each key.
+struct Manifest {
+  std::string kind;  // The name of the adapter's folder.
+  std::string file;
+
+  bool is_native = false;  // Otherwise it is a Python package.
+  std::string adapter;     // The absolute path of its code.
+  Strings formats;
+  bool runs_model_code = false;
+
+  Strings errors;  // The absolute paths of the files that make up its table of errors.
+
+  std::string control;  // The absolute path of a sound model's saved skeleton, if it has one.
+  bool is_last_resort = false;  // `check` prefers any other engine for its formats.
+  LaunchSyntax launch;
+  Strings programs;
+  Strings installed_with;
+  std::string package;
+  std::string library;
+  Strings library_folders;
+  Strings bundled_with;  // The prefix of such a program may hold the library.
+
+  Strings variables;
+  Strings shown_variables;
+
+  bool operator==(const Manifest&) const = default;
+};
+
+using Manifests = std::vector<std::shared_ptr<const Manifest>>;
+
+// Throws UsageError, with the file, the line and the key.
+Manifest parse_manifest(std::string text, const std::string& file);
+
+// Reads every FOLDER/KIND/engine.yaml. Of two adapters of one kind, the earlier one is kept.
+// If `wanted` names any kinds, in lower case, the others are not read.
+Manifests read_manifests(const Strings& folders, const Strings& wanted = {});
+
+}  // namespace archreg

@@ -1,0 +1,158 @@
+#include "daemon/required_models.hpp"
+
+#include <fmt/format.h>
+#include <malloc.h>
+
+#include <nlohmann/json.hpp>
+
+#include "check/model_checker.hpp"
+#include "daemon/log.hpp"
+#include "support/files.hpp"
+
+namespace archreg {
+namespace {
+
+constexpr std::chrono::milliseconds model_look_period{500};
+constexpr int looks_for_each_at_engines = 10;  // An engine has thousands of files.
+constexpr int most_looks_while_changing = 20;
+constexpr std::chrono::seconds pause_after_trouble{10};
+
+std::string check_name(const RequiredModel& model) { return "model:" + model.path; }
+
+// A folder's own stamp is left out, since files that are no part of the model change it too.
+void add_stamps(const std::string& root, const std::string& below,
+                std::map<std::string, Stamp>& stamps) {
+  const Strings names = list_folder(root + "/" + below).value_or(Strings{});
+  if (!below.empty() && names.size() > most_names_in_subfolder) return;
+  for (const std::string& name : names) {
+    const std::string path = below + name;
+    const Stamp stamp = stamp_of(join({root, path}, "/"));
+    if (stamp.kind != Stamp::Kind::folder) {
+      if (belongs_in_skeleton(path)) stamps[path] = stamp;
+    } else if (belongs_in_skeleton(path + "/file")) {
+      add_stamps(root, path + "/", stamps);
+    }
+  }
+}
+
+// A file stands for its other shards, or for its folder.
+std::map<std::string, Stamp> stamps_of_model(const std::string& path) {
+  std::map<std::string, Stamp> stamps{
+      {"", is_folder(path) ? Stamp{Stamp::Kind::folder} : stamp_of(path)}};
+  const auto shard = ShardName::parse(path);
+  if (is_folder(path) || path.ends_with(".safetensors")) {
+    add_stamps(is_folder(path) ? path : parent_folder(path), "", stamps);
+  } else {
+    for (unsigned number = 1; shard && number <= shard->count; ++number) {
+      stamps[shard->sibling(number)] = stamp_of(shard->sibling(number));
+    }
+  }
+  return stamps;
+}
+
+RequirementState state_from(const Json& verdict, bool is_lone_config) {
+  RequirementState state;
+  const Json& diagnosis = verdict["diagnosis"];
+  if (diagnosis.is_object())
+    state = {.summary = diagnosis["summary"], .remedy = diagnosis["remedy"]};
+  const std::string status = verdict["status"];
+  if (status != "supported") {
+    state.failure = diagnosis.is_object()
+                        ? fmt::format("{} ({})", status, diagnosis["cause"].get<std::string>())
+                        : status;
+    if (!diagnosis.is_object()) state.summary = "No engine here has its architecture.";
+  } else if (!is_lone_config &&
+             verdict.value("/results/0/rehearsal/stages/weights"_json_pointer, "") == "skipped") {
+    // That is a fair question for `check`, but no engine would start on it.
+    state = {.failure = "it has no weights",
+             .summary = "The engine finds no weights to load.",
+             .remedy = "Download them, or require its config.json to judge that alone."};
+  }
+  return state;
+}
+
+}  // namespace
+
+RequiredModels::RequiredModels(std::shared_ptr<Registry> registry, const RequirementStates& earlier)
+    : registry_(std::move(registry)) {
+  for (const RequiredModel& model : registry_->settings().require_models) {
+    const auto known = std::ranges::find(earlier, check_name(model), &RequirementState::name);
+    states_.push_back(
+        known != earlier.end() ? *known : RequirementState{check_name(model), "not rehearsed yet"});
+  }
+  thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
+}
+
+RequirementStates RequiredModels::states() const {
+  const std::scoped_lock lock(mutex_);
+  return states_;
+}
+
+// A model that is being copied is judged when that pauses, or has gone on for long.
+bool RequiredModels::have_files_changed(Watch& watch) {
+  const Stamps before = std::exchange(watch.seen, stamps_of_model(watch.model.path));
+  if (!watch.judged) return true;
+  if (watch.seen == watch.judged) return false;
+  return watch.seen == before || ++watch.looks_while_changing >= most_looks_while_changing;
+}
+
+bool RequiredModels::have_grounds_changed(Watch& watch) const {
+  InputReader reader(registry_->cache().hasher());
+  return std::ranges::any_of(watch.grounds, [&](Entry& entry) {
+    return registry_->cache().check(entry, reader) >= Cache::Freshness::failure_expired;
+  });
+}
+
+RequirementState RequiredModels::judge(Watch& watch, const std::stop_token& stop) const {
+  watch = {.model = watch.model, .judged = watch.seen, .seen = watch.seen};
+  const std::string& path = watch.model.path;
+  const Environment& environment = registry_->inspector().worker_environment();
+  try {
+    if (!exists(path) && errno != EACCES)
+      return {.failure = "it does not exist", .summary = path + " does not exist."};
+    std::vector<Candidate> candidates;
+    candidates.push_back(read_local_candidate(path, environment, ModelCode::left_out));
+    const bool is_lone_config = candidates[0].model.lone_config.has_value();
+    ModelChecker checker(*registry_, registry_->plugins(), {"any"}, {watch.model.arguments},
+                         {.stop = stop});
+    const Json verdict = checker.check(std::move(candidates)).at(0);
+    watch.grounds = std::move(checker.grounds());
+    return state_from(verdict, is_lone_config);
+  } catch (const std::exception& error) {
+    watch.retry = Clock::now() + pause_after_trouble;
+    return {.failure = "it could not be checked", .summary = error.what()};
+  }
+}
+
+void RequiredModels::watch(const std::stop_token& stop) {
+  std::vector<Watch> watches;
+  for (const RequiredModel& model : registry_->settings().require_models)
+    watches.push_back({model});
+  std::condition_variable_any stopped;
+  for (int look = 0; !stop.stop_requested(); look = (look + 1) % looks_for_each_at_engines) {
+    const bool has_new_catalog = has_new_catalog_.exchange(false);
+    for (std::size_t index = 0; index < watches.size(); ++index) {
+      Watch& each = watches[index];
+      if (!have_files_changed(each) && !has_new_catalog &&
+          !(each.retry && Clock::now() > *each.retry) &&
+          !(look == 0 && have_grounds_changed(each))) {
+        continue;
+      }
+      RequirementState state = judge(each, stop);
+      if (stop.stop_requested()) return;
+      malloc_trim(0);  // Skeletons are large, and short-lived.
+      state.name = check_name(each.model);
+      const std::scoped_lock lock(mutex_);
+      if (std::exchange(states_[index], state) == state) continue;
+      log_event(state.failure.empty() ? LogLevel::info : LogLevel::warning, "rehearsed",
+                {{"model", each.model.path},
+                 {"failure", state.failure},
+                 {"summary", state.summary},
+                 {"remedy", state.remedy}});
+    }
+    std::unique_lock lock(mutex_);
+    stopped.wait_for(lock, stop, model_look_period, [&] { return stop.stop_requested(); });
+  }
+}
+
+}  // namespace archreg

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "diagnosis/cause.hpp"
+#include "diagnosis/protocol/observation.hpp"
+#include "diagnosis/protocol/transcript.hpp"
+#include "diagnosis/protocol/value.hpp"
+#include "support/json.hpp"
+
+namespace archreg {
+
+// Cause, culprit and remedy, with the evidence that they were drawn from.
+struct Diagnosis {
+  Cause cause = Cause::unknown;
+  std::string culprit;  // The thing to act on; empty if the evidence names none.
+  std::string summary;
+  std::string remedy;
+  Values facts;
+
+  bool proven = false;  // An experiment bore it out.
+  bool is_warning = false;
+  std::optional<Phase> phase;
+  Stack backtrace;
+  std::vector<ThreadStack> other_threads;
+
+  Status status() const { return row_of(cause).status; }
+
+  // Passes every text in it through `change`.
+  void rewrite(const std::function<std::string(const std::string&)>& change);
+};
+
+// The public form; null for no diagnosis.
+Json diagnosis_json(const Diagnosis* diagnosis);
+
+}  // namespace archreg

@@ -1,0 +1,24 @@
+#pragma once
+
+// What the wording of a line says, whichever program wrote it. What an error means is for the
+// tables of errors to say.
+
+#include "diagnosis/log/log_line.hpp"
+#include "support/strings.hpp"
+
+namespace archreg {
+
+// A line with none of these starts no failure, and is not looked at.
+const Strings& alarming_phrases();
+
+enum class Wording {
+  ordinary,
+  aside,    // A warning, a stack frame or a word of farewell: neither a failure nor progress.
+  alarm,    // It may tell of a failure,
+  error,    // and this one says so itself.
+  death,    // A process was struck down.
+  serving,  // A request was answered.
+};
+Wording wording_of(const LogLine& line);
+
+}  // namespace archreg

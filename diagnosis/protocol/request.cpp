@@ -1,0 +1,47 @@
+#include "diagnosis/protocol/request.hpp"
+
+#include "support/overloaded.hpp"
+
+namespace archreg {
+namespace {
+
+Strings rehearsal_fields(const Rehearse& request) {
+  Strings fields{"begin",
+                 "rehearse",
+                 request.key,
+                 request.skeleton,
+                 request.scratch,
+                 request.trusts_remote_code ? "trusted" : "untrusted",
+                 request.gpu.name,
+                 std::to_string(request.gpu.major),
+                 std::to_string(request.gpu.minor),
+                 std::to_string(request.gpu.memory_bytes),
+                 request.is_gpu_given ? "given" : "default"};
+  fields.insert(fields.end(), request.arguments.begin(), request.arguments.end());
+  return fields;
+}
+
+}  // namespace
+
+std::string begin_record(const Request& request) {
+  return record_text(std::visit(
+      Overloaded{[](const List&) { return Strings{"begin", "list"}; },
+                 [](const Describe& each) { return Strings{"begin", "describe", each.name}; },
+                 [](const ResolveType& each) {
+                   return Strings{"begin", "resolve_type", each.model_type,
+                                  each.has_unknown_class ? "unknown_class" : "no_class"};
+                 },
+                 [](const Rehearse& each) { return rehearsal_fields(each); }},
+      request));
+}
+
+Request request_from(const Record& begin) {
+  const std::string& kind = begin.field(1);
+  if (kind == "list") return List{};
+  if (kind == "describe") return Describe{begin.name(2)};
+  if (kind == "resolve_type") return ResolveType{begin.name(2), begin.field(3) == "unknown_class"};
+  if (kind == "rehearse") return Rehearse{.key = begin.name(2)};
+  throw MalformedRecord("a request is unknown");
+}
+
+}  // namespace archreg

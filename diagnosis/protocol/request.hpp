@@ -1,0 +1,69 @@
+#pragma once
+
+// The questions that a worker can be asked. reply.hpp has what it can answer.
+
+#include <compare>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "config/gpu.hpp"
+#include "diagnosis/protocol/record.hpp"
+
+namespace archreg {
+
+// Load the plugin or engine, and name its architectures. Every worker does this first.
+struct List {
+  auto operator<=>(const List&) const = default;
+};
+
+// Load what this architecture needs, and tell its capabilities.
+struct Describe {
+  std::string name;
+  auto operator<=>(const Describe&) const = default;
+};
+
+// Describe the architecture that the engine would choose for a config of this model type.
+struct ResolveType {
+  std::string model_type;
+  // The config names a class that the engine does not know. Otherwise it names none.
+  bool has_unknown_class = false;
+  auto operator<=>(const ResolveType&) const = default;
+};
+
+// Run the engine's start-up on a skeleton. Two requests with one key are the same request.
+struct Rehearse {
+  std::string key;
+  std::string skeleton;
+  std::string scratch;  // This is the only folder that the worker may write.
+  Strings arguments;
+  bool trusts_remote_code = false;
+  Gpu gpu;  // A GPU build is told of this, unless it was not given and the host has its own.
+  bool is_gpu_given = false;
+
+  // These two are not for the worker.
+  Strings named_files;                            // The arguments name these.
+  std::map<std::string, std::string> real_paths;  // What each skeleton's folder stands for.
+
+  bool operator==(const Rehearse& other) const { return key == other.key; }
+  auto operator<=>(const Rehearse& other) const { return key <=> other.key; }
+};
+
+using Request = std::variant<List, Describe, ResolveType, Rehearse>;
+using Requests = std::vector<Request>;
+
+inline bool has(const Requests& requests, const Request& request) {
+  return std::ranges::find(requests, request) != requests.end();
+}
+
+inline bool is_rehearsal(const Request& request) {
+  return std::holds_alternative<Rehearse>(request);
+}
+
+// A worker is given each request as this `begin` record, and sends it back as it starts on it. Of a
+// Rehearse it sends back only the key.
+std::string begin_record(const Request& request);
+Request request_from(const Record& begin);
+
+}  // namespace archreg

@@ -1,0 +1,120 @@
+// Whether the weights in a model's folder are all there.
+
+#include <array>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "model/problem.hpp"
+#include "model/python_json.hpp"
+#include "model/readers.hpp"
+#include "support/files.hpp"
+
+namespace archreg {
+namespace {
+
+constexpr std::size_t largest_index = 128 << 20;
+
+// Repositories often hold the same weights in several forms, and people download one. Engines take
+// the first of these that is there.
+struct Form {
+  std::string_view stem;
+  std::string_view extension;
+
+  std::string index() const { return std::string(stem).append(extension).append(".index.json"); }
+  bool holds(std::string_view name) const {
+    return name.starts_with(stem) && name.ends_with(extension);
+  }
+};
+constexpr Form mistral_form{"consolidated", ".safetensors"};
+constexpr std::array forms{Form{"model", ".safetensors"}, mistral_form,
+                           Form{"pytorch_model", ".bin"}, Form{"", ".safetensors"}};
+
+std::set<std::string> shards_in_index(const std::string& path) {
+  const auto index = parse_python_json(ModelFile(path).read_all(largest_index), path);
+  const auto map = index.find("weight_map");
+  if (map == index.end() || !map->is_object()) {
+    throw_invalid(path, "has no \"weight_map\"", download_again, {{"field", "weight_map"}});
+  }
+  std::set<std::string> shards;
+  for (const nlohmann::json& shard : *map) {
+    if (shard.is_string() && shards.contains(shard.get_ref<const std::string&>())) continue;
+    const std::string name = shard.is_string() ? shard.get<std::string>() : "";
+    if (!is_valid_name(name) || name.starts_with('/') || has(split(name, "/"), "..")) {
+      throw_invalid(path, "names a shard that is no file in the model's folder", download_again,
+                    {{"field", "weight_map"}});
+    }
+    shards.insert(name);
+  }
+  return shards;
+}
+
+// With no index, the names tell how many there are. A few models count from 0.
+std::set<std::string> with_named_siblings(const Strings& present) {
+  std::set<std::string> shards(present.begin(), present.end());
+  const auto name = ShardName::parse(present.front());
+  if (name && shards.size() < name->count) {
+    for (unsigned number = 1; number <= name->count; ++number) shards.insert(name->sibling(number));
+  }
+  return shards;
+}
+
+void check_shard_files(const std::string& folder, const std::set<std::string>& shards) {
+  Strings missing;
+  for (const std::string& name : shards) {
+    if (!exists(folder + "/" + name)) missing.push_back(folder + "/" + name);
+  }
+  if (!missing.empty()) throw_missing_shards(missing, shards.size());
+  for (const std::string& name : shards) check_weights_file(ModelFile(folder + "/" + name));
+}
+
+// PyTorch saves a zip archive, whose last record says that it is whole. Nothing is unpickled.
+void check_archive(const ModelFile& file) {
+  file.reject_stand_in();
+  constexpr std::uint64_t tail = 1024;
+  if (file.read(0, 4) == "PK\3\4" &&
+      !contains(file.read(file.size() - std::min(file.size(), tail), tail), "PK\5\6")) {
+    throw_incomplete(file.path(), "is truncated: its archive has no end record");
+  }
+}
+
+}  // namespace
+
+bool is_weights_name(std::string_view name) {
+  return std::ranges::any_of(std::array{".safetensors", ".bin", ".pt", ".pth"},
+                             [&](const char* extension) { return name.ends_with(extension); });
+}
+
+void check_weights_file(const ModelFile& file) {
+  file.path().ends_with(".safetensors") ? check_safetensors(file) : check_archive(file);
+}
+
+bool check_weights(const std::string& folder, const Strings& names, bool is_mistral) {
+  std::vector<Form> order(forms.begin(), forms.end());
+  if (is_mistral) order.insert(order.begin(), mistral_form);
+  for (const Form& form : order) {
+    Strings present;
+    std::ranges::copy_if(names, std::back_inserter(present), [&](const std::string& name) {
+      return form.holds(name) && !starts_with_any(name, {".", "adapter_"});
+    });
+    if (present.empty()) continue;
+    // transformers prefers a whole file to an index, which merging and quantizing tools leave
+    // stale.
+    const std::string whole = std::string(form.stem).append(form.extension);
+    const std::string index = form.stem.empty() ? forms[0].index() : form.index();
+    if (has(present, whole)) {
+      check_shard_files(folder, {whole});
+    } else {
+      check_shard_files(folder, has(names, index) ? shards_in_index(folder + "/" + index)
+                                                  : with_named_siblings(present));
+    }
+    return true;
+  }
+  for (const Form& form : order) {
+    if (!has(names, form.index())) continue;
+    check_shard_files(folder, shards_in_index(folder + "/" + form.index()));
+    return true;
+  }
+  return false;
+}
+
+}  // namespace archreg

@@ -1,0 +1,199 @@
+// archreg-run REPORT_FILE TERMINATION_LOG ADAPTER_DIRS json|text ptrace|plain [NAME=VALUE]... --
+// COMMAND... `archreg run` parses the options, then becomes this program.
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <nlohmann/json.hpp>
+
+#include "diagnosis/diagnosis_text.hpp"
+#include "diagnosis/elf/elf_file.hpp"
+#include "diagnosis/log/launch_diagnosis.hpp"
+#include "run/helper_process.hpp"
+#include "run/run_diagnosis.hpp"
+#include "run/watched_command.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/installation.hpp"
+#include "support/output_file.hpp"
+
+namespace archreg {
+namespace {
+
+Diagnosis cannot_start(const std::string& program, int code) {
+  const ElfFile file = read_elf_file(program);
+  Diagnosis diagnosis{
+      .cause = Cause::invalid_binary,
+      .culprit = program,
+      .summary = fmt::format("{} cannot be started: {}.", program, error_text(code)),
+      .remedy = "Check the command's name, its permissions and any #! line."};
+  if (file.problem && file.problem->defect == Defect::foreign_cpu) {
+    diagnosis.summary = fmt::format("{} {}.", program, file.problem->detail);
+    diagnosis.remedy = "Install the build for this host's CPU.";
+  } else if (!file.interpreter.empty() && !exists(file.interpreter)) {
+    diagnosis = {
+        Cause::missing_library, file.interpreter,
+        fmt::format("{} needs the loader {}, which does not exist.", program, file.interpreter),
+        "Use a build for this system's C library, or install that loader."};
+  }
+  return diagnosis;
+}
+
+void tell(const Json& report, const Environment& environment) {
+  Json diagnosis = report["diagnosis"];
+  diagnosis["evidence"].erase("stderr");  // It is on the screen already.
+  Terminal out(STDERR_FILENO, environment);
+  out.line({{"archreg: ", Tone::strong},
+            fmt::format("{} {}", member_text(report, "program"), member_text(report, "status"))});
+  print_evidence(out, diagnosis);
+  print_conclusion(out, diagnosis);
+  out.flush();
+}
+
+// The diagnosis follows the command's last output. A reader that has stalled gets both later, from
+// helpers that outlive archreg.
+void finish_output(std::vector<OutputTap>& taps, const std::function<void()>& print) {
+  // How long a reader may take nothing. The helpers of a container's first process die with it.
+  const int patience = getpid() == 1 ? 20000 : 1000;
+  bool has_stalled = false;
+  for (OutputTap& tap : taps) {
+    if (!tap.wait_until_passed_on(patience) && tap.has_stderr()) has_stalled = true;
+  }
+  if (!print) return;
+  Pipe life = make_pipe();
+  const pid_t teller = fork();
+  if (teller == 0 && has_stalled) taps.back().wait_until_passed_on(-1);
+  if (teller <= 0) print();
+  if (teller == 0) _exit(0);
+  life.writer.reset();
+  pollfd end{life.reader.get(), POLLIN};
+  if (teller > 0 && !has_stalled && poll(&end, 1, patience) > 0) waitpid(teller, nullptr, 0);
+}
+
+// A shell ends a loop, and a service manager sees a clean stop, only if the signal itself did it.
+// A crash stays an exit code, or crash reporters would take it for archreg's own.
+void end_by_same_signal(const Ending& ending) {
+  if (!ending.signal || is_crash_signal(*ending.signal) || ending.signal == SIGKILL) return;
+  const rlimit no_core{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+  std::signal(*ending.signal, SIG_DFL);
+  sigset_t others;
+  sigfillset(&others);
+  sigdelset(&others, *ending.signal);
+  sigprocmask(SIG_SETMASK, &others, nullptr);
+  raise(*ending.signal);
+}
+
+// An interactive shell controls its jobs through stderr, which must then be the real terminal.
+bool is_interactive_shell(const Strings& command) {
+  // An entry point's script passes its arguments on, so the shell may be the last of several words.
+  const auto last = std::find_if(command.rbegin(), command.rend() - 1,
+                                 [](const std::string& word) { return !word.starts_with('-'); });
+  const std::string name = file_name(last->substr(last->rfind(' ') + 1));
+  return isatty(STDIN_FILENO) == 1 &&
+         std::ranges::any_of(split(read_file("/etc/shells").value_or(""), "\n"),
+                             [&](const std::string& shell) { return file_name(shell) == name; });
+}
+
+// It is opened first: a long run should not end with nowhere to put its result.
+class ResultFile {
+ public:
+  ResultFile(const std::string& path, const std::string& noun) {
+    if (!path.empty()) file_.emplace(path, noun);
+  }
+
+  void write(const std::string& text) const {
+    if (file_ && !file_->write(text)) print_notice(file_->failure());
+  }
+
+ private:
+  std::optional<OutputFile> file_;
+};
+
+int run(const Strings& arguments, char** own_words) {
+  enum Argument { report_path, termination_path, adapter_dirs, format, tracing, first_variable };
+  const auto separator = std::ranges::find(arguments, "--");
+  if (separator - arguments.begin() < first_variable || arguments.end() - separator < 2) {
+    throw UsageError("archreg-run is started by 'archreg run'");
+  }
+  set_own_arguments(own_words[0], own_words[separator - arguments.begin() + 2]);
+  // A standard stream that is closed stays so for the command, and is no place for other files.
+  for (int number = 0; number <= STDERR_FILENO; ++number) {
+    if (fcntl(number, F_GETFD) < 0) open("/dev/null", O_RDWR | O_CLOEXEC);
+  }
+  WatchedRun watched{.command = {separator + 1, arguments.end()},
+                     .environment = Environment::of_user(),
+                     .adapter_folders = split(arguments[adapter_dirs], "\n")};
+  watched.adapter_folders.push_back(Installation::of_this_program().private_file("adapters"));
+  for (const auto& [name, value] : Environment({arguments.begin() + first_variable, separator})) {
+    watched.environment.set(name, value);
+  }
+  const ResultFile report_file(arguments[report_path], "report");
+  const ResultFile termination_log(arguments[termination_path], "termination log");
+
+  const Strings& command = watched.command;
+  const auto program = watched.environment.find_program(command[0]);
+  watched.program = program.value_or(command[0]);
+  std::vector<OutputTap> taps;
+  Observation& observation =
+      watched.observation = {.worker = {.exit_code = 127}, .exec_error = ENOENT};
+  if (program) {
+    taps = tap_output(!is_interactive_shell(command));
+    observation =
+        watch_command(*program, command, watched.environment, arguments[tracing] == "ptrace", taps);
+  }
+  const Ending& ending = observation.worker;
+  const int code = ending.signal ? 128 + *ending.signal : ending.exit_code.value_or(1);
+  std::function<void()> print;
+  try {
+    std::signal(SIGPIPE, SIG_IGN);
+    auto diagnosis = observation.exec_error != 0
+                         ? cannot_start(watched.program, observation.exec_error)
+                         : diagnose_run(watched);
+    const auto masked = [secrets = Secrets(watched.environment)](const std::string& text) {
+      return secrets.masked(text);
+    };
+    if (observation.exec_error != 0) diagnosis->rewrite(masked);
+    Json report = launch_report(diagnosis ? &*diagnosis : nullptr, masked(command[0]), code);
+    if (!observation.why_untraced.empty()) {
+      report["note"] = observation.why_untraced + ", so descendants were not watched";
+    }
+    report_file.write(json_text(report, 2) + "\n");
+    if (diagnosis && !diagnosis->is_warning) termination_log.write(termination_message(*diagnosis));
+    if (arguments[format] == "json") {
+      print = [report] { write_all(STDERR_FILENO, json_text(report) + "\n"); };
+    } else if (diagnosis && is_worth_telling(*diagnosis)) {
+      print = [report, &watched] { tell(report, watched.environment); };
+    }
+  } catch (const std::exception& error) {
+    print = [message = std::string(error.what())] { print_notice(message); };
+  }
+  try {
+    finish_output(taps, print);
+  } catch (const Error&) {
+    return code;  // The command's status stands, though stderr is gone.
+  }
+  end_by_same_signal(ending);
+  return code;
+}
+
+}  // namespace
+}  // namespace archreg
+
+int main(int count, char** arguments) {
+  using namespace archreg;
+  try {
+    _exit(run({arguments + std::min(count, 1), arguments + count}, arguments));
+  } catch (const UsageError& error) {
+    print_notice(error.what());
+    return 2;
+  } catch (const std::exception& error) {
+    print_notice(error.what());
+    return 4;
+  }
+}

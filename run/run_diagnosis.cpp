@@ -1,0 +1,285 @@
+#include "run/run_diagnosis.hpp"
+
+#include <fmt/format.h>
+
+#include <csignal>
+
+#include "diagnosis/diagnose.hpp"
+#include "diagnosis/log/launch_diagnosis.hpp"
+#include "run/hidden_package.hpp"
+#include "run/port_holder.hpp"
+#include "support/files.hpp"
+#include "support/installation.hpp"
+
+namespace archreg {
+namespace {
+using Kind = Reading::Kind;
+
+int fatal_signal(const Ending& ending) {
+  return ending.fault ? ending.fault->signal : ending.signal.value_or(0);
+}
+
+bool has_crashed(const Ending& ending) { return is_crash_signal(fatal_signal(ending)); }
+
+bool died_in_loader(const Ending& ending) {
+  return ending.exit_code && !ending.backtrace.empty() &&
+         file_name(ending.backtrace[0].object).starts_with("ld-linux");
+}
+
+bool is_loaders(const Reading& reading) {
+  return reading.match &&
+         row_of(reading.match->error.cause).section == row_of(Cause::missing_library).section;
+}
+
+// Pipelines end with SIGPIPE, and programs stop their own helpers. Nothing names SIGKILL's sender.
+bool was_killed_from_outside(const Ending& ending) {
+  return ending.signal && ending.signal != SIGPIPE && ending.fault && ending.fault->sender != 0 &&
+         !ending.fault->sender_is_watched;
+}
+
+template <typename Fits>
+const Ending* first_descendant(const Observation& run, Fits fits) {
+  const auto found = std::ranges::find_if(run.descendants, fits);
+  return found != run.descendants.end() ? &*found : nullptr;
+}
+
+template <typename Fits>
+const Ending* last_descendant(const Observation& run, Fits fits) {
+  const auto found = std::find_if(run.descendants.rbegin(), run.descendants.rend(), fits);
+  return found != run.descendants.rend() ? &*found : nullptr;
+}
+
+const Ending* worth_a_warning(const Observation& run) {
+  const Ending* crashed = first_descendant(run, has_crashed);
+  return crashed != nullptr
+             ? crashed
+             : first_descendant(run, [](const Ending& each) { return each.signal == SIGKILL; });
+}
+
+// The process whose crash or death ended the command, unless the output gives a better reason.
+const Ending* struck_process(const Observation& run, const std::optional<RootCause>& root) {
+  const Ending& command = run.worker;
+  const bool has_reason = root && root->reading.kind == Kind::reason;
+  // A script that fails may end with `kill 0`.
+  const bool was_cleared_up =
+      !has_crashed(command) && command.fault && command.fault->sender_is_watched;
+  const bool has_earlier = has_reason || first_descendant(run, has_crashed) != nullptr;
+  if (has_crashed(command) || (command.signal && !(was_cleared_up && has_earlier))) return &command;
+  if (const Ending* starved = first_descendant(run, [&](const Ending& each) {
+        return each.limit != Limit::none && (!has_reason || !each.is_followed_by_program);
+      })) {
+    return starved;
+  }
+  // A shell passes on how its last command ended.
+  if (const Ending* last = last_descendant(run, [&](const Ending& each) {
+        const bool is_clean_up = !has_crashed(each) && each.fault && each.fault->sender_is_watched;
+        return (each.signal && command.exit_code == 128 + *each.signal && each.signal != SIGPIPE &&
+                !(is_clean_up && has_earlier)) ||
+               (died_in_loader(each) && each.exit_code == command.exit_code);
+      })) {
+    return last;
+  }
+  // A tree that went on to start another program has got over a death, unless it says otherwise.
+  const bool is_mourned = root && root->has_consequences;
+  const Ending* struck = first_descendant(run, [&](const Ending& each) {
+    return (has_crashed(each) || died_in_loader(each) || was_killed_from_outside(each)) &&
+           (!each.is_followed_by_program || is_mourned);
+  });
+  if (has_reason) {
+    if (struck != nullptr && died_in_loader(*struck) && is_loaders(root->reading)) return struck;
+    const bool was_only_logged = is_mourned && !root->reading.is_uncaught();
+    return was_only_logged && struck != nullptr && has_crashed(*struck) &&
+                   !struck->is_followed_by_program
+               ? struck
+               : nullptr;
+  }
+  if (struck != nullptr || !root || (!is_mourned && root->reading.kind != Kind::death))
+    return struck;
+  return first_descendant(run, [](const Ending& each) { return each.signal == SIGKILL; });
+}
+
+// The process that printed the reason, or else the innermost one that exited as the command did.
+const Ending& failing_process(const Observation& run, const Reading* reading) {
+  const auto is_hooked = [](const Ending& each) {
+    return !debugger_hooks(Environment(each.environment)).empty();
+  };
+  const Ending* found = nullptr;
+  if (reading == nullptr || reading->kind != Kind::reason) {
+    found = last_descendant(run, is_hooked);
+    return found != nullptr ? *found : run.worker;
+  }
+  found = last_descendant(run, [&](const Ending& each) {
+    return each.exit_code && contains(reading->failure->source, fmt::format("pid={} ", each.pid));
+  });
+  if (found != nullptr) return *found;
+  const bool is_python = reading->exception != nullptr;
+  if (is_python && file_name(run.worker.program).starts_with("python")) return run.worker;
+  found = last_descendant(run, [&](const Ending& each) {
+    return each.exit_code &&
+           (is_python ? file_name(each.program).starts_with("python")
+                      : !each.is_followed_by_program && each.exit_code == run.worker.exit_code);
+  });
+  return found != nullptr ? *found : run.worker;
+}
+
+EngineLaunch launch_in_tree(const WatchedRun& run, const Manifests& adapters) {
+  EngineLaunch launch = launch_in_command(run.command, adapters);
+  if (launch.engine == nullptr)
+    launch = launch_in_command(run.observation.worker.command, adapters);
+  for (const Ending& each : run.observation.descendants) {
+    if (launch.engine == nullptr) launch = launch_in_command(each.command, adapters);
+  }
+  return launch;
+}
+
+class RunDiagnoser {
+ public:
+  explicit RunDiagnoser(const WatchedRun& run)
+      : run_(run), observation_(run.observation), secrets_(run.environment) {
+    secrets_.learn_arguments(run.command);
+    learn_secrets(observation_.worker);
+    for (const Ending& each : observation_.descendants) learn_secrets(each);
+  }
+
+  Diagnosis warning(const Ending& ending) const {
+    Diagnosis diagnosis = conclude(evidence_of(ending));
+    diagnosis.is_warning = true;
+    return diagnosis;
+  }
+
+  Diagnosis failure() const {
+    const LaunchTables tables(read_manifests(run_.adapter_folders),
+                              Installation::of_this_program().private_file("errors.yaml"));
+    LogReader log(tables.adapters(), secrets_);
+    for (const std::string* text : {&observation_.standard_output, &observation_.standard_error}) {
+      log.read(*text);
+      log.end_stream();
+    }
+    EngineLaunch launch = launch_in_tree(run_, tables.adapters());
+    const auto root = find_root_cause(log, tables, launch.engine, /*has_failed=*/true);
+    const Reading* reading = root ? &root->reading : nullptr;
+    const Ending* struck = struck_process(observation_, root);
+    if (reading != nullptr && !is_borne_out(*reading, struck)) reading = nullptr;
+    if (launch.engine == nullptr && reading != nullptr) {
+      launch = launch_in_log(log.opening(), reading->engine, tables.adapters());
+      if (launch.engine == nullptr) launch.words = run_.command;
+    }
+
+    Evidence evidence =
+        evidence_of(struck != nullptr ? *struck : failing_process(observation_, reading));
+    if (launch.engine != nullptr) evidence.engine = launch.engine->kind;
+    if (reading != nullptr) add_reading(evidence, *reading, launch, log.opening());
+    // The rules for the loader look at the files, which a message alone cannot overrule.
+    if (reading != nullptr && is_loaders(*reading)) evidence.known_error.reset();
+    // Where Python exits is the same for every exception.
+    if (struck == nullptr && reading != nullptr && reading->kind == Kind::reason) {
+      evidence.ending.backtrace.clear();
+    }
+    Diagnosis diagnosis = conclude(std::move(evidence));
+    if (diagnosis.cause == Cause::address_in_use) name_port_holder(diagnosis);
+    if (diagnosis.cause == Cause::unknown && reading == nullptr) {
+      blame_held_port(diagnosis, last_line(observation_.standard_error), port_of(launch, ""));
+    }
+    add_advice(diagnosis, reading, launch, secrets_);
+    const Ending* crashed = first_descendant(observation_, has_crashed);
+    if (struck == nullptr && crashed != nullptr) {
+      diagnosis.facts["other_crash"] = fmt::format(
+          "{} in {} (pid {})", signal_name(fatal_signal(*crashed)), crashed->program, crashed->pid);
+    }
+    return diagnosis;
+  }
+
+ private:
+  void learn_secrets(const Ending& ending) {
+    secrets_.learn(Environment(ending.environment));
+    secrets_.learn_arguments(ending.command);
+  }
+
+  bool is_borne_out(const Reading& reading, const Ending* struck) const {
+    if (struck != nullptr) {
+      return has_crashed(*struck) && reading.failure->progress_after < LogReader::going_on &&
+             explains_crash(reading, fatal_signal(*struck) == SIGABRT);
+    }
+    // A death that the tracer saw has been weighed already.
+    return reading.kind != Kind::death || !observation_.why_untraced.empty() ||
+           first_descendant(observation_,
+                            [](const Ending& each) { return each.signal.has_value(); }) == nullptr;
+  }
+
+  Environment environment_of(const Ending& ending) const {
+    return ending.program.empty() ? run_.environment : Environment(ending.environment);
+  }
+
+  std::string end_of(const std::string& output) const {
+    constexpr std::size_t kept = 16 << 10;
+    std::string text =
+        secrets_.masked(output.substr(output.size() - std::min(output.size(), 16 * kept)));
+    if (text.size() <= kept) return text;
+    const std::size_t start = text.size() - kept;
+    const std::size_t gap = text.find_first_of(" \n", start);
+    return text.substr(gap != std::string::npos ? gap + 1 : start);
+  }
+
+  Evidence evidence_of(const Ending& ending) const {
+    return {.subject = ending.program.empty() ? run_.program : ending.program,
+            .is_command = true,
+            .ending = ending,
+            .standard_error = end_of(observation_.standard_error),
+            .why_untraced = observation_.why_untraced,
+            .interpreter = interpreter_of_process(ending, environment_of(ending))};
+  }
+
+  Diagnosis conclude(Evidence evidence) const {
+    const Environment environment = environment_of(evidence.ending);
+    LinkGraph graph(evidence.subject, environment, evidence.ending.working_folder);
+    const Strings named = libraries_named(evidence.last_words());
+    // Checking an engine's every library takes a second, and has nothing to say about a refusal.
+    if (!named.empty() || evidence.told.empty() || evidence.is_told_in_vain) {
+      for (const std::string& path : evidence.ending.mapped) {
+        if (contains(file_name(path), ".so") && exists(path)) graph.open(path);
+      }
+    }
+    for (const std::string& name : named) graph.open(name);
+    add_surroundings(evidence, graph, environment);
+    // The process found these through some other object's search path.
+    std::erase_if(evidence.links.libraries, [&](const MissingLibrary& library) {
+      return std::ranges::any_of(evidence.ending.mapped, [&](const std::string& path) {
+        return file_name(path).starts_with(library.name);
+      });
+    });
+    note_hidden_package(evidence, environment);
+
+    Diagnosis diagnosis = diagnose(evidence, secrets_);
+    if (!evidence.debugger_hooks.empty()) {
+      diagnosis.remedy +=
+          secrets_.masked(fmt::format(" It ran under a debugger's hooks ({}); try it without them.",
+                                      join(evidence.debugger_hooks, ", ")));
+    }
+    return diagnosis;
+  }
+
+  const WatchedRun& run_;
+  const Observation& observation_;
+  Secrets secrets_;
+};
+
+}  // namespace
+
+std::optional<Diagnosis> diagnose_run(const WatchedRun& run) {
+  if (!run.observation.worker.is_clean()) return RunDiagnoser(run).failure();
+  const Ending* ending = worth_a_warning(run.observation);
+  return ending != nullptr ? std::optional(RunDiagnoser(run).warning(*ending)) : std::nullopt;
+}
+
+bool is_worth_telling(const Diagnosis& diagnosis) {
+  if (diagnosis.cause == Cause::exited) {
+    return std::ranges::any_of(
+        Strings{"debugger_hooks", "check_command", "other_crash"},
+        [&](const std::string& fact) { return diagnosis.facts.contains(fact); });
+  }
+  const auto signal = diagnosis.facts.find("signal");
+  return signal == diagnosis.facts.end() ||
+         (signal->second != Value("SIGINT") && signal->second != Value("SIGPIPE"));
+}
+
+}  // namespace archreg

@@ -1,7 +1,0 @@
-add_subdirectory(text)
-add_subdirectory(cli)
-add_subdirectory(run)
-add_subdirectory(launcher)
-add_subdirectory(python)
-add_subdirectory(deploy)
-add_subdirectory(bench)

@@ -1,5 +1,0 @@
-# Text for people, made from the same JSON that scripts get.
-archreg_library(text
-  SOURCES answer_text.cpp diagnosis_text.cpp difference_text.cpp progress_line.cpp terminal.cpp
-          junit.cpp verdict_table.cpp verdict_text.cpp
-  PUBLIC archreg_diagnosis)

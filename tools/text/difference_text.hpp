@@ -1,9 +1,0 @@
-#pragma once
-
-#include "tools/text/terminal.hpp"
-
-namespace archreg {
-
-void print_difference(Terminal& out, const Json& difference);
-
-}  // namespace archreg
