@@ -40,8 +40,8 @@ void hide_devices(void) {
 }
 
 bool load_cpu_backend(const char* engine_path) {
-  ENGINE_FUNCTION(size_t, ggml_backend_reg_count, void);
-  ENGINE_FUNCTION(void, ggml_backend_load_all_from_path, const char*);
+  OPTIONAL_FUNCTION(size_t, ggml_backend_reg_count, void);
+  OPTIONAL_FUNCTION(void, ggml_backend_load_all_from_path, const char*);
   if (!ggml_backend_reg_count) return false;
   if (ggml_backend_reg_count() == 0 && ggml_backend_load_all_from_path) {
     char path[PATH_MAX];

@@ -87,21 +87,18 @@ static bool skip_values(void) {
   return true;
 }
 
-static const redirection mapping[] = {
-    {"mmap", map_weights},
-    {"mmap64", map_weights},
-};
-static const redirection clearing[] = {{"ggml_backend_buffer_clear", do_nothing}};
 static const redirection reading[] = {
+    {"mmap*", map_weights, .is_needed = true},
+    {"ggml_backend_buffer_clear", do_nothing, .is_needed = true},
+    {"ggml_validate_row_data", skip_values, .is_needed = true},
+    {"ggml_backend_sched_graph_compute*", try_kernels, .is_needed = true},
     {"fread", read_file},
     {"open", open_buffered},
     {"open64", open_buffered},
     {"mlock", do_nothing},
     {"*madvise", do_nothing},
     {"posix_fadvise*", do_nothing},
-    {"ggml_validate_row_data", skip_values},
     {"ggml_backend_tensor_set", set_tensor, &real_set_tensor},
-    {"ggml_backend_sched_graph_compute*", try_kernels},
 };
 static const redirection projector_reading[] = {
     {"_ZNSi4readEPcl", read_stream, &real_read_stream},
@@ -117,14 +114,10 @@ void hollow_out_backend(const void* address) {
   redirect_calls_from(address, allocating, COUNT(allocating));
 }
 
-bool hollow_out_engine(void) {
-  const void* llama = engine_function("llama_model_default_params");
-  if (!redirect_calls_from(llama, mapping, COUNT(mapping))) return false;
-  if (!redirect_calls_from(llama, clearing, COUNT(clearing))) return false;
-  redirect_calls_from(llama, reading, COUNT(reading));
+void hollow_out_engine(void) {
+  redirect_calls_from(needed_function("llama_model_default_params"), reading, COUNT(reading));
   redirect_calls_from(engine_function("mtmd_init_from_file"), projector_reading,
                       COUNT(projector_reading));
   hollow_out_backend(engine_function("ggml_init"));
   hollow_out_backend(engine_function("ggml_backend_cpu_reg"));
-  return true;
 }

@@ -4,8 +4,7 @@
 
 #include <stdbool.h>
 
-/* False if this build's calls cannot be redirected. No model may be loaded then. */
-bool hollow_out_engine(void);
+void hollow_out_engine(void);
 
 /* For a backend that is loaded later. `address` lies in it. */
 void hollow_out_backend(const void* address);

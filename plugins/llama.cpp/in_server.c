@@ -7,6 +7,7 @@
 #include <link.h>
 #include <netdb.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -80,6 +81,11 @@ static int stop_at_connection(void) {
   return -1;
 }
 
+/* The server would answer these by exiting with 0, as if its arguments had told it to. */
+static int handle_signal(int number, const struct sigaction* action, struct sigaction* before) {
+  return sigaction(number, number == SIGINT || number == SIGTERM ? NULL : action, before);
+}
+
 static bool is_below(const char* path, const char* folder) {
   return strncmp(path, folder, strlen(folder)) == 0;
 }
@@ -102,27 +108,38 @@ static int report_library(struct dl_phdr_info* object, size_t size, void* own_na
 }
 
 static const redirection server_calls[] = {
-    {"llama_model_load_from_file", load_model},
-    {"llama_init_from_model", create_context},
-    {"llama_free", free_context},
-    {"llama_adapter_lora_init", load_adapter},
-    {"mtmd_init_from_file", load_projector},
-    {"llama_log_set", do_nothing},
-    /* Fitting goes by the memory that is free on this host at this moment. */
-    {"llama_params_fit", do_nothing},
-    {"_Z17common_fit_params*", do_nothing},
+    {"llama_model_load_from_file", load_model, .is_needed = true},
+    {"llama_init_from_model", create_context, .is_needed = true},
+    {"llama_free", free_context, .is_needed = true},
+    {"llama_log_set", do_nothing, .is_needed = true},
+    /* Builds wait in one of three ways. In any other, the rehearsal runs into its deadline. */
     {"_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE", wait_on, &real_wait},
     {"pthread_cond_timedwait", wait_until},
     {"pthread_cond_clockwait", wait_by_clock},
-    {"bind", do_nothing},
-    {"listen", do_nothing},
+    {"bind", do_nothing, .is_needed = true},
+    {"listen", do_nothing, .is_needed = true},
     {"accept", accept_nobody},
     {"accept4", accept_nobody},
     {"getaddrinfo", resolve_locally},
     {"connect", stop_at_connection},
     {"fopen", open_file},
     {"fopen64", open_file},
+    {"sigaction", handle_signal},
 };
+
+static void redirect_server(void) {
+  static const redirection adapters[] = {{"llama_adapter_lora_init", load_adapter}};
+  static const redirection projectors[] = {{"mtmd_init_from_file", load_projector}};
+  /* Fitting goes by the memory that is free on this host at this moment. It has had two names. */
+  static const redirection older_fitting[] = {{"llama_params_fit", do_nothing}};
+  const bool is_older = redirect_all_calls(older_fitting, COUNT(older_fitting)) > 0;
+  const redirection fitting[] = {
+      {"_Z17common_fit_params*", do_nothing, .is_needed = !is_older && can_fit_to_memory()}};
+  redirect_all_calls(server_calls, COUNT(server_calls));
+  redirect_all_calls(fitting, COUNT(fitting));
+  if (!redirect_all_calls(adapters, COUNT(adapters))) drop_weights_figure();
+  if (!redirect_all_calls(projectors, COUNT(projectors))) drop_weights_figure();
+}
 
 __attribute__((constructor)) static void follow_server(void) {
   const char* descriptor = getenv(RELAY_VARIABLE);
@@ -130,12 +147,15 @@ __attribute__((constructor)) static void follow_server(void) {
   model_path = getenv(MODEL_VARIABLE);
   if (!descriptor || !library_path || !model_path) return;
   rehearsal = open_relay((int)strtol(descriptor, NULL, 10));
-  /* A server that uses another libllama, or one that cannot be hollowed out, must not go on. */
+  if (!rehearsal) _exit(1);
   void* library = dlopen(library_path, RTLD_LAZY | RTLD_NOLOAD);
-  if (!rehearsal || !library) _exit(1);
+  if (!library) {
+    relay(OTHER_LIBRARY);
+    _exit(1);
+  }
   use_engine(library);
-  if (!follow_engine((witness){rehearsal, stop})) _exit(1);
-  redirect_all_calls(server_calls, COUNT(server_calls));
+  follow_engine((witness){rehearsal, stop});
+  redirect_server();
   Dl_info self = {0};
   dladdr((const void*)&rehearsal, &self);
   dl_iterate_phdr(report_library, (void*)self.dli_fname);

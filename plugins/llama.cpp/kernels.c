@@ -33,7 +33,10 @@ static struct {
   size_t sources_offset; /* Of ggml_tensor's `src`. */
   operation_kind tried[MOST_KINDS];
   size_t tried_count;
+  bool is_unusable;
 } bench;
+
+bool has_untried_kernels(void) { return bench.is_unusable; }
 
 static tensor* const* sources_of(const tensor* node) {
   return (tensor* const*)((const char*)node + bench.sources_offset);
@@ -53,7 +56,6 @@ static bool prepare(void) {
   ENGINE_FUNCTION(void*, ggml_backend_init_by_type, int, const char*);
   ENGINE_FUNCTION(void*, ggml_backend_reg_by_name, const char*);
   ENGINE_FUNCTION(void*, ggml_backend_reg_get_proc_address, void*, const char*);
-  if (!ggml_backend_init_by_type || !engine_function("ggml_graph_add_node")) return false;
   void* context = small_context();
   tensor* source = ggml_new_tensor_1d(context, F32, 1);
   tensor** words = ggml_sqr(context, source);
@@ -112,7 +114,10 @@ static void run_on_zeros(tensor* node, const char* operation) {
 
 int try_kernels(void* scheduler, void* graph) {
   (void)scheduler;
-  if (!bench.backend && !prepare()) return 0;
+  if (!bench.backend && !prepare()) {
+    bench.is_unusable = true;
+    return 0;
+  }
   ENGINE_FUNCTION(int, ggml_graph_n_nodes, void*);
   ENGINE_FUNCTION(tensor*, ggml_graph_node, void*, int);
   ENGINE_FUNCTION(const char*, ggml_op_desc, const tensor*);

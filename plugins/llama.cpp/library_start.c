@@ -35,11 +35,11 @@ static bool is_plain_decoder(const void* model) {
          llama_vocab_type(llama_model_get_vocab(model)) != NO_VOCABULARY;
 }
 
-static void warm_up(void* context) {
+static bool warm_up(void* context) {
   ENGINE_FUNCTION(opaque_params, llama_batch_get_one, int32_t*, int32_t);
   ENGINE_FUNCTION(int32_t, llama_decode, void*, opaque_params);
   int32_t tokens[2] = {0};
-  llama_decode(context, llama_batch_get_one(tokens, COUNT(tokens)));
+  return llama_decode(context, llama_batch_get_one(tokens, COUNT(tokens))) == 0;
 }
 
 static int start(const archreg_rehearsal* rehearsal, bool may_defer) {
@@ -51,20 +51,15 @@ static int start(const archreg_rehearsal* rehearsal, bool may_defer) {
   memset(params.bytes, 0, sizeof(uint32_t));
   if (may_defer) skip_trial_graphs();
   void* context = create_context(model, params);
-  if (is_plain_decoder(model)) {
-    warm_up(context);
-  } else if (may_defer) {
-    return NEEDS_SERVER;
-  }
+  const bool is_warm = is_plain_decoder(model) && warm_up(context);
+  if (!is_warm && may_defer) return NEEDS_SERVER;
   report_start();
   return 0;
 }
 
 int start_library(const archreg_rehearsal* rehearsal, bool may_defer) {
-  if (!follow_engine((witness){rehearsal, stop, may_defer ? defer_for_template : NULL})) {
-    return judge_nothing(rehearsal, "the adapter cannot keep this build from reading the weights");
-  }
   if (setjmp(ending) != 0) return result;
+  follow_engine((witness){rehearsal, stop, may_defer ? defer_for_template : NULL});
   skip_value_tables();
   if (load_cpu_backend(rehearsal->engine_path)) return start(rehearsal, may_defer);
   return may_defer ? NEEDS_SERVER

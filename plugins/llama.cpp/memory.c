@@ -17,6 +17,14 @@ static counted_context contexts[MOST_CONTEXTS]; /* The first is the main model's
 static size_t context_count;
 static bool is_counting_context;
 static bool has_other_state;
+static bool are_weights_counted = true;
+static bool are_caches_counted = true;
+
+void drop_weights_figure(void) { are_weights_counted = false; }
+void drop_cache_figures(void) { are_caches_counted = false; }
+
+/* This function came with that feature. */
+bool can_fit_to_memory(void) { return engine_function("llama_max_tensor_buft_overrides") != NULL; }
 
 void count_weights(uint64_t bytes) { weights_bytes += bytes; }
 
@@ -69,19 +77,20 @@ bool has_context(void) { return contexts[0].context != NULL; }
 
 bool has_plain_cache(void) {
   ENGINE_FUNCTION(const void*, llama_get_model, const void*);
-  ENGINE_FUNCTION(int32_t, llama_model_n_swa, const void*);
+  OPTIONAL_FUNCTION(int32_t, llama_model_n_swa, const void*);
   if (contexts[0].cache_bytes == 0 || has_other_state || !llama_model_n_swa) return false;
   return llama_model_n_swa(llama_get_model(contexts[0].context)) == 0;
 }
 
 void report_memory(const archreg_rehearsal* rehearsal) {
   ENGINE_FUNCTION(uint32_t, llama_n_ctx, const void*);
-  rehearsal->set_memory("weights_bytes", weights_bytes);
+  if (are_weights_counted) rehearsal->set_memory("weights_bytes", weights_bytes);
   if (!has_context()) return;
   uint64_t cache_bytes = 0;
   for (size_t i = 0; i < context_count; ++i) cache_bytes += contexts[i].cache_bytes;
   const uint32_t length = llama_n_ctx(contexts[0].context);
   rehearsal->set_memory("context_length", length);
+  if (!are_caches_counted) return;
   rehearsal->set_memory("kv_bytes", cache_bytes);
   if (length > 0 && has_plain_cache()) {
     rehearsal->set_memory("kv_bytes_per_token", cache_bytes / length);

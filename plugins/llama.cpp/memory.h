@@ -3,6 +3,9 @@
 
 #include <archreg/plugin.h>
 
+/* Whether this build's server can shorten its context to suit the memory that is free. */
+bool can_fit_to_memory(void);
+
 void count_model(const void* model);
 void count_weights(uint64_t bytes);
 
@@ -18,5 +21,9 @@ void* allocate_and_count(void* tensors, void* buffer_type);
 /* Whether there is a cache, and it holds the same bytes for every token of the context, with no
  * sliding window and no recurrent state. */
 bool has_plain_cache(void);
+
+/* For a build in which some of the calls that the figure adds up are not seen. */
+void drop_weights_figure(void);
+void drop_cache_figures(void);
 
 void report_memory(const archreg_rehearsal* rehearsal);

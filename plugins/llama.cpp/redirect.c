@@ -8,12 +8,21 @@
 #include <unistd.h>
 
 static void* engine;
+static void (*report_missing)(const char* name);
 
 void use_engine(void* library) { engine = library; }
 
 void* engine_function(const char* name) {
   void* function = dlsym(engine, name);
   return function ? function : dlsym(RTLD_NEXT, name);
+}
+
+void on_missing_function(void (*handler)(const char* name)) { report_missing = handler; }
+
+void* needed_function(const char* name) {
+  void* function = engine_function(name);
+  if (!function) report_missing(name);
+  return function;
 }
 
 int do_nothing(void) { return 0; }
@@ -23,6 +32,7 @@ typedef struct {
   size_t count;
   const void* address; /* Null for every object. */
   int matches;
+  uint64_t bound_rows;
 } request;
 
 /* What the dynamic section says of one loaded object. */
@@ -73,6 +83,7 @@ static void redirect_imports(object_view* object, const Elf64_Rela* first, size_
     if (row->original) *(void**)row->original = engine_function(name);
     *(void**)(object->base + first[i].r_offset) = row->replacement;
     ++wanted->matches;
+    wanted->bound_rows |= UINT64_C(1) << (row - wanted->table);
   }
 }
 
@@ -122,13 +133,19 @@ static int visit(struct dl_phdr_info* loaded, size_t size, void* argument) {
   return 0;
 }
 
-int redirect_calls_from(const void* address, const redirection* table, size_t count) {
-  request wanted = {.table = table, .count = count, .address = address};
-  if (address) dl_iterate_phdr(visit, &wanted);
+static int redirect(request wanted) {
+  dl_iterate_phdr(visit, &wanted);
+  for (size_t i = 0; i < wanted.count; ++i) {
+    const redirection* row = &wanted.table[i];
+    if (row->is_needed && !(wanted.bound_rows >> i & 1)) report_missing(row->name);
+  }
   return wanted.matches;
 }
 
-void redirect_all_calls(const redirection* table, size_t count) {
-  request wanted = {.table = table, .count = count};
-  dl_iterate_phdr(visit, &wanted);
+int redirect_calls_from(const void* address, const redirection* table, size_t count) {
+  return address ? redirect((request){.table = table, .count = count, .address = address}) : 0;
+}
+
+int redirect_all_calls(const redirection* table, size_t count) {
+  return redirect((request){.table = table, .count = count});
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "library_start.h"
+#include "memory.h"
 #include "redirect.h"
 #include "server_start.h"
 #include "stages.h"
@@ -17,20 +18,14 @@ static bool has_options(const archreg_rehearsal* rehearsal) {
   return rehearsal->arguments[0] != NULL;
 }
 
-/* Servers have started with the model's whole context since they can fit it to the memory, which
- * is when this function came. Older ones have a length of their own. */
-static bool server_takes_trained_context(void) {
-  return engine_function("llama_max_tensor_buft_overrides") != NULL;
-}
-
 static int start_without_server(const archreg_rehearsal* rehearsal) {
   static const char reason[] = "no llama-server of this build was found to read the arguments";
   for (const char* const* argument = rehearsal->arguments; *argument; ++argument) {
-    /* It may mend the very key that the library would refuse. */
+    /* It may fix the very key that the library would refuse. */
     if (strcmp(*argument, "--override-kv") == 0) return judge_nothing(rehearsal, reason);
   }
   const int code = start_library(rehearsal, false);
-  if (code == 0 && rehearsal->arguments[0]) rehearsal->end_stage("config", "not_judged", reason);
+  if (code == 0 && has_options(rehearsal)) rehearsal->end_stage("config", "not_judged", reason);
   return code;
 }
 
@@ -42,12 +37,13 @@ int rehearse(const archreg_rehearsal* rehearsal) {
   char server[PATH_MAX];
   if (!find_server(rehearsal, server)) return start_without_server(rehearsal);
 
-  /* The server takes three times as long as the library, so it starts only where it matters. */
-  if (!has_options(rehearsal) && server_takes_trained_context()) {
+  /* The server takes three times as long as the library, so it starts only where it matters.
+   * One that cannot fit its context to the memory has a length of its own, and not the model's. */
+  if (!has_options(rehearsal) && can_fit_to_memory()) {
     const int code = start_library(rehearsal, true);
     if (code != NEEDS_SERVER) return code;
     enter_stage(rehearsal, NULL);
   }
   const int code = start_server(rehearsal, server);
-  return code == SERVER_UNUSABLE ? start_without_server(rehearsal) : code;
+  return code == SERVER_OF_OTHER_BUILD ? start_without_server(rehearsal) : code;
 }

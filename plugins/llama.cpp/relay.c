@@ -89,6 +89,9 @@ static uint64_t number(const char* text) { return strtoull(text, NULL, 10); }
 static void pass_on(int kind, char* const* fields, const archreg_rehearsal* rehearsal,
                     relayed_start* start) {
   switch (kind) {
+    case OTHER_LIBRARY:
+      start->has_other_library = true;
+      break;
     case FOLLOWING:
       start->is_followed = true;
       break;

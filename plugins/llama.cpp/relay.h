@@ -7,14 +7,20 @@
 const archreg_rehearsal* open_relay(int descriptor);
 
 /* In the server: what only the worker's side of the adapter needs to know. */
-typedef enum { FOLLOWING = 'F', DEVICE_HIDDEN = 'D', CONCLUDED = 'C' } relay_signal;
+typedef enum {
+  OTHER_LIBRARY = 'O',
+  FOLLOWING = 'F',
+  DEVICE_HIDDEN = 'D',
+  CONCLUDED = 'C'
+} relay_signal;
 void relay(relay_signal signal);
 
 typedef struct {
-  bool is_followed;      /* The server uses this libllama, and its calls were redirected. */
-  bool is_device_hidden; /* As has_hidden_a_device. */
-  bool has_begun;        /* Some stage has begun. */
-  bool has_concluded;    /* The adapter ended the server, with or without a refusal. */
+  bool has_other_library; /* The server is of another build. */
+  bool is_followed;       /* It got as far as its main function, with its calls redirected. */
+  bool is_device_hidden;  /* As has_hidden_a_device. */
+  bool has_begun;         /* Some stage has begun. */
+  bool has_concluded;     /* The adapter ended the server, with or without a refusal. */
   char running_stage[16];
   char refusal[4096]; /* It alone is not passed on. */
 } relayed_start;

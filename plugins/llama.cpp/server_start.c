@@ -2,7 +2,9 @@
 
 #include <dlfcn.h>
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -72,9 +74,44 @@ static pid_t spawn(const char** words, int reports, int output) {
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
   posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
   pid_t child = -1;
-  if (posix_spawn(&child, words[0], &actions, NULL, (char* const*)words, environ) != 0) child = -1;
+  const int error = posix_spawn(&child, words[0], &actions, NULL, (char* const*)words, environ);
   posix_spawn_file_actions_destroy(&actions);
-  return child;
+  errno = error;
+  return error ? -1 : child;
+}
+
+static int give_up(const archreg_rehearsal* rehearsal, const char* why) {
+  char reason[512];
+  snprintf(reason, sizeof reason, "llama-server cannot be started (%.400s)", why);
+  return tells_of_shortage(why) ? interrupt(rehearsal, reason) : judge_nothing(rehearsal, reason);
+}
+
+/* A program brings only these on itself. */
+static bool is_fault(int signal_number) {
+  static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP};
+  for (size_t i = 0; i < COUNT(faults); ++i) {
+    if (signal_number == faults[i]) return true;
+  }
+  return false;
+}
+
+/* Whether its end says nothing about the launch, which is then reported. */
+static bool is_accident(const archreg_rehearsal* rehearsal, const relayed_start* start,
+                        int status) {
+  const char* message = start->refusal;
+  if (WIFSIGNALED(status) && !is_fault(WTERMSIG(status))) {
+    char reason[128];
+    snprintf(reason, sizeof reason, "llama-server was stopped from outside (%s)",
+             strsignal(WTERMSIG(status)));
+    interrupt(rehearsal, reason);
+  } else if (tells_of_shortage(message) || (WIFSIGNALED(status) && is_memory_capped())) {
+    interrupt(rehearsal, SHORTAGE);
+  } else if (!start->is_followed) {
+    give_up(rehearsal, message);
+  } else {
+    return false;
+  }
+  return true;
 }
 
 /* The server ended for a reason of its own, outside the calls of libllama that are followed. */
@@ -86,6 +123,10 @@ static void explain_exit(const archreg_rehearsal* rehearsal, relayed_start* star
   }
   char* message = start->refusal;
   read_server_errors(output, status, message, sizeof start->refusal);
+  if (is_accident(rehearsal, start, status)) {
+    *message = '\0';
+    return;
+  }
   if (!start->has_begun && (strstr(message, "offline") || strstr(message, "failed to download"))) {
     judge_nothing(rehearsal, "these arguments name a file in llama.cpp's download cache");
     *message = '\0';
@@ -103,17 +144,22 @@ static void explain_exit(const archreg_rehearsal* rehearsal, relayed_start* star
 static relayed_start run_once(const archreg_rehearsal* rehearsal, const char** words) {
   relayed_start start = {0};
   int ends[2];
-  FILE* output = fdopen(memfd_create("llama-server.log", MFD_CLOEXEC), "r");
-  if (!output) return start;
-  if (pipe(ends) == 0) {
+  const int log = memfd_create("llama-server.log", MFD_CLOEXEC);
+  FILE* output = log < 0 ? NULL : fdopen(log, "r");
+  if (!output || pipe(ends) != 0) {
+    give_up(rehearsal, strerror(errno));
+  } else {
     const pid_t child = spawn(words, ends[1], fileno(output));
+    if (child < 0) give_up(rehearsal, strerror(errno));
     close(ends[1]);
     start = pass_reports_on(ends[0], rehearsal);
     int status = 0;
-    if (child > 0) waitpid(child, &status, 0);
-    if (start.is_followed && !start.has_concluded) explain_exit(rehearsal, &start, status, output);
+    if (child > 0 && waitpid(child, &status, 0) > 0 && !start.has_other_library &&
+        !start.has_concluded) {
+      explain_exit(rehearsal, &start, status, output);
+    }
   }
-  fclose(output);
+  if (output) fclose(output);
   return start;
 }
 
@@ -121,7 +167,7 @@ static relayed_start run_once(const archreg_rehearsal* rehearsal, const char** w
 static int run(const archreg_rehearsal* rehearsal, const char** words, const char** arguments) {
   for (;;) {
     const relayed_start start = run_once(rehearsal, words);
-    if (!start.is_followed) return SERVER_UNUSABLE;
+    if (start.has_other_library) return SERVER_OF_OTHER_BUILD;
     if (!*start.refusal) return 0;
     if (!start.is_device_hidden || !asks_for_device(start.refusal)) {
       report_argument(rehearsal, arguments, start.refusal);
@@ -141,11 +187,13 @@ int start_server(const archreg_rehearsal* rehearsal, const char* server) {
   size_t count = 0;
   while (rehearsal->arguments[count]) ++count;
   const char** words = (const char**)calloc(COUNT(lead) + count + 1, sizeof *words);
-  int code = SERVER_UNUSABLE;
+  int code = 0;
   if (words && prepare_environment(rehearsal)) {
     memcpy((void*)words, (const void*)lead, sizeof lead);
     memcpy((void*)(words + COUNT(lead)), (const void*)rehearsal->arguments, count * sizeof *words);
     code = run(rehearsal, words, words + COUNT(lead));
+  } else {
+    give_up(rehearsal, strerror(errno));
   }
   free((void*)words);
   return code;

@@ -63,8 +63,8 @@ void look_up_tensors_quickly(void) {
       {"__isoc*_sscanf", scan},
       {"gguf_find_tensor", find_tensor, &real_find_tensor},
   };
-  count_tensors = engine_function("gguf_get_n_tensors");
-  tensor_name = engine_function("gguf_get_tensor_name");
+  count_tensors = needed_function("gguf_get_n_tensors");
+  tensor_name = needed_function("gguf_get_tensor_name");
   redirect_calls_from(engine_function("llama_model_default_params"), searching, COUNT(searching));
 }
 

@@ -1,6 +1,7 @@
 #include "stages.h"
 
 #include <string.h>
+#include <sys/resource.h>
 
 #include "redirect.h"
 
@@ -23,8 +24,35 @@ void give_up_stage(const archreg_rehearsal* rehearsal, const char* outcome, cons
   running = NULL;
 }
 
-int judge_nothing(const archreg_rehearsal* rehearsal, const char* reason) {
-  for (size_t i = 0; i < COUNT(stages); ++i) rehearsal->end_stage(stages[i], "not_judged", reason);
+static int end_all(const archreg_rehearsal* rehearsal, const char* outcome, const char* reason) {
+  for (size_t i = 0; i < COUNT(stages); ++i) rehearsal->end_stage(stages[i], outcome, reason);
   running = NULL;
   return 0;
+}
+
+int judge_nothing(const archreg_rehearsal* rehearsal, const char* reason) {
+  return end_all(rehearsal, is_memory_capped() ? "interrupted" : "not_judged", reason);
+}
+
+int interrupt(const archreg_rehearsal* rehearsal, const char* reason) {
+  return end_all(rehearsal, "interrupted", reason);
+}
+
+bool tells_of_shortage(const char* message) {
+  static const char* const phrases[] = {"Cannot allocate memory", "bad_alloc",
+                                        "failed to map segment",  "insufficient memory",
+                                        "Too many open files",    "temporarily unavailable",
+                                        "No space left",          "Disk quota exceeded"};
+  for (size_t i = 0; i < COUNT(phrases); ++i) {
+    if (strstr(message, phrases[i])) return true;
+  }
+  return is_memory_capped() && strcasestr(message, "alloc");
+}
+
+bool is_memory_capped(void) {
+  struct rlimit addresses = {0};
+  struct rlimit data = {0};
+  getrlimit(RLIMIT_AS, &addresses);
+  getrlimit(RLIMIT_DATA, &data);
+  return addresses.rlim_cur != RLIM_INFINITY || data.rlim_cur != RLIM_INFINITY;
 }

@@ -47,7 +47,7 @@ uint64_t note_stored_tensors(const void* header) {
   ENGINE_FUNCTION(const char*, gguf_get_tensor_name, const void*, int64_t);
   ENGINE_FUNCTION(size_t, gguf_get_tensor_size, const void*, int64_t);
   uint64_t bytes = 0;
-  for (int64_t i = 0; gguf_get_tensor_size && i < gguf_get_n_tensors(header); ++i) {
+  for (int64_t i = 0; i < gguf_get_n_tensors(header); ++i) {
     add(&stored, gguf_get_tensor_name(header, i));
     bytes += gguf_get_tensor_size(header, i);
   }

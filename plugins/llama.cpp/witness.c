@@ -8,6 +8,7 @@
 
 #include "backends.h"
 #include "hollow.h"
+#include "kernels.h"
 #include "memory.h"
 #include "shortcuts.h"
 #include "stages.h"
@@ -43,8 +44,8 @@ static void fail(const char* fallback) {
   /* The keys and the tensors' places are read in one go, before any stage can be told. */
   const bool is_about_tensors = strstr(message, "tensor") || strstr(message, "split");
   if (is_in_stage(NULL)) enter(is_about_tensors ? "weights" : "config");
-  if (has_run_out_of_addresses()) {
-    give_up_stage(rehearsal, "not_judged", "this host limits the addresses that a process may map");
+  if (has_run_out_of_addresses() || tells_of_shortage(message)) {
+    give_up_stage(rehearsal, "interrupted", SHORTAGE);
     follower.stop(0);
   }
   /* Like a config without its weights, a GGUF with only a vocabulary is a fair question. */
@@ -190,7 +191,7 @@ void* load_adapter(void* model, const char* path) {
 
 void* load_projector(const char* path, void* model, opaque_params params) {
   ENGINE_FUNCTION(void*, mtmd_init_from_file, const char*, void*, opaque_params);
-  ENGINE_FUNCTION(void, mtmd_log_set, void*, void*);
+  OPTIONAL_FUNCTION(void, mtmd_log_set, void*, void*);
   if (mtmd_log_set) mtmd_log_set(read_log, NULL);
   begin_part("projector", path);
   void* projector = mtmd_init_from_file(path, model, params);
@@ -203,34 +204,46 @@ void* load_projector(const char* path, void* model, opaque_params params) {
 
 void report_start(void) {
   enter(NULL);
-  report_memory(follower.rehearsal);
-  if (!has_skipped_values()) return;
-  follower.rehearsal->end_stage("weights", "not_judged",
-                                "checking the tensors' values needs their data");
+  const archreg_rehearsal* rehearsal = follower.rehearsal;
+  report_memory(rehearsal);
+  if (has_skipped_values()) {
+    rehearsal->end_stage("weights", "not_judged", "checking the tensors' values needs their data");
+  }
+  if (has_untried_kernels()) {
+    rehearsal->end_stage("build", "not_judged", "the adapter cannot try this build's kernels");
+  }
 }
 
-bool follow_engine(witness new_follower) {
+static void stop_without(const char* function) {
+  char reason[256];
+  snprintf(reason, sizeof reason,
+           "the adapter does not know this build's internals (it does not use %s)", function);
+  follower.stop(judge_nothing(follower.rehearsal, reason));
+}
+
+void follow_engine(witness new_follower) {
   static const redirection steps[] = {
-      {"gguf_init_from_file", read_header, &real_read_header},
-      {"gguf_find_key", find_key, &real_find_key},
-      {"ggml_set_name", name_tensor, &real_name_tensor},
-      {"ggml_backend_alloc_ctx_tensors_from_buft", allocate_and_count},
-      {"ggml_abort", on_abort},
+      {"gguf_init_from_file", read_header, &real_read_header, .is_needed = true},
+      {"gguf_find_key", find_key, &real_find_key, .is_needed = true},
+      {"ggml_set_name", name_tensor, &real_name_tensor, .is_needed = true},
+      {"ggml_abort", on_abort, .is_needed = true},
   };
+  static const redirection counting[] = {
+      {"ggml_backend_alloc_ctx_tensors_from_buft", allocate_and_count}};
   static const redirection aborting[] = {{"ggml_abort", on_abort}};
-  ENGINE_FUNCTION(void, llama_log_set, void*, void*);
-  if (!llama_log_set || !engine_function("llama_model_load_from_file")) return false;
-  if (!engine_function("llama_init_from_model") || !hollow_out_engine()) return false;
   follower = new_follower;
   main_model = NULL;
+  on_missing_function(stop_without);
+  ENGINE_FUNCTION(void, llama_log_set, void*, void*);
+  hollow_out_engine();
   hide_devices();
   look_up_tensors_quickly();
   redirect_calls_from(llama_log_set, steps, COUNT(steps));
+  if (!redirect_calls_from(llama_log_set, counting, COUNT(counting))) drop_cache_figures();
   redirect_calls_from(engine_function("mtmd_init_from_file"), steps, COUNT(steps));
   redirect_calls_from(engine_function("ggml_init"), aborting, COUNT(aborting));
   redirect_calls_from(engine_function("ggml_backend_cpu_reg"), aborting, COUNT(aborting));
   llama_log_set(read_log, NULL);
   /* Builds that were linked so that ggml's own calls stay inside it would start a debugger. */
   setenv("GGML_NO_BACKTRACE", "1", 1);
-  return true;
 }

@@ -15,8 +15,9 @@ typedef struct {
   void (*see_header)(const void* header);
 } witness;
 
-/* Also hollows the engine out and hides its devices. False if this build cannot be followed. */
-bool follow_engine(witness follower);
+/* Also hollows the engine out and hides its devices. If this build cannot be followed, now or
+ * later, it judges nothing and stops. */
+void follow_engine(witness follower);
 
 /* Each stands for one of llama.cpp's functions, and stops where that fails. */
 void* load_model(const char* path, opaque_params params);

@@ -74,7 +74,7 @@ def configure(rehearsal: Rehearsal, dropped: Mapping[str, Exception]) -> tuple[A
 def load_tokenizer(rehearsal: Rehearsal, options: Any) -> None:
     serving = find("runtime_context", "get_serving")()
     if serving.skip_tokenizer_init:
-        return rehearsal.skip("tokenizer", "the launch asks for none")
+        return rehearsal.waive("tokenizer", "the launch asks for none")
     if is_remote(serving.tokenizer_path):
         reason = f"{serving.tokenizer_path} is not on this host"
         return rehearsal.leave_unjudged("tokenizer", reason)

@@ -129,10 +129,10 @@ class Runner:
             if quantisation is None or config._is_already_quantized():
                 self._weights_bytes = weights_bytes([model])
                 self._rehearsal.report_memory(weights_bytes=self._weights_bytes)
-            if not has_weights(self._rehearsal.model):
+            if load_config.load_format.value == "dummy":
+                self._rehearsal.waive("weights", "the launch asks for random weights")
+            elif not has_weights(self._rehearsal.model):
                 self._rehearsal.skip("weights", "there are no weight files")
-            elif load_config.load_format.value == "dummy":
-                self._rehearsal.skip("weights", "the launch asks for random weights")
             else:
                 self._enter("weights")
                 with contextlib.suppress(NotJudgedError), self._stage:

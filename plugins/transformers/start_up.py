@@ -57,6 +57,14 @@ def rehearse(rehearsal: Rehearsal, tables: AutoTables) -> None:
         server.judge_device()
 
 
+def _takes_prepared_input(transformers: Any, config: Any) -> bool:
+    """Some models, such as those of time series, take their numbers as they are."""
+    kinds = ("TOKENIZER", "PROCESSOR", "IMAGE_PROCESSOR", "FEATURE_EXTRACTOR")
+    return "vocab" in str(config.to_dict()) or any(
+        type(config) in getattr(transformers, f"{kind}_MAPPING") for kind in kinds
+    )
+
+
 def _load_tokenizer(
     rehearsal: Rehearsal, config: Any, server: ServeCommand | None, is_trusted: bool
 ) -> None:
@@ -65,7 +73,10 @@ def _load_tokenizer(
     has_vocabulary = has_tokenizer(folder)
     has_processor = not _PROCESSOR_FILES.isdisjoint(os.listdir(folder))
     if not has_vocabulary and not has_processor:
-        rehearsal.skip("tokenizer", "the folder has no tokenizer")
+        if server or _takes_prepared_input(transformers, config):
+            rehearsal.skip("tokenizer", "the folder has no tokenizer")
+        else:
+            rehearsal.waive("tokenizer", "this kind of model has no tokenizer or processor")
         return
     if not has_vocabulary and type(config) in transformers.TOKENIZER_MAPPING:
         # Some types have a tokenizer for one head only, and their other checkpoints need none.

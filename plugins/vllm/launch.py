@@ -45,6 +45,7 @@ class Launch:
         options.trust_remote_code = rehearsal.trusts_remote_code
         options.mm_processor_cache_type = "lru"  # The other kind would outlive us in /dev/shm.
         find("validate_parsed_serve_args", *ARGUMENT_MODULES)(options)
+        options.skip_tokenizer_init |= getattr(options, "tokens_only", False)
         self._check_parser_names()
         self._leave_out_remote_draft()
         self.has_weights = has_weights(rehearsal.model)

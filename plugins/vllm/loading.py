@@ -29,12 +29,16 @@ def quantises_while_loading(model: Any) -> bool:
     return bool(find("_has_online_quant", f"{_LOADERS}.base_loader")(model))
 
 
-def _loader_for(load_config: Any) -> Any:
-    """vLLM's loader, without the ways to read faster that would go round the stand-in files."""
+def reads_plain_files(load_config: Any) -> bool:
     name = load_config.load_format
     kind = find("_LOAD_FORMAT_TO_MODEL_LOADER", _LOADERS).get(name)
-    if kind is not find("DefaultModelLoader", _LOADERS) or name in _DIRECT_READERS:
-        raise NotJudgedError(f"the loader {name} reads the weights in a way of its own")
+    return kind is find("DefaultModelLoader", _LOADERS) and name not in _DIRECT_READERS
+
+
+def _loader_for(load_config: Any) -> Any:
+    """vLLM's loader, without the ways to read faster that would go round the stand-in files."""
+    if not reads_plain_files(load_config):
+        raise NotJudgedError(f"the loader {load_config.load_format} reads in a way of its own")
     loader = find("get_model_loader", _LOADERS)(copy.deepcopy(load_config))
     loader.load_config.model_loader_extra_config.pop("enable_multithread_load", None)
     loader.load_config.safetensors_load_strategy = "lazy"

@@ -12,7 +12,7 @@ from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 from . import described_gpu, frontend, memory
 from .internals import module_or_none, tell_why_inspections_fail, using, work_in_this_process
 from .launch import Launch, serve_parser
-from .loading import Loading
+from .loading import Loading, reads_plain_files
 from .ranks import become_rank
 from .remedies import blame_an_argument
 from .stages import stage
@@ -95,7 +95,7 @@ class _Start:
     def _load_tokenizer(self, config: Any) -> None:
         rehearsal, launch = self._rehearsal, self._launch
         if launch.options.skip_tokenizer_init:
-            rehearsal.skip("tokenizer", "the launch asks for none")
+            rehearsal.waive("tokenizer", "the launch asks for none")
         elif launch.remote_tokenizer:
             frontend.withhold_tokenizer()
             rehearsal.leave_unjudged("tokenizer", f"{launch.remote_tokenizer} is not on this host")
@@ -108,10 +108,10 @@ class _Start:
                 frontend.set_up_requests(config, launch.options)
 
     def _wants_weights(self, config: Any) -> bool:
-        if not self._launch.has_weights:
+        if config.load_config.load_format == "dummy":
+            self._rehearsal.waive("weights", "the launch asks for random weights")
+        elif not self._launch.has_weights and reads_plain_files(config.load_config):
             self._rehearsal.skip("weights", "there are no weight files")
-        elif config.load_config.load_format == "dummy":
-            self._rehearsal.skip("weights", "the launch asks for random weights")
         else:
             return True
         return False

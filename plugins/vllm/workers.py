@@ -79,7 +79,7 @@ class Workers:
         folder = config.speculative_config.draft_model_config.model
         loads_weights = self._loads_weights and has_weights(folder)
         if self._loads_weights and not loads_weights:
-            self._rehearsal.leave_unjudged("weights", "the draft model has no weight files")
+            self._rehearsal.skip("weights", "the draft model has no weight files")
         excused: dict[Any, set[str]] = {}
 
         def load_model(loader: Any, vllm_config: Any, model_config: Any, prefix: str = "") -> Any:

@@ -5,7 +5,7 @@ import os
 import sys
 
 import pytest
-from harness import BUILD
+from harness import BUILD, SOURCE
 
 GIB = 1 << 30
 T4 = ["Tesla T4", [7, 5], 15 * GIB]

@@ -11,7 +11,7 @@ from random import Random
 import pytest
 from harness import ARCHREG, SOURCE, installed_engine, shared_cases
 
-sys.path.insert(0, str(SOURCE / "tools"))
+sys.path.insert(0, str(SOURCE / "tests"))
 from oracle.gguf_cases import real_start, really_starts
 from oracle.gguf_families import CHAT_TEMPLATE, MAKERS, WIDTH
 from oracle.gguf_files import F16, Q4_0, Q4_K, Q8_1, Tensor, Typed

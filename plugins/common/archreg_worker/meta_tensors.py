@@ -6,6 +6,7 @@ The engine still picks the files, and the real safetensors library still judges 
 from __future__ import annotations
 
 import importlib
+import json
 import os
 import re
 import sys
@@ -65,9 +66,18 @@ def has_weights(folder: str) -> bool:
 
 
 def has_tokenizer(folder: str) -> bool:
-    """A tokenizer_config.json alone holds no vocabulary."""
-    names = set(os.listdir(folder)) - {"tokenizer_config.json"}
-    return any(map(_TOKENIZER.fullmatch, names))
+    """A tokenizer_config.json holds no vocabulary, but a tokenizer of bytes needs none."""
+    if any(map(_TOKENIZER.fullmatch, set(os.listdir(folder)) - {"tokenizer_config.json"})):
+        return True
+    try:
+        with open(f"{folder}/tokenizer_config.json", "rb") as file:
+            config = json.load(file)
+        if "auto_map" in config:  # Only its own code knows what it needs.
+            return has_weights(folder)
+        kind = getattr(importlib.import_module("transformers"), config["tokenizer_class"])
+        return not kind.vocab_files_names
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, ImportError):
+        return False
 
 
 def limit_of_meta_tensors(error: BaseException) -> NotJudgedError | None:
@@ -112,7 +122,9 @@ def staying_weightless() -> Any:
             return argument.dtype
         return "meta" if type(argument) in (str, int, torch.device) else argument
 
-    def call(_: object, function: Any, __: object, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_function__(
+        _: object, function: Any, __: object, args: Any = (), kwargs: Any = None
+    ) -> Any:
         kwargs = dict(kwargs or {})
         if args and isinstance(args[0], torch.Tensor) and args[0].is_meta:
             if function in (torch.Tensor.cpu, torch.Tensor.cuda):
@@ -123,7 +135,8 @@ def staying_weightless() -> Any:
                 kwargs["device"] = "meta"
         return function(*args, **kwargs)
 
-    return type("Weightless", (torch.overrides.TorchFunctionMode,), {"__torch_function__": call})()
+    members = {"__torch_function__": __torch_function__}
+    return type("Weightless", (torch.overrides.TorchFunctionMode,), members)()
 
 
 class _Slice:

@@ -14,7 +14,7 @@ from .channel import Channel
 from .engine import Engine, UnrecognisedEngineError
 from .footprint import Footprint
 from .forks import Forks, dump_stacks_before
-from .rehearsal import keep_engine_inside
+from .rehearsal import Rehearsal, keep_engine_inside
 from .replies import Replier, module_of
 from .requests import Describe, Rehearse, Request, parse_request, take_rounds
 from .shadows import shadowing_modules
@@ -109,7 +109,7 @@ class Worker:
         dump_stacks_before(self._timeout)
 
     def _replier(self, channel: Channel) -> Replier:
-        return Replier(channel, self._footprint, self._package, os.path.dirname(self._adapter_path))
+        return Replier(channel, self._footprint, self._package)
 
     def _uncover_shadows(self, imported_by_worker: set[str]) -> None:
         """The worker has the real modules, but the engine must get what it would get without it."""
@@ -129,7 +129,7 @@ class Worker:
             finally:
                 self._uncover_shadows(imported_by_worker)
             if self._rehearsals:
-                adapter.before_import(replier.rehearsal(self._rehearsals[0]))
+                adapter.before_import(Rehearsal(self._rehearsals[0], self._channel))
             engine = adapter()
             if not isinstance(getattr(engine, "modules", None), Mapping):
                 raise UnrecognisedEngineError(

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import functools
 import os
+import re
 import sys
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Literal, get_args
 
 from .channel import Channel
 from .evidence import chain_of
@@ -19,6 +21,17 @@ Stage = Literal["config", "tokenizer", "build", "weights"]
 
 # In the adapter's own code, these mean that the engine's internals are not what it expects.
 _MISFITS = (AttributeError, TypeError, ImportError)
+# These pass the engine's own calls on to PyTorch, so what fails in them is the engine's.
+_GO_BETWEENS = {"__torch_function__", "__torch_dispatch__"}
+
+_SHORTAGES = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.EAGAIN)
+# Compiled libraries, and code that rewords an exception, keep only the text.
+_SHORTAGE = re.compile(
+    "|".join(map(os.strerror, _SHORTAGES))
+    + "|can't start new thread|can't allocate memory|bad_alloc|failed to map segment"
+    + "|No usable temporary directory|unable to allocate .* for an array",
+    re.IGNORECASE,
+)
 
 
 class NotJudgedError(Exception):
@@ -27,6 +40,58 @@ class NotJudgedError(Exception):
 
 class NeedsDeviceError(NotJudgedError):
     """Only a real GPU could go on from here."""
+
+
+class ChangedEngineError(NotJudgedError):
+    """Something of the engine's that the adapter relies on is gone, or is no longer used."""
+
+    def __str__(self) -> str:
+        return f"the adapter does not know this version's internals ({super().__str__()})"
+
+
+class _ShortageError(NotJudgedError):
+    """The host is short of something, which may pass."""
+
+
+def _is_misfit(error: BaseException) -> bool:
+    if not isinstance(error, _MISFITS) or isinstance(error, NotJudgedError):
+        return False
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    module = str(frames[-1].f_globals.get("__name__")) if frames else ""
+    if module.startswith("archreg_worker."):
+        return _GO_BETWEENS.isdisjoint(frame.f_code.co_name for frame in frames)
+    return module.startswith("archreg_adapter")
+
+
+def own_trouble_behind(error: BaseException) -> NotJudgedError | None:
+    """What to raise instead, if the host or the adapter is at fault. No adapter may swallow it."""
+    for each in chain_of(error):
+        if isinstance(each, _ShortageError):
+            return each
+        if (
+            isinstance(each, MemoryError)
+            or (isinstance(each, OSError) and each.errno in _SHORTAGES)
+            or _SHORTAGE.search(str(each))
+        ):
+            text = str(each).strip().partition("\n")[0][:200] or "out of memory"
+            return _ShortageError(f"this host ran short of resources ({text})")
+    if isinstance(error, ChangedEngineError):
+        return error
+    return ChangedEngineError(error) if _is_misfit(error) else None
+
+
+def _limit_behind(error: Exception) -> NotJudgedError | None:
+    if trouble := own_trouble_behind(error):
+        return trouble
+    if isinstance(error, NotJudgedError):
+        return error
+    for each in chain_of(error):
+        if isinstance(each, ChangedEngineError):  # The engine has reworded it.
+            return each
+        # The skeleton can all be read, so this is the confinement.
+        if isinstance(each, OSError) and each.errno == errno.EACCES:
+            return NotJudgedError(f"the engine needs more than a confined process may do ({each})")
+    return None
 
 
 def _refuse_lookups(event: str, arguments: tuple[Any, ...]) -> None:
@@ -63,17 +128,34 @@ class Rehearsal:
     An exception that leaves a stage is the engine's refusal, unless it is a NotJudgedError.
     """
 
-    def __init__(self, request: Rehearse, channel: Channel, adapter_folder: str) -> None:
+    def __init__(self, request: Rehearse, channel: Channel) -> None:
         self.model = request.skeleton
         self.arguments = list(request.arguments)
-        # Nothing else may be written. Each fork has its own, since forks run at the same time.
-        self.scratch = os.path.join(request.scratch, str(os.getpid()))
-        os.makedirs(self.scratch, exist_ok=True)
         self.trusts_remote_code = request.trusts_remote_code
+        self.architecture = ""
         self._request = request
         self._channel = channel
-        self._adapter_folder = adapter_folder
-        self.architecture = ""
+        self._ended: list[Stage] = []
+        self._reported: NotJudgedError | None = None
+
+    @functools.cached_property
+    def scratch(self) -> str:
+        """Nothing else may be written. Each fork has its own, since forks run at the same time."""
+        folder = os.path.join(self._request.scratch, str(os.getpid()))
+        os.makedirs(folder, exist_ok=True)
+        return folder
+
+    def run(self, rehearse: Callable[[Rehearsal], None]) -> None:
+        """A limit that is met between stages falls on those that are left, or else on the last."""
+        try:
+            rehearse(self)
+        except Exception as error:
+            if (limit := _limit_behind(error)) is None:
+                raise
+            if limit is not self._reported:
+                left = [name for name in get_args(Stage) if name not in self._ended]
+                for name in left or self._ended[-1:]:
+                    self._give_up(name, limit)
 
     @contextlib.contextmanager
     def stage(self, name: Stage) -> Iterator[None]:
@@ -82,33 +164,34 @@ class Rehearsal:
         self._channel.send("stage", name, "running")
         try:
             yield
-        except NotJudgedError as limit:
-            state = "needs_device" if isinstance(limit, NeedsDeviceError) else "not_judged"
-            self._channel.send("stage", name, state, str(limit))
-            raise
         except Exception as error:
-            if not (reason := self._fault_of_method(error)):
+            if (limit := _limit_behind(error)) is None:
                 raise
-            self._channel.send("stage", name, "not_judged", reason)
-            raise NotJudgedError(reason) from error
-        self._channel.send("stage", name, "passed")
+            self._give_up(name, limit)
+            if limit is error:
+                raise
+            raise limit from error
+        self._end(name, "passed")
 
-    def _fault_of_method(self, error: Exception) -> str:
-        site = traceback.extract_tb(error.__traceback__)[-1].filename
-        if isinstance(error, _MISFITS) and os.path.dirname(site) == self._adapter_folder:
-            return f"the adapter does not know this version's internals ({error})"
-        for each in chain_of(error):
-            # The skeleton can all be read, so this is the confinement or a full scratch folder.
-            if isinstance(each, OSError) and each.errno in (errno.EACCES, errno.ENOSPC):
-                return f"the engine needs more than a confined process may do ({each})"
-        return ""
+    def _give_up(self, name: Stage, limit: NotJudgedError) -> None:
+        self._reported = limit
+        state = "needs_device" if isinstance(limit, NeedsDeviceError) else "not_judged"
+        self._end(name, "interrupted" if isinstance(limit, _ShortageError) else state, str(limit))
+
+    def _end(self, name: Stage, *state_and_reason: str) -> None:
+        self._ended.append(name)
+        self._channel.send("stage", name, *state_and_reason)
 
     def skip(self, name: Stage, reason: str) -> None:
-        """The files that this stage needs are absent."""
-        self._channel.send("stage", name, "skipped", reason)
+        """The files that this stage needs are absent, so a real start would be refused."""
+        self._end(name, "skipped", reason)
+
+    def waive(self, name: Stage, reason: str) -> None:
+        """The launch or the model does without this stage, which is no fault."""
+        self._end(name, "waived", reason)
 
     def leave_unjudged(self, name: Stage, reason: str) -> None:
-        self._channel.send("stage", name, "not_judged", reason)
+        self._end(name, "not_judged", reason)
 
     def choose_gpu(self) -> Gpu:
         """For a GPU build: the device that was asked for, or this host's, or the usual one."""

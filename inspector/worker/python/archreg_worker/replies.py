@@ -15,7 +15,7 @@ from .engine import DeclinedError, Description, Engine, Removal, UnrecognisedEng
 from .evidence import facts_about
 from .footprint import Footprint
 from .forks import NEXT_IN_BATCH, Batch
-from .rehearsal import NotJudgedError, Rehearsal
+from .rehearsal import Rehearsal
 from .requests import Describe, Rehearse, Request, ResolveType
 from .side_effects import SideEffects
 
@@ -34,11 +34,10 @@ def module_of(request: Request, engine: Engine) -> str | Request:
 
 
 class Replier:
-    def __init__(self, channel: Channel, footprint: Footprint, package: str, folder: str) -> None:
+    def __init__(self, channel: Channel, footprint: Footprint, package: str) -> None:
         self._channel = channel
         self._footprint = footprint
         self._package = package
-        self._adapter_folder = folder
 
     def send_list(self, engine: Engine) -> None:
         unlisted = (
@@ -114,14 +113,10 @@ class Replier:
         # A file name that is not UTF-8 holds surrogates, which JSON readers refuse.
         self._channel.send(kind, json.dumps(facts, ensure_ascii=False).encode(errors="replace"))
 
-    def rehearsal(self, request: Rehearse) -> Rehearsal:
-        return Rehearsal(request, self._channel, self._adapter_folder)
-
     def _rehearse(self, engine: Engine, request: Rehearse) -> Describe | None:
         """Gives the question about the architecture that the engine took the model for."""
-        rehearsal = self.rehearsal(request)
-        with contextlib.suppress(NotJudgedError):
-            engine.rehearse(rehearsal)
+        rehearsal = Rehearsal(request, self._channel)
+        rehearsal.run(engine.rehearse)
         self._channel.send("rehearsed")
         return Describe(rehearsal.architecture) if rehearsal.architecture else None
 

@@ -18,7 +18,9 @@ def redirection_to_meta() -> Any:
     """A context manager. Devices keep their names; only tensors go elsewhere."""
     torch: Any = importlib.import_module("torch")
 
-    def redirect(_: object, function: Any, __: object, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_function__(
+        _: object, function: Any, __: object, args: Any = (), kwargs: Any = None
+    ) -> Any:
         kwargs = dict(kwargs or ())
         if function is torch.Tensor.cuda:
             return args[0].to("meta")
@@ -32,7 +34,8 @@ def redirection_to_meta() -> Any:
             kwargs["pin_memory"] = False
         return function(*args, **kwargs)
 
-    return type("ToMeta", (torch.overrides.TorchFunctionMode,), {"__torch_function__": redirect})()
+    members = {"__torch_function__": __torch_function__}
+    return type("ToMeta", (torch.overrides.TorchFunctionMode,), members)()
 
 
 def redirect_default_device() -> None:
