@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(archreg VERSION 0.2.0 LANGUAGES C CXX
+project(archreg VERSION 0.3.0 LANGUAGES C CXX
         DESCRIPTION "Model-architecture registry and inspection daemon")
 
 option(ARCHREG_TESTS "Build the tests" ON)

@@ -1,4 +1,5 @@
 archreg_library(check
-  SOURCES launch.cpp load_verdict.cpp memory.cpp model_checker.cpp names.cpp plain_arguments.cpp
-          plan.cpp warm_engines.cpp
+  SOURCES control.cpp findings.cpp judgement.cpp judgement_json.cpp launch.cpp memory.cpp
+          model_checker.cpp named_paths.cpp names.cpp plain_arguments.cpp plan.cpp verdict.cpp
+          warm_engines.cpp
   PUBLIC archreg_model archreg_registry)

@@ -13,15 +13,15 @@ namespace {
 
 struct Budget {
   std::uint64_t bytes = 0;
-  std::string owner;  // This completes "but ... 80 GiB".
-  bool is_given = false;
+  std::string owner;        // This completes "but ... 80 GiB".
+  bool is_binding = false;  // The launch is known to have no more.
 };
 
 Budget budget_for(const Rehearsal& rehearsal, const RehearsalTerms& terms) {
   if (terms.memory_budget) return {*terms.memory_budget, "the budget is", true};
   if (terms.gpu) return {terms.gpu->memory_bytes, "one " + terms.gpu->name + " has", true};
   const DescribedGpu& gpu = rehearsal.gpu;
-  if (!gpu.name.empty()) return {gpu.memory_bytes, "one " + gpu.name + " has"};
+  if (!gpu.name.empty()) return {gpu.memory_bytes, "one " + gpu.name + " has", !gpu.is_assumed};
   return {usable_memory(), "this host has"};
 }
 
@@ -52,7 +52,15 @@ std::uint64_t memory_budget(const RehearsalTerms& terms) { return budget_for({},
 
 std::optional<Diagnosis> check_memory(const Rehearsal& rehearsal, const RehearsalTerms& terms) {
   const MemoryNeed& memory = rehearsal.memory;
-  if (!memory.weights_bytes) return std::nullopt;
+  if (!memory.weights_bytes) {
+    if ((!terms.memory_budget && !terms.gpu) || !rehearsal.has_passed(Stage::build))
+      return std::nullopt;
+    return Diagnosis{.cause = Cause::not_judged,
+                     .summary =
+                         "The engine reported no size for the weights, so archreg could not "
+                         "judge whether they fit.",
+                     .remedy = "To go on without knowing, give --allow not-judged."};
+  }
   const std::uint64_t weights = *memory.weights_bytes;
   const std::uint64_t cache = memory.cache_bytes();
   const Budget budget = budget_for(rehearsal, terms);
@@ -66,7 +74,7 @@ std::optional<Diagnosis> check_memory(const Rehearsal& rehearsal, const Rehearsa
                    .remedy = what_would_fit(memory, weights, cache, budget.bytes),
                    .facts = {{"needed_bytes", static_cast<std::int64_t>(weights + cache)},
                              {"budget_bytes", static_cast<std::int64_t>(budget.bytes)}},
-                   .is_warning = !budget.is_given};
+                   .is_warning = !budget.is_binding};
 }
 
 }  // namespace archreg

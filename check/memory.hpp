@@ -6,7 +6,8 @@
 namespace archreg {
 
 // A too_large if the weights and the KV cache of one sequence do not fit on a device. It is only a
-// warning where the user has set no budget and named no device.
+// warning where the device is a guess, and a not_judged if the user set a size and the engine gave
+// none.
 std::optional<Diagnosis> check_memory(const Rehearsal& rehearsal, const RehearsalTerms& terms);
 
 // The memory that the terms give each device, or else this host's.

@@ -5,8 +5,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "check/control.hpp"
+#include "check/findings.hpp"
 #include "check/names.hpp"
+#include "model/skeleton_archive.hpp"
 #include "support/error.hpp"
+#include "support/files.hpp"
 
 namespace archreg {
 namespace {
@@ -20,23 +24,42 @@ bool is_worth_rehearsing(const Result& result, const Model& model) {
 
 }  // namespace
 
+std::vector<Plugin> plugins_for_check(std::vector<Plugin> plugins, const Settings& settings) {
+  if (settings.names_any_plugin()) return plugins;
+  Strings formats;
+  for (const Plugin& plugin : plugins) {
+    if (plugin.is_engine() && !plugin.manifest->is_last_resort)
+      std::ranges::copy(plugin.manifest->formats, std::back_inserter(formats));
+  }
+  std::erase_if(plugins, [&](const Plugin& plugin) {
+    return plugin.is_engine() && plugin.manifest->is_last_resort &&
+           std::ranges::all_of(plugin.manifest->formats,
+                               [&](const std::string& format) { return has(formats, format); });
+  });
+  return plugins;
+}
+
 ModelChecker::ModelChecker(Registry& registry, std::vector<Plugin> plugins, Question question,
-                           RehearsalTerms terms, Registry::RehearsalMeans means)
+                           RehearsalTerms terms, Allowances allowances,
+                           Registry::RehearsalMeans means)
     : registry_(registry),
       plugins_(std::move(plugins)),
       question_(std::move(question)),
       terms_(std::move(terms)),
+      allowances_(std::move(allowances)),
       means_(std::move(means)) {}
 
-std::vector<Json> ModelChecker::check(std::vector<Candidate> candidates) {
+std::vector<ModelChecker::Checked> ModelChecker::check(std::vector<Candidate> candidates) {
   grounds_.clear();
+  controls_.clear();
+  const NamedPaths named =
+      paths_named_by(terms_.arguments, plugins_, registry_.inspector().worker_environment());
   std::vector<Case> cases;
   for (Candidate& candidate : candidates) {
     Case& each = cases.emplace_back(Case{std::move(candidate.model)});
     if (!candidate.skeleton) continue;
     each.model.problem.reset();  // It stays among the flaws.
-    each.plan.emplace(std::move(*candidate.skeleton), terms_, registry_.cache().hasher(),
-                      registry_.inspector().worker_environment());
+    each.plan.emplace(std::move(*candidate.skeleton), terms_, named, registry_.cache().hasher());
   }
   for (const Plugin& plugin : plugins_) {
     std::vector<Case*> readable;
@@ -45,12 +68,22 @@ std::vector<Json> ModelChecker::check(std::vector<Candidate> candidates) {
     }
     if (plugin.runtime().describes_on_request) rehearse(plugin, readable);
   }
-  std::vector<Json> verdicts;
-  verdicts.reserve(cases.size());
-  for (Case& each : cases) verdicts.push_back(verdict_on(each));
+  std::vector<Checked> answers;
+  answers.reserve(cases.size());
+  for (Case& each : cases) answers.push_back(judge(each));
   scratch_.reset();
   registry_.tidy_up();
-  return verdicts;
+  return answers;
+}
+
+std::vector<Json> ModelChecker::check_names(const std::vector<Candidate>& candidates) {
+  std::vector<Json> answers;
+  for (const Candidate& candidate : candidates) {
+    Case each{candidate.model};
+    std::optional<Catalog> catalog;
+    answers.push_back(name_answer_json(each.model, names_of(each, catalog)));
+  }
+  return answers;
 }
 
 const Rehearse& ModelChecker::request_for(Case& each) {
@@ -68,7 +101,8 @@ void ModelChecker::rehearse(const Plugin& plugin, const std::vector<Case*>& case
   std::vector<Registry::RehearsalOrder> orders;
   orders.reserve(cases.size());
   for (Case* each : cases) {
-    orders.push_back({each->plan.value().key(), requests_for(each->model),
+    orders.push_back({each->plan.value().key(),
+                      each->model.format.empty() ? Requests{} : requests_for(each->model),
                       [this, each] { return request_for(*each); }});
   }
   std::vector<PluginState> states;
@@ -85,22 +119,33 @@ void ModelChecker::rehearse(const Plugin& plugin, const std::vector<Case*>& case
   for (std::size_t index = 0; index < cases.size(); ++index) {
     const Inspection& inspection = *states[index].inspection;
     Case& each = *cases[index];
-    if (const auto found = inspection.rehearsals.find(orders[index].key);
-        found != inspection.rehearsals.end()) {
-      each.rehearsals[plugin.id] = found->second;
-    }
+    const auto found = inspection.rehearsals.find(orders[index].key);
+    Rehearsal& rehearsal = each.rehearsals[plugin.id] =
+        found != inspection.rehearsals.end()
+            ? found->second
+            : Rehearsal::unjudged("the engine did not start for the rehearsal");
     if (!states[index].cache.warning.empty()) cache_warning_ = states[index].cache.warning;
     if (inspection.outcome == Inspection::Outcome::described) {
       each.states[plugin.id] = states[index];
-    } else if (inspection.diagnosis) {
+    } else {
       // An ordinary inspection will tell whether the engine is broken, or only the rehearsal.
-      Rehearsal& rehearsal = each.rehearsals[plugin.id] = Rehearsal::unjudged(
-          "the engine did not start for the rehearsal: " + inspection.diagnosis->summary);
-      // Being killed is no limit of the method, and must not pass for one.
-      if (row_of(inspection.diagnosis->cause).caching == Caching::accident)
-        rehearsal.breakage = inspection.diagnosis;
+      rehearsal.breakage = inspection.diagnosis;
     }
   }
+}
+
+const Rehearsal& ModelChecker::control_of(const Plugin& engine) {
+  if (controls_.contains(engine.id)) return controls_[engine.id];
+  const std::string& path = engine.manifest->control;
+  const auto bytes = read_file(path);
+  if (!bytes) throw_system_error("cannot read " + path);
+  RehearsalTerms terms = terms_;
+  terms.arguments.clear();
+  Case control;
+  control.plan.emplace(skeleton_from_archive(*bytes, path), terms, NamedPaths{},
+                       registry_.cache().hasher());
+  rehearse(engine, {&control});
+  return controls_[engine.id] = std::move(control.rehearsals[engine.id]);
 }
 
 // What a rehearsing process did not answer, or failed over, is asked of an ordinary one.
@@ -126,36 +171,47 @@ Catalog ModelChecker::catalog_for(Case& each, const Requests& requests) {
   return Catalog(std::move(states));
 }
 
-Json ModelChecker::verdict_on(Case& each) {
-  const Model& model = each.model;
-  if (model.problem) return verdict_json(model, judge_problem(model));
-  for (Requests requests = requests_for(model);;) {
-    const Catalog catalog = catalog_for(each, requests);
-    Answer answer = judge_model(model, question_, catalog);
-    if (answer.waiting_for != nullptr) {
-      if (has(requests, answer.request)) {
-        throw Error(answer.waiting_for->plugin.id + " gave no answer for " + answer.architecture);
-      }
-      requests.push_back(answer.request);
-      continue;
+// The answer points into `catalog`.
+Answer ModelChecker::names_of(Case& each, std::optional<Catalog>& catalog) {
+  if (each.model.problem) return judge_problem(each.model);
+  for (Requests requests = requests_for(each.model);;) {
+    Answer answer =
+        judge_model(each.model, question_, catalog.emplace(catalog_for(each, requests)));
+    if (answer.waiting_for == nullptr) return answer;
+    if (has(requests, answer.request)) {
+      throw Error(answer.waiting_for->plugin.id + " gave no answer for " + answer.architecture);
     }
-    for (Result& result : answer.results) {
-      const Plugin& plugin = result.source->plugin;
-      if (result.source->inspection->outcome != Inspection::Outcome::described) {
-        each.rehearsals.erase(plugin.id);
-      } else if (each.plan && is_worth_rehearsing(result, model)) {
-        rehearse(plugin, {&each});
-        if (each.states.contains(plugin.id)) result.cache = each.states[plugin.id].cache;
-      }
-    }
-    const auto fatal = std::ranges::find_if(model.flaws, &Flaw::is_fatal);
-    if (fatal != model.flaws.end() && each.rehearsals.empty()) {
-      each.model.problem = fatal->diagnosis;
-      return verdict_json(model, judge_problem(model));
-    }
-    apply_rehearsals(each.rehearsals, model, question_, terms_, answer);
-    return verdict_json(model, answer);
+    requests.push_back(answer.request);
   }
+}
+
+ModelChecker::Checked ModelChecker::judge(Case& each) {
+  Model& model = each.model;
+  std::optional<Catalog> catalog;
+  Answer names = names_of(each, catalog);
+  for (Result& name : names.results) {
+    const Plugin& plugin = name.source->plugin;
+    if (name.source->inspection->outcome != Inspection::Outcome::described) {
+      each.rehearsals.erase(plugin.id);
+    } else if (each.plan && is_worth_rehearsing(name, model)) {
+      rehearse(plugin, {&each});
+      if (each.states.contains(plugin.id)) name.cache = each.states[plugin.id].cache;
+    }
+    const auto found = each.rehearsals.find(plugin.id);
+    if (found != each.rehearsals.end() && plugin.is_engine() && !plugin.manifest->control.empty() &&
+        needs_control(found->second, name, model)) {
+      found->second = held_against_control(found->second, control_of(plugin), plugin.id);
+    }
+  }
+  const auto fatal = std::ranges::find_if(model.flaws, &Flaw::is_fatal);
+  const bool was_rehearsed = std::ranges::any_of(
+      each.rehearsals, [](const auto& entry) { return entry.second.is_offered; });
+  if (fatal != model.flaws.end() && !was_rehearsed && !model.problem)
+    model.problem = fatal->diagnosis;
+  const Judgement judgement = model.problem ? judge_broken_files(model)
+                                            : judge_launch(model, std::move(names), each.rehearsals,
+                                                           question_, terms_, allowances_);
+  return {judgement.verdict, judgement_json(model, judgement)};
 }
 
 }  // namespace archreg

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <nlohmann/json.hpp>
 
-#include "check/load_verdict.hpp"
+#include "check/judgement.hpp"
 #include "model/candidate.hpp"
 #include "registry/registry.hpp"
 #include "support/json.hpp"
@@ -10,15 +11,26 @@
 
 namespace archreg {
 
+// Leaves out an engine that is only a last resort, unless the settings name it or no other engine
+// reads its formats.
+std::vector<Plugin> plugins_for_check(std::vector<Plugin> plugins, const Settings& settings);
+
 // Answers `check` in this process: it asks about each model's names, and rehearses its load.
 class ModelChecker {
  public:
   // `question` holds the required capabilities.
   ModelChecker(Registry& registry, std::vector<Plugin> plugins, Question question,
-               RehearsalTerms terms, Registry::RehearsalMeans means);
+               RehearsalTerms terms, Allowances allowances, Registry::RehearsalMeans means);
 
-  // One verdict for each candidate. An engine that is slow to start is started once for them all.
-  std::vector<Json> check(std::vector<Candidate> candidates);
+  struct Checked {
+    Verdict verdict;
+    Json json;
+  };
+  // One answer for each candidate. An engine that is slow to start is started once for them all.
+  std::vector<Checked> check(std::vector<Candidate> candidates);
+
+  // The answers about their architectures alone.
+  std::vector<Json> check_names(const std::vector<Candidate>& candidates);
 
   // This says why answers could not be cached; it is empty if they were.
   const std::string& cache_warning() const { return cache_warning_; }
@@ -38,14 +50,18 @@ class ModelChecker {
   void rehearse(const Plugin& plugin, const std::vector<Case*>& cases);
   const Rehearse& request_for(Case& each);
   Catalog catalog_for(Case& each, const Requests& requests);
-  Json verdict_on(Case& each);
+  Answer names_of(Case& each, std::optional<Catalog>& catalog);
+  const Rehearsal& control_of(const Plugin& engine);
+  Checked judge(Case& each);
 
   Registry& registry_;
   std::vector<Plugin> plugins_;
   Question question_;
   RehearsalTerms terms_;
+  Allowances allowances_;
   Registry::RehearsalMeans means_;
   std::vector<Entry> grounds_;
+  Rehearsals controls_;
   std::optional<ScratchFolder> scratch_;
   std::size_t skeletons_written_ = 0;
   std::string cache_warning_;

@@ -4,13 +4,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "registry/catalog/answer_json.hpp"
-
 namespace archreg {
 namespace {
 
 // This is empty for a config that states only its type.
-Strings names_of(const Model& model) {
+Strings architectures_in(const Model& model) {
   return model.implied_architecture.empty() ? model.architectures
                                             : Strings{model.implied_architecture};
 }
@@ -165,7 +163,7 @@ class Judge {
 
   void conclude() {
     auto& results = answer_.results;
-    const Strings names = names_of(model_);
+    const Strings names = architectures_in(model_);
     std::ranges::stable_sort(results, {}, [&](const Result& result) {
       return std::tuple(result.status, knows_nothing(result),
                         std::ranges::find(names, result.asked_as) - names.begin());
@@ -217,7 +215,7 @@ void name_absent_code(const Model& model, Diagnosis& diagnosis) {
 
 Requests requests_for(const Model& model) {
   Requests requests;
-  for (const std::string& name : names_of(model)) requests.emplace_back(Describe{name});
+  for (const std::string& name : architectures_in(model)) requests.emplace_back(Describe{name});
   if (requests.empty()) requests.emplace_back(ResolveType{model.model_type});
   return requests;
 }
@@ -232,25 +230,8 @@ Answer judge_model(const Model& model, const Question& terms, const Catalog& cat
   return model.problem ? judge_problem(model) : Judge(model, terms, catalog).judge();
 }
 
-Json model_json(const Model& model) {
-  Json json{{"path", text_or_null(model.path)},
-            {"format", text_or_null(model.format)},
-            {"architectures", model.architectures},
-            {"model_type", text_or_null(model.model_type)},
-            {"notes", model.notes}};
-  if (!model.commit.empty()) json["commit"] = model.commit;
-  if (model.size_bytes != 0) json["size_bytes"] = model.size_bytes;
-  return json;
-}
-
-Json verdict_json(const Model& model, const Answer& answer) {
-  Json json = answer_json(answer);
-  json["model"] = model_json(model);
-  return json;
-}
-
 std::string essence_of(const Model& model) {
-  Json config{{"architectures", names_of(model)}, {"model_type", model.model_type}};
+  Json config{{"architectures", architectures_in(model)}, {"model_type", model.model_type}};
   if (model.has_remote_code) config["auto_map"] = {{"AutoModel", ""}};
   return json_text(config);
 }

@@ -1,3 +1,4 @@
+// What plugins say of a model's architectures, going by their names alone.
 #pragma once
 
 #include "model/model.hpp"
@@ -19,10 +20,7 @@ Answer judge_problem(const Model& model);
 // Adds to a remote_code diagnosis that trusting the model would not be enough.
 void name_absent_code(const Model& model, Diagnosis& diagnosis);
 
-Json model_json(const Model& model);
-Json verdict_json(const Model& model, const Answer& answer);
-
-// All that a verdict depends on, as a config.json, for a daemon that cannot see the files.
+// All that such an answer depends on, as a config.json, for a daemon that cannot see the files.
 std::string essence_of(const Model& model);
 
 }  // namespace archreg

@@ -5,28 +5,11 @@
 #include <climits>
 #include <functional>
 
-#include "model/hub_cache.hpp"
 #include "model/skeleton_archive.hpp"
-#include "support/error.hpp"
 #include "support/files.hpp"
 
 namespace archreg {
 namespace {
-
-constexpr const char* path_separators = "=,\"':";
-
-// A path may itself hold separators, so the longest text that names something wins.
-std::size_t end_of_piece(const std::string& argument, std::size_t start) {
-  const auto next = [&](std::size_t from) {
-    return std::min(argument.find_first_of(path_separators, from), argument.size());
-  };
-  std::size_t best = next(start);
-  for (std::size_t end = best; end < argument.size() && end - start < PATH_MAX;) {
-    end = next(end + 1);
-    if (exists(argument.substr(start, end - start))) best = end;
-  }
-  return best;
-}
 
 // A bare word is more often a choice, as in "--parser rose", than the folder ./rose.
 bool is_meant_as_path(const std::string& text, const std::string& option) {
@@ -35,52 +18,12 @@ bool is_meant_as_path(const std::string& text, const std::string& option) {
                              [&](const char* word) { return option.ends_with(word); });
 }
 
-// Applies `change` to whatever in the arguments could be a path: a whole value, or a piece of
-// NAME=VALUE, of a list or of JSON. It is also given the option or key that the text belongs to.
-Strings change_paths(
-    const Strings& arguments,
-    const std::function<std::string(const std::string& text, const std::string& option)>& change) {
-  Strings changed;
-  std::string option;
-  for (const std::string& argument : arguments) {
-    std::string& text = changed.emplace_back();
-    for (std::size_t start = 0; start < argument.size();) {
-      const std::size_t end = end_of_piece(argument, start);
-      const std::string piece = argument.substr(start, end - start);
-      const bool is_name = piece.starts_with('-') || argument.compare(end, 2, "\":") == 0;
-      if (is_name) option = piece;
-      text += is_name || piece.empty() ? piece : change(piece, option);
-      text += argument.substr(end, 1);
-      start = end + 1;
-    }
-  }
-  return changed;
-}
-
-bool holds_model(const std::string& path) {
-  if (!is_folder(path)) return is_regular_file(path) && lower_case(path).ends_with(".gguf");
-  return std::ranges::any_of(std::array{"config.json", "adapter_config.json", "params.json",
-                                        "tokenizer_config.json", "tokenizer.json"},
-                             [&](const char* name) { return exists(path + "/" + name); });
-}
-
-// This is empty unless `name` is "org/model", and the hub cache has it.
-std::string cached_snapshot(const std::string& name, const Environment& environment) {
-  try {
-    return contains(name, "/") ? find_in_hub_cache(name, environment) : "";
-  } catch (const UsageError&) {
-    return "";
-  }
-}
-
 }  // namespace
 
-RehearsalPlan::RehearsalPlan(Skeleton model, RehearsalTerms terms, const Hasher& hasher,
-                             const Environment& environment)
-    : model_(std::move(model)), terms_(std::move(terms)) {
-  const Strings places = change_paths(terms_.arguments, [&](const std::string& text, const auto&) {
-    return look_at(text, environment);
-  });
+RehearsalPlan::RehearsalPlan(Skeleton model, RehearsalTerms terms, const NamedPaths& named,
+                             const Hasher& hasher)
+    : model_(std::move(model)), terms_(std::move(terms)), named_files_(named.files) {
+  for (const auto& [text, path] : named.models) mentions_[text] = skeleton_at(path, terms_.code);
   // The roots count, because stored diagnoses name files by them.
   Strings facts{model_.root, hasher.digest(pack_skeleton(model_)),
                 terms_.code == ModelCode::trusted ? "trusted" : "untrusted"};
@@ -88,22 +31,11 @@ RehearsalPlan::RehearsalPlan(Skeleton model, RehearsalTerms terms, const Hasher&
     facts.push_back(
         fmt::format("{} {} {} {}", gpu->name, gpu->major, gpu->minor, gpu->memory_bytes));
   }
-  for (const Mention& each : mentions_) {
-    facts.push_back(each.skeleton.root + hasher.digest(pack_skeleton(each.skeleton)));
+  for (const auto& [text, skeleton] : mentions_) {
+    facts.push_back(skeleton.root + hasher.digest(pack_skeleton(skeleton)));
   }
   key_ = hasher.digest(
-      join({record_text(facts), record_text(terms_.arguments), record_text(places)}, "\n"));
-}
-
-std::string RehearsalPlan::look_at(const std::string& text, const Environment& environment) {
-  const std::string path = exists(text) ? absolute_path(text) : cached_snapshot(text, environment);
-  if (path.empty()) return "nothing";
-  if (!holds_model(path)) {
-    if (is_regular_file(path)) add_once(named_files_, path);
-  } else if (std::ranges::count(mentions_, text, &Mention::text) == 0) {
-    mentions_.push_back({text, skeleton_at(path, terms_.code)});
-  }
-  return is_folder(path) ? path + "/" : path;
+      join({record_text(facts), record_text(terms_.arguments), record_text(named.places)}, "\n"));
 }
 
 Rehearse RehearsalPlan::write_to(const std::string& folder,
@@ -123,10 +55,11 @@ Rehearse RehearsalPlan::write_to(const std::string& folder,
   };
   request.skeleton = write(model_);
   std::map<std::string, std::string> copies;
-  for (const Mention& each : mentions_) copies[each.text] = write(each.skeleton);
   request.arguments =
       change_paths(terms_.arguments, [&](const std::string& text, const auto& option) {
-        return copies.contains(text) && is_meant_as_path(text, option) ? copies.at(text) : text;
+        if (!mentions_.contains(text) || !is_meant_as_path(text, option)) return text;
+        if (!copies.contains(text)) copies[text] = write(mentions_.at(text));
+        return copies[text];
       });
   return request;
 }

@@ -2,10 +2,10 @@
 
 #include <optional>
 
+#include "check/named_paths.hpp"
 #include "diagnosis/protocol/request.hpp"
 #include "hashing/hasher.hpp"
 #include "model/skeleton.hpp"
-#include "support/environment.hpp"
 
 namespace archreg {
 
@@ -29,9 +29,9 @@ struct RehearsalTerms {
 // written out only if the cache has no answer.
 class RehearsalPlan {
  public:
-  // This also makes skeletons of the models and adapters that the arguments name.
-  RehearsalPlan(Skeleton model, RehearsalTerms terms, const Hasher& hasher,
-                const Environment& environment);
+  // This also makes skeletons of the models and adapters in `named`.
+  RehearsalPlan(Skeleton model, RehearsalTerms terms, const NamedPaths& named,
+                const Hasher& hasher);
 
   const std::string& key() const { return key_; }
 
@@ -39,16 +39,9 @@ class RehearsalPlan {
   Rehearse write_to(const std::string& folder, const std::string& writable_folder) const;
 
  private:
-  struct Mention {
-    std::string text;  // As the arguments write it.
-    Skeleton skeleton;
-  };
-  // Gives a word for what `text` leads to.
-  std::string look_at(const std::string& text, const Environment& environment);
-
   Skeleton model_;
   RehearsalTerms terms_;
-  std::vector<Mention> mentions_;
+  std::map<std::string, Skeleton> mentions_;  // By the text that names each.
   Strings named_files_;
   std::string key_;
 };

@@ -6,8 +6,8 @@
 #include "cli/text/junit.hpp"
 #include "cli/text/verdict_text.hpp"
 #include "model/hub/reference.hpp"
-#include "model/model_file.hpp"
 #include "registry/discovery.hpp"
+#include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/output_file.hpp"
 
@@ -57,14 +57,6 @@ void take_launch(Invocation& call) {
   if (call.settings.server.empty()) choose_engine(launch, call.environment, call.settings);
 }
 
-// With the report's name left out, as in `--junit *.gguf`, a model would take its place.
-void refuse_to_overwrite_model(const std::string& report) {
-  if (!is_regular_file(report)) return;
-  const std::string start = ModelFile(report).read(0, 64);
-  if (trim(start).empty() || contains(start, "<?xml") || report.ends_with(".xml")) return;
-  throw UsageError("--junit: " + report + " exists and is no report; name another file");
-}
-
 }  // namespace
 
 int check(const Invocation& given) {
@@ -72,25 +64,22 @@ int check(const Invocation& given) {
   if (!call.line.check.launch.empty()) take_launch(call);
   const CheckOptions& options = call.line.check;
   const Strings names = named_models(call);
-  refuse_to_overwrite_model(options.junit_file);
-  std::optional<OutputFile> junit;
-  if (!options.junit_file.empty()) junit.emplace(options.junit_file, "JUnit report");
-
+  const OutputFile junit(options.junit_file, outputs::junit);
   const CheckedModels models = check_models(call, names, options);
-  if (junit && !junit->write(junit_report(models))) throw Error(junit->failure());
+  if (!options.junit_file.empty()) junit.write(junit_report(models));
   if (models.size() == 1 && options.list_files.empty()) {
     const CheckedModel& only = models[0];
     if (only.is_error() && only.exit_code == exit_usage)
-      throw UsageError(member_text(only.verdict, "error"));
-    if (only.is_error()) throw Error(member_text(only.verdict, "error"));
-    call.print(only.verdict, [&](Terminal& out, const Json&) {
-      print_verdict(out, only.verdict, only.name, options.is_verbose);
+      throw UsageError(member_text(only.answer, "error"));
+    if (only.is_error()) throw Error(member_text(only.answer, "error"));
+    call.print(only.answer, [&](Terminal& out, const Json&) {
+      print_verdict(out, only.answer, only.name, options.is_verbose);
     });
     return only.exit_code;
   }
   Json verdicts = Json::array();
   for (const CheckedModel& each : models) {
-    Json& verdict = verdicts.emplace_back(each.verdict);
+    Json& verdict = verdicts.emplace_back(each.answer);
     // The others are known by their model's path.
     if (each.is_error() || is_hub_address(each.name)) verdict["name"] = each.name;
   }

@@ -9,6 +9,7 @@ namespace archreg {
 struct CheckOptions {
   bool rehearses = true;
   bool is_strict = false;
+  bool is_for_record = false;  // A snapshot holds the plain verdict of every engine.
   bool is_verbose = false;
   std::string skeleton_file;
   std::string junit_file;

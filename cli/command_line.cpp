@@ -45,8 +45,8 @@ class CommandLineParser {
     describe_group(app_);
     app_.set_version_flag("--version", version_text);
     app_.footer(
-        "\nExit status: 0 supported, 1 unsupported, 2 wrong usage or settings,\n"
-        "3 failed or undetermined, 4 archreg's own trouble.\n"
+        "\nExit status: 0 starts or supported, 1 unsupported, 2 wrong usage or settings,\n"
+        "3 failed, serves wrongly or not judged, 4 archreg's own trouble.\n"
         "Run 'archreg help COMMAND' for a command's options.");
     describe_group(*app_.add_subcommand("cache", "Manage the cache of answers"));
     for (const Command& command : command_table()) {
@@ -190,7 +190,7 @@ class CommandLineParser {
               [&](const std::string& file) { check.junit_file = file; });
     if (command.takes("--strict")) {
       own.add_flag("--strict", check.is_strict,
-                   "Exit 3 on a warning, or a stage that was not judged");
+                   "Exit 3 on any warning, and so on all that --allow lets pass");
     }
     if (command.takes("--verbose"))
       own.add_flag("--verbose", check.is_verbose, "Show every capability, and the evidence");

@@ -44,6 +44,7 @@ Json settings_json(const Settings& settings) {
       {"engines", sources_text(settings.engines)},
       {"adapter_dirs", settings.adapter_dirs},
       {"plugin", settings.plugin},
+      {"allow", names_of(settings.allow)},
       {"cache_dir", settings.cache_dir},
       {"cache_limit", settings.cache_limit_mib},
       {"refresh", settings.refresh},

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "check/judgement.hpp"
 #include "check/names.hpp"
 #include "model/skeleton_archive.hpp"
 #include "support/files.hpp"
@@ -21,12 +22,17 @@ std::string folder_name_of(const Skeleton& skeleton) {
 }
 
 // Compressing takes longer than sending, so no more is done than it takes to fit.
-std::string body_for(const Skeleton& skeleton) {
+std::string body_for(const Candidate& candidate) {
+  if (candidate.model.lone_config) return *candidate.model.lone_config;
   for (const int effort : {0, 1, 9}) {
-    std::string body = archive_of(skeleton, effort);
+    std::string body = archive_of(candidate.skeleton.value(), effort);
     if (body.size() <= largest_request_body) return body;
   }
   return "";
+}
+
+std::string allow_parameter(const Allowances& allowances) {
+  return allowances.empty() ? "" : "&allow=" + join(names_of(allowances), ",");
 }
 
 std::string rehearsal_target(const Invocation& call, const CheckOptions& options,
@@ -58,46 +64,54 @@ bool daemon_keeps_warm(const Invocation& call) {
   return member(call.ask_daemon({"/version"}), "keeps_warm") == true;
 }
 
-std::vector<Json> verdicts_of_daemon(const Invocation& call, const CheckOptions& options,
-                                     std::vector<Candidate> candidates) {
+std::vector<Json> answers_of_daemon(const Invocation& call, const CheckOptions& options,
+                                    const Allowances& allowances,
+                                    const std::vector<Candidate>& candidates) {
   // All are sent before any is waited for, so that the daemon can rehearse them side by side.
   Strings locations;
   for (const Candidate& each : candidates) {
-    std::string body = each.skeleton ? body_for(*each.skeleton) : "";
+    std::string body = each.skeleton ? body_for(each) : "";
     locations.push_back(
         body.empty()
             ? ""
             : member_text(
-                  call.ask_daemon({rehearsal_target(call, options, folder_name_of(*each.skeleton)),
+                  call.ask_daemon({rehearsal_target(call, options, folder_name_of(*each.skeleton)) +
+                                       allow_parameter(allowances),
                                    std::move(body)}),
                   "location"));
   }
-  std::vector<Json> verdicts;
+  std::vector<Json> answers;
   for (std::size_t index = 0; index < candidates.size(); ++index) {
     const auto& [model, skeleton] = candidates[index];
-    Json& verdict = verdicts.emplace_back();
+    Json& answer = answers.emplace_back();
     if (skeleton && locations[index].empty()) {
-      verdict = {{"schema", json_schema},
-                 {"error",
-                  "its skeleton is over the daemon's limit of 16 MiB; check it without --server"}};
+      answer = {{"schema", json_schema},
+                {"error",
+                 "its skeleton is over the daemon's limit of 16 MiB; check it without --server"}};
       continue;
     }
     if (skeleton) {
       try {
-        verdict = call.ask_daemon({"/v1/checks/" + url_encode(file_name(locations[index]))});
+        answer = call.ask_daemon({"/v1/checks/" + url_encode(file_name(locations[index]))});
       } catch (const UsageError& error) {
-        verdict = {{"schema", json_schema}, {"error", error.what()}};
+        answer = {{"schema", json_schema}, {"error", error.what()}};
       }
-      rename_in(verdict, label_of_sent_model(folder_name_of(*skeleton)), skeleton->root);
+      rename_in(answer, label_of_sent_model(folder_name_of(*skeleton)), skeleton->root);
     } else if (model.problem) {
-      verdict = verdict_json(model, judge_problem(model));
+      answer = options.rehearses ? judgement_json(model, judge_broken_files(model))
+                                 : name_answer_json(model, judge_problem(model));
     } else {
-      verdict = call.ask_daemon(check_request(
-          essence_of(model), model.format, call.line.required_capabilities, call.settings.plugin));
+      DaemonRequest request = check_request(essence_of(model), model.format,
+                                            call.line.required_capabilities, call.settings.plugin);
+      if (options.rehearses) request.target += "&verdict=true" + allow_parameter(allowances);
+      answer = call.ask_daemon(request);
     }
-    if (!verdict.contains("error")) verdict["model"] = model_json(model);
+    if (answer.contains("error")) continue;
+    if (options.rehearses && !answer.contains("verdict") && !answer.contains("depth"))
+      throw Error("the daemon is of an older archreg, which gives no verdict; update it");
+    answer["model"] = model_json(model);
   }
-  return verdicts;
+  return answers;
 }
 
 }  // namespace archreg

@@ -32,20 +32,6 @@ bool wants_json_error = false;
   _exit(exit_trouble);
 }
 
-// It is written however the command ends.
-class TraceFile {
- public:
-  explicit TraceFile(const std::string& path) : file_(path, "trace") { start_trace(); }
-
-  ~TraceFile() {
-    start_trace();  // A daemon's client may have stopped it.
-    if (!file_.write(stop_trace().value_or(""))) print_notice("warning: " + file_.failure());
-  }
-
- private:
-  OutputFile file_;
-};
-
 int run_command(const Invocation& call) {
   const Command& command = *call.line.command;
   // The command that `run` starts must inherit this process as it was.
@@ -60,13 +46,25 @@ int run_command(const Invocation& call) {
   }
   // A probe, and the library as it starts, share the daemon's settings: its trace is not theirs.
   const bool shares_settings = command.run == commands::health || command.run == commands::run;
-  std::optional<TraceFile> trace;
-  if (!call.settings.trace.empty() && command.run != commands::config &&
-      (has_flag || !shares_settings)) {
-    trace.emplace(call.settings.trace);
+  const bool is_traced = !call.settings.trace.empty() && command.run != commands::config &&
+                         (has_flag || !shares_settings);
+  if (!is_traced) return command.run(call);
+  const OutputFile file(call.settings.trace, outputs::trace);
+  const auto write_trace = [&] {
+    start_trace();  // A daemon's client may have stopped it.
+    file.write_or_warn(stop_trace().value_or(""));
+  };
+  start_trace();
+  int code = 0;
+  try {
+    const TraceSpan span("command", command.full_name());
+    code = command.run(call);
+  } catch (const std::exception&) {
+    write_trace();
+    throw;
   }
-  const TraceSpan span("command", command.full_name());
-  return command.run(call);
+  write_trace();
+  return code;
 }
 
 int run_command_line(const Strings& arguments) {

@@ -12,6 +12,7 @@
 #include "model/hub/fetcher.hpp"
 #include "model/skeleton_archive.hpp"
 #include "support/files.hpp"
+#include "support/output_file.hpp"
 #include "support/parallel.hpp"
 
 namespace archreg {
@@ -37,13 +38,11 @@ void refuse_indirect_model(const std::string& name, const Model& model) {
 void save_skeleton(const Candidate& candidate, const std::string& file) {
   if (!candidate.skeleton)
     return print_notice("warning: no skeleton was saved, since the model cannot be read");
-  replace_file(absolute_path(file), archive_of(*candidate.skeleton));
+  OutputFile(file, outputs::skeleton).write(archive_of(*candidate.skeleton));
 }
 
-bool is_doubtful(const Json& result) {
-  const Json& stages = member(member(result, "rehearsal"), "stages");
-  return member(member(result, "diagnosis"), "severity") == "warning" ||
-         std::ranges::count(stages, "not_judged") > 0;
+bool has_warning(const Json& holder) {
+  return member(member(holder, "diagnosis"), "severity") == "warning";
 }
 
 // Without an engine's figures, a file's size can only show that it does not fit.
@@ -60,7 +59,7 @@ Json whether_it_fits(const Json& verdict, std::uint64_t size, const RehearsalTer
   if (is_too_large(member(result, "diagnosis")) ||
       std::ranges::any_of(member(rehearsal, "warnings"), is_too_large))
     return false;
-  return member(result, "status") == "supported" ? Json(true) : Json();
+  return member(result, "verdict") == "refused" ? Json() : Json(true);
 }
 
 class ModelChecks {
@@ -70,6 +69,7 @@ class ModelChecks {
         names_(names),
         options_(options),
         question_{"any", call.line.required_capabilities, call.settings.plugin},
+        allowances_(options.is_for_record ? Allowances{} : call.settings.allow),
         asks_daemon_(!call.settings.server.empty()),
         progress_(std::in_place, call.environment) {
     check_question(question_);
@@ -106,12 +106,7 @@ class ModelChecks {
   };
 
   bool can_daemon_rehearse() const {
-    if (!daemon_keeps_warm(call_)) {
-      print_notice(
-          "the daemon judges only the architecture; start it with --keep-warm, or leave out "
-          "--server, to rehearse the load");
-      return false;
-    }
+    if (!daemon_keeps_warm(call_)) return false;
     if (options_.terms.code == ModelCode::trusted)
       throw UsageError("a daemon runs no model's code; leave out --server or --trust-remote-code");
     if (options_.sets_variables)
@@ -125,12 +120,15 @@ class ModelChecks {
     if (checker_) return;
     registry_ = call_.open_registry();
     plugins_ = registry_->checked_plugins();
+    if (options_.rehearses && !options_.is_for_record)
+      plugins_ = plugins_for_check(std::move(plugins_), call_.settings);
     Registry::RehearsalMeans means{
         [this](const Registry::Progress& now) { progress_->show(place_ + now.text()); }};
     if (names_.size() > 1 || is_hub_address(names_[0])) {
       means.find_warm = std::bind_front(&WarmEngines::engine_for, &warm_.emplace(*registry_));
     }
-    checker_.emplace(*registry_, plugins_, question_, options_.terms, std::move(means));
+    checker_.emplace(*registry_, plugins_, question_, options_.terms, allowances_,
+                     std::move(means));
   }
 
   void warm_up_beside_fetching() {
@@ -199,16 +197,20 @@ class ModelChecks {
     return items;
   }
 
-  std::vector<Json> verdicts_on(std::vector<Candidate> candidates) {
+  std::vector<Json> answers_on(std::vector<Candidate> candidates) {
     const auto is_settled = [](const Candidate& each) {
       return each.model.problem && !each.skeleton;
     };
     if (asks_daemon_ || std::ranges::all_of(candidates, is_settled)) {
       progress_.emplace(call_.environment);  // The daemon's progress has a line of its own.
-      return verdicts_of_daemon(call_, options_, std::move(candidates));
+      return answers_of_daemon(call_, options_, allowances_, candidates);
     }
     open_checker();
-    return checker_.value().check(std::move(candidates));
+    if (!options_.rehearses) return checker_.value().check_names(candidates);
+    std::vector<Json> answers;
+    for (ModelChecker::Checked& each : checker_.value().check(std::move(candidates)))
+      answers.push_back(std::move(each.json));
+    return answers;
   }
 
   void judge(std::vector<Item> items) {
@@ -216,24 +218,24 @@ class ModelChecks {
     for (Item& item : items) {
       if (item.candidate) candidates.push_back(std::move(*item.candidate));
     }
-    std::vector<Json> verdicts = verdicts_on(std::move(candidates));
+    std::vector<Json> verdicts = answers_on(std::move(candidates));
     auto next = verdicts.begin();
     for (Item& item : items) {
       CheckedModel& checked = checked_.emplace_back(std::move(item.checked));
       if (!item.candidate) continue;
-      checked.verdict = std::move(*next++);
+      checked.answer = std::move(*next++);
       checked.exit_code = exit_code_of(checked);
-      const Json size = member(member(checked.verdict, "model"), "size_bytes");
+      const Json size = member(member(checked.answer, "model"), "size_bytes");
       if (options_.rehearses && size.is_number())
-        checked.verdict["fits"] = whether_it_fits(checked.verdict, size, options_.terms);
+        checked.answer["fits"] = whether_it_fits(checked.answer, size, options_.terms);
     }
   }
 
   int exit_code_of(const CheckedModel& checked) const {
     if (checked.is_error()) return exit_usage;
-    const ExitCode code = exit_code_for(checked.verdict);
-    const bool is_in_doubt = (options_.rehearses && !rehearses_) ||
-                             std::ranges::any_of(member(checked.verdict, "results"), is_doubtful);
+    const ExitCode code = exit_code_for(checked.answer);
+    const bool is_in_doubt = has_warning(checked.answer) ||
+                             std::ranges::any_of(member(checked.answer, "results"), has_warning);
     return code == exit_supported && options_.is_strict && is_in_doubt ? exit_failed : code;
   }
 
@@ -241,6 +243,7 @@ class ModelChecks {
   const Strings& names_;
   const CheckOptions& options_;
   Question question_;
+  Allowances allowances_;
   bool asks_daemon_;
   bool rehearses_ = false;
   std::optional<ProgressLine> progress_;

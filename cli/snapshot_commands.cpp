@@ -29,8 +29,9 @@ CheckOptions options_for(const Snapshot::Launch& launch, CheckOptions options) {
 }
 
 // Gives the highest exit code of the models that could not be read, after saying why.
-int add_models(const Invocation& call, const Strings& names, const CheckOptions& options,
+int add_models(const Invocation& call, const Strings& names, CheckOptions options,
                Snapshot& snapshot) {
+  options.is_for_record = true;
   if (!call.settings.server.empty() && !daemon_keeps_warm(call)) {
     throw UsageError(
         "the daemon judges only architectures; start it with --keep-warm, or leave out --server");
@@ -39,10 +40,10 @@ int add_models(const Invocation& call, const Strings& names, const CheckOptions&
   for (const CheckedModel& model : check_models(call, names, options)) {
     if (!model.is_error()) {
       snapshot.models.push_back(
-          snapshot_of_model(model.name, launch_of(options.terms), model.verdict));
+          snapshot_of_model(model.name, launch_of(options.terms), model.answer));
       continue;
     }
-    const std::string error = member_text(model.verdict, "error");
+    const std::string error = member_text(model.answer, "error");
     print_notice(error.starts_with(model.name) ? error : model.name + ": " + error);
     code = std::max(code, model.exit_code);
   }
@@ -87,6 +88,17 @@ void keep_only_plugin(const std::string& id, Snapshot& snapshot) {
   for (Snapshot::Model& model : snapshot.models) std::erase_if(model.results, is_other);
 }
 
+// A gate that has a gap lets anything through it.
+int report_gaps(const Invocation& call, const Snapshot& snapshot) {
+  const Strings gaps = gaps_in(snapshot);
+  for (const std::string& gap : gaps) print_notice("warning: " + gap);
+  if (gaps.empty() || call.settings.allow.contains(Allowance::not_judged)) return 0;
+  print_notice(
+      "that leaves a gap in the gate; 'archreg doctor' says why, and --allow not-judged accepts "
+      "it");
+  return exit_failed;
+}
+
 }  // namespace
 
 int snapshot(const Invocation& call) {
@@ -100,9 +112,8 @@ int snapshot(const Invocation& call) {
   }
   Snapshot now = snapshot_of_list(list_document(call));
   now.models = std::move(with_models.models);
-  if (now.plugins.empty()) print_notice("warning: no plugin or engine was found");
   if (!write_all(STDOUT_FILENO, snapshot_text(now))) throw_system_error("cannot write the output");
-  return 0;
+  return report_gaps(call, now);
 }
 
 int diff(const Invocation& call) {
@@ -119,9 +130,10 @@ int diff(const Invocation& call) {
       throw UsageError("neither snapshot has an engine or plugin with the id '" + id + "'");
     }
   }
-  const Json difference = difference_json(before, after);
+  const Json difference = difference_json(before, after, call.settings.allow);
   call.print(difference, print_difference);
-  return difference["has_loss"] == true ? 1 : unread_code;
+  if (unread_code != 0 && difference["has_loss"] != true) return unread_code;
+  return difference["has_loss"] == true ? 1 : report_gaps(call, after);
 }
 
 }  // namespace archreg::commands

@@ -120,6 +120,19 @@ const char* archreg_answer_error(const archreg_answer* answer) {
   return message != nullptr ? message : "the reply is not an answer of archreg's";
 }
 
+archreg_verdict archreg_answer_verdict(const archreg_answer* answer) {
+  const char* verdict = text(child(root(answer), "verdict"));
+  if (verdict == nullptr) return ARCHREG_VERDICT_NONE;
+  if (is(verdict, "starts")) return ARCHREG_VERDICT_STARTS;
+  if (is(verdict, "refused")) return ARCHREG_VERDICT_REFUSED;
+  return is(verdict, "serves_wrongly") ? ARCHREG_VERDICT_SERVES_WRONGLY
+                                       : ARCHREG_VERDICT_NOT_JUDGED;
+}
+
+const char* archreg_answer_allowed(const archreg_answer* answer, size_t index) {
+  return text(item(child(root(answer), "allowed"), index));
+}
+
 const char* archreg_answer_architecture(const archreg_answer* answer) {
   return text(child(root(answer), "architecture"));
 }

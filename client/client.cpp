@@ -62,13 +62,6 @@ struct archreg_client {
   }
 
   // The program reads the files, and asks the daemon if there is one.
-  std::string check(const std::string& model, const Call& call) const {
-    Strings arguments = arguments_for("check", call);
-    arguments.insert(arguments.end(),
-                     {"--depth", "architecture", "--", model == "-" ? "./-" : model});
-    return one_verdict(program_.run(arguments, call.cancel), model);
-  }
-
   std::string rehearse(const std::string& model, const archreg_launch& launch,
                        const Call& call) const {
     Strings arguments = arguments_for("check", call);
@@ -202,8 +195,7 @@ archreg_answer* archreg_query_with(archreg_client* client, const char* architect
 
 archreg_answer* archreg_check(archreg_client* client, const char* model,
                               const archreg_request* request) {
-  return guarded(client,
-                 [&] { return client->check(model != nullptr ? model : "", call_from(request)); });
+  return archreg_rehearse(client, model, nullptr, request);
 }
 
 archreg_answer* archreg_check_config(archreg_client* client, const char* config, size_t size,

@@ -140,6 +140,9 @@ constexpr std::array table{
            [](S s, V v) { add_once(s.adapter_dirs, resolve_path(v)); }},
     Option{"plugin", "--plugin", "ID", single, client, "Ask this engine or plugin only",
            [](S s, V v) { s.plugin = name(v); }},
+    Option{"allow", "--allow", "WHAT", list, client,
+           "Let pass: absent-files, not-judged, serves-wrongly, no-chat",
+           [](S s, V v) { s.allow.merge(parse_allowances(v.text, v.origin)); }},
     Option{"cache_dir", "--cache-dir", "DIR", single, inspection, "Where answers are cached",
            [](S s, V v) { s.cache_dir = resolve_path(v); }},
     Option{"cache_limit", "--cache-limit", "MIB", single, inspection, "The cache's size bound",
@@ -181,13 +184,23 @@ constexpr std::array table{
     Option{"require_architectures", "--require-architecture", "NAME", list, Scope::daemon,
            "Not ready unless NAME[@PLUGIN][+CAPABILITY]... is supported", add_requirement},
     Option{"require_models", "--require-model", "PATH", list, Scope::daemon,
-           "Not ready unless this model's rehearsal passes", add_required_model},
+           "Not ready unless this model starts", add_required_model},
     Option{"keep_warm", "--keep-warm", "", flag, Scope::daemon,
            "Keep engines imported, and rehearse clients' models",
            [](S s, V v) { s.keep_warm = boolean(v); }},
 };
 
 }  // namespace
+
+Allowances parse_allowances(const std::string& text, const std::string& origin) {
+  const Strings names(allowance_names.begin(), allowance_names.end());
+  Allowances allowances;
+  for (const std::string& word : split(replace_all(text, "_", "-"), ", \t")) {
+    const auto found = std::ranges::find(names, one_of({.text = word, .origin = origin}, names));
+    allowances.insert(static_cast<Allowance>(found - names.begin()));
+  }
+  return allowances;
+}
 
 std::span<const Option> options() { return table; }
 

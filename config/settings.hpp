@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "config/allowance.hpp"
 #include "support/host.hpp"
 #include "support/strings.hpp"
 
@@ -39,6 +40,7 @@ struct Settings {
   std::vector<NamedSource> engines;
   Strings adapter_dirs;
   std::string plugin;  // Ask only the plugin with this id.
+  Allowances allow;
 
   std::string cache_dir;  // Empty if there is nowhere to put a cache.
   std::uint64_t cache_limit_mib = 256;

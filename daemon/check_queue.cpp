@@ -30,7 +30,8 @@ Candidate candidate_in(const CheckQueue::Order& order, const Environment& enviro
   return candidate_of(std::move(model), ModelCode::left_out);
 }
 
-std::vector<Plugin> plugins_for(const CheckQueue::Terms& terms, std::vector<Plugin> plugins) {
+std::vector<Plugin> plugins_for(const CheckQueue::Terms& terms, const Registry& registry) {
+  std::vector<Plugin> plugins = registry.plugins();
   Strings ids;
   for (const Plugin& plugin : plugins) ids.push_back(plugin.id);
   if (!terms.plugin.empty() && !has(ids, terms.plugin)) refuse_plugin_id(terms.plugin, ids);
@@ -40,7 +41,7 @@ std::vector<Plugin> plugins_for(const CheckQueue::Terms& terms, std::vector<Plug
   });
   if (plugins.empty() && !terms.engine.empty())
     throw UsageError("the daemon has no engine of the kind " + terms.engine);
-  return plugins;
+  return plugins_for_check(std::move(plugins), registry.settings());
 }
 
 CheckQueue::Outcome outcome_of(const std::exception& error) {
@@ -50,8 +51,9 @@ CheckQueue::Outcome outcome_of(const std::exception& error) {
 
 }  // namespace
 
-CheckQueue::CheckQueue(std::shared_ptr<Registry> registry)
+CheckQueue::CheckQueue(std::shared_ptr<Registry> registry, Metrics& metrics)
     : registry_(std::move(registry)),
+      metrics_(metrics),
       thread_([this](const std::stop_token& stop) { work(stop); }) {}
 
 std::optional<std::string> CheckQueue::submit(Order order) {
@@ -146,12 +148,13 @@ void CheckQueue::run(std::vector<Job> jobs, WarmEngines& engines, const std::sto
     for (const std::string& id : ids) settle(id, {.text = now.text()});
   };
   try {
-    ModelChecker checker(*registry_, plugins_for(terms, registry_->plugins()),
-                         {"any", terms.required_capabilities}, terms.rehearsal,
+    ModelChecker checker(*registry_, plugins_for(terms, *registry_),
+                         {"any", terms.required_capabilities}, terms.rehearsal, terms.allowances,
                          {on_progress, stop, std::bind_front(&WarmEngines::engine_for, &engines)});
-    const std::vector<Json> verdicts = checker.check(std::move(candidates));
+    const auto answers = checker.check(std::move(candidates));
     for (std::size_t index = 0; index < ids.size(); ++index) {
-      settle(ids[index], {Outcome::Kind::answered, json_text(verdicts[index])});
+      metrics_.count_check(answers[index].verdict);
+      settle(ids[index], {Outcome::Kind::answered, json_text(answers[index].json)});
     }
   } catch (const std::exception& error) {
     for (const std::string& id : ids) settle(id, outcome_of(error));

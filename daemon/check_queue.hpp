@@ -7,6 +7,7 @@
 
 #include "check/model_checker.hpp"
 #include "check/warm_engines.hpp"
+#include "daemon/metrics.hpp"
 
 namespace archreg {
 
@@ -14,13 +15,14 @@ namespace archreg {
 // waits for a rehearsal.
 class CheckQueue {
  public:
-  explicit CheckQueue(std::shared_ptr<Registry> registry);
+  CheckQueue(std::shared_ptr<Registry> registry, Metrics& metrics);
 
   struct Terms {
     Strings required_capabilities;
     std::string plugin;
     std::string engine;  // Only engines of this kind are asked, if it is set.
     RehearsalTerms rehearsal;
+    Allowances allowances;
 
     bool operator==(const Terms&) const = default;
   };
@@ -55,6 +57,7 @@ class CheckQueue {
   void settle(const std::string& id, Outcome outcome);
 
   std::shared_ptr<Registry> registry_;
+  Metrics& metrics_;
   mutable std::mutex mutex_;
   std::condition_variable_any has_work_;
   std::list<Job> waiting_;

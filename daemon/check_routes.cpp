@@ -15,14 +15,15 @@ namespace {
 Parameters check_parameters(const HttpRequest& request) {
   return {request,
           {"plugin", "require", "format", "depth", "argument", "device", "memory_budget", "engine",
-           "name"}};
+           "name", "allow", "verdict"}};
 }
 
 CheckQueue::Terms terms_from(const Parameters& parameters) {
   CheckQueue::Terms terms{parameters.all("require"),
                           parameters.last("plugin"),
                           parameters.last("engine"),
-                          {parameters.all("argument")}};
+                          {parameters.all("argument")},
+                          allowances_in(parameters)};
   check_question({"any", terms.required_capabilities, terms.plugin});
   if (!parameters.all("format").empty())
     throw UsageError("format: a rehearsal tells that from the files");
@@ -47,6 +48,10 @@ HttpResponse with_retry_after(HttpResponse response) {
 }
 
 }  // namespace
+
+Allowances allowances_in(const Parameters& parameters) {
+  return parse_allowances(join(parameters.all("allow"), ","), "allow");
+}
 
 bool asks_for_rehearsal(const HttpRequest& request) {
   const std::string depth = check_parameters(request).last("depth");

@@ -11,6 +11,7 @@ inline constexpr std::string_view check_outcome_path = "/v1/checks/";
 
 // These two throw UsageError.
 bool asks_for_rehearsal(const HttpRequest& request);
+Allowances allowances_in(const Parameters& parameters);
 HttpResponse submit_check(const HttpRequest& request, CheckQueue* checks);
 
 HttpResponse outcome_of_check(const HttpRequest& request, const CheckQueue* checks);

@@ -85,6 +85,11 @@ void Metrics::count_inspection(const Inspection& inspection, bool was_cached, do
   inspection_seconds_ += seconds;
 }
 
+void Metrics::count_check(const Verdict& verdict) {
+  const std::scoped_lock lock(mutex_);
+  if (!verdict.is_about_name) ++verdicts_[std::string(name_of(verdict.kind))];
+}
+
 void Metrics::count_trouble() {
   const std::scoped_lock lock(mutex_);
   ++inspections_["trouble"];
@@ -95,12 +100,22 @@ void Metrics::count_reload(bool succeeded) {
   ++reloads_[succeeded ? "accepted" : "refused"];
 }
 
-std::string Metrics::text(const std::shared_ptr<const Catalog>& catalog, bool is_ready,
-                          std::int64_t validated_at) {
+std::string Metrics::text(const std::shared_ptr<const Catalog>& catalog,
+                          const RequirementStates& checks, std::int64_t validated_at) {
   const std::scoped_lock lock(mutex_);
   if (catalog && catalog != counted_catalog_.lock()) {
     catalog_text_ = catalog_metrics(*catalog);
     counted_catalog_ = catalog;
+  }
+  Counts models;
+  for (const std::string_view name : verdict_names) {
+    models[std::string(name)];
+    verdicts_[std::string(name)];
+  }
+  bool is_ready = true;
+  for (const RequirementState& check : checks) {
+    is_ready = is_ready && check.failure.empty();
+    if (check.verdict) ++models[std::string(name_of(*check.verdict))];
   }
   std::string text =
       labelled("archreg_build_info", "gauge", "Always 1.", "version", {{ARCHREG_VERSION, 1}}) +
@@ -109,6 +124,10 @@ std::string Metrics::text(const std::shared_ptr<const Catalog>& catalog, bool is
              "When the answers' inputs were last looked at.",
              static_cast<double>(validated_at) / 1e9) +
       catalog_text_ +
+      labelled("archreg_required_models", "gauge", "Required models, by verdict.", "verdict",
+               models) +
+      labelled("archreg_checks_total", "counter", "Clients' models, by verdict.", "verdict",
+               verdicts_) +
       labelled("archreg_inspections_total", "counter", "Inspections, by outcome.", "outcome",
                inspections_) +
       labelled("archreg_reloads_total", "counter", "Rereadings of the settings, by outcome.",

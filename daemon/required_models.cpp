@@ -50,23 +50,20 @@ std::map<std::string, Stamp> stamps_of_model(const std::string& path) {
   return stamps;
 }
 
-RequirementState state_from(const Json& verdict, bool is_lone_config) {
+RequirementState state_from(const Verdict& verdict) {
   RequirementState state;
-  const Json& diagnosis = verdict["diagnosis"];
-  if (diagnosis.is_object())
-    state = {.summary = diagnosis["summary"], .remedy = diagnosis["remedy"]};
-  const std::string status = verdict["status"];
-  if (status != "supported") {
-    state.failure = diagnosis.is_object()
-                        ? fmt::format("{} ({})", status, diagnosis["cause"].get<std::string>())
-                        : status;
-    if (!diagnosis.is_object()) state.summary = "No engine here has its architecture.";
-  } else if (!is_lone_config &&
-             verdict.value("/results/0/rehearsal/stages/weights"_json_pointer, "") == "skipped") {
-    // That is a fair question for `check`, but no engine would start on it.
-    state = {.failure = "it has no weights",
-             .summary = "The engine finds no weights to load.",
-             .remedy = "Download them, or require its config.json to judge that alone."};
+  if (!verdict.is_about_name) state.verdict = verdict.kind;
+  if (const auto& diagnosis = verdict.diagnosis) {
+    state.summary = diagnosis->summary;
+    state.remedy = diagnosis->remedy;
+  }
+  if (verdict.kind == Verdict::Kind::starts) return state;
+  state.failure =
+      verdict.kind == Verdict::Kind::refused ? name_of(verdict.status) : name_of(verdict.kind);
+  if (verdict.diagnosis) {
+    state.failure += fmt::format(" ({})", name_of(verdict.diagnosis->cause));
+  } else {
+    state.summary = "No engine here has its architecture.";
   }
   return state;
 }
@@ -89,8 +86,13 @@ RequirementStates RequiredModels::states() const {
 }
 
 // A model that is being copied is judged when that pauses, or has gone on for long.
-bool RequiredModels::have_files_changed(Watch& watch) {
-  const Stamps before = std::exchange(watch.seen, stamps_of_model(watch.model.path));
+bool RequiredModels::have_files_changed(Watch& watch) const {
+  const NamedPaths named = paths_named_by(watch.model.arguments, watch.plugins,
+                                          registry_->inspector().worker_environment());
+  Stamps now{{watch.model.path, stamps_of_model(watch.model.path)}};
+  for (const auto& [text, path] : named.models) now[path] = stamps_of_model(path);
+  for (const std::string& path : named.files) now[path] = {{"", stamp_of(path)}};
+  const Stamps before = std::exchange(watch.seen, std::move(now));
   if (!watch.judged) return true;
   if (watch.seen == watch.judged) return false;
   return watch.seen == before || ++watch.looks_while_changing >= most_looks_while_changing;
@@ -104,23 +106,32 @@ bool RequiredModels::have_grounds_changed(Watch& watch) const {
 }
 
 RequirementState RequiredModels::judge(Watch& watch, const std::stop_token& stop) const {
-  watch = {.model = watch.model, .judged = watch.seen, .seen = watch.seen};
+  watch = {
+      .model = watch.model, .plugins = watch.plugins, .judged = watch.seen, .seen = watch.seen};
   const std::string& path = watch.model.path;
   const Environment& environment = registry_->inspector().worker_environment();
   try {
     if (!exists(path) && errno != EACCES)
-      return {.failure = "it does not exist", .summary = path + " does not exist."};
+      return {.failure = "it does not exist",
+              .summary = path + " does not exist.",
+              .verdict = Verdict::Kind::refused};
     std::vector<Candidate> candidates;
     candidates.push_back(read_local_candidate(path, environment, ModelCode::left_out));
-    const bool is_lone_config = candidates[0].model.lone_config.has_value();
-    ModelChecker checker(*registry_, registry_->plugins(), {"any"}, {watch.model.arguments},
-                         {.stop = stop});
-    const Json verdict = checker.check(std::move(candidates)).at(0);
+    const Settings& settings = registry_->settings();
+    watch.plugins = plugins_for_check(registry_->plugins(), settings);
+    ModelChecker checker(*registry_, watch.plugins, {"any"}, {watch.model.arguments},
+                         settings.allow, {.stop = stop});
+    const Verdict verdict = checker.check(std::move(candidates)).at(0).verdict;
     watch.grounds = std::move(checker.grounds());
-    return state_from(verdict, is_lone_config);
+    // Such an answer may rest on no entry, and so nothing else would renew it.
+    if (verdict.kind == Verdict::Kind::not_judged && watch.grounds.empty())
+      watch.retry = Clock::now() + pause_after_trouble;
+    return state_from(verdict);
   } catch (const std::exception& error) {
     watch.retry = Clock::now() + pause_after_trouble;
-    return {.failure = "it could not be checked", .summary = error.what()};
+    return {.failure = "it could not be checked",
+            .summary = error.what(),
+            .verdict = Verdict::Kind::not_judged};
   }
 }
 

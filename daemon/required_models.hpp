@@ -20,9 +20,10 @@ class RequiredModels {
 
  private:
   using Clock = std::chrono::steady_clock;
-  using Stamps = std::map<std::string, Stamp>;
+  using Stamps = std::map<std::string, std::map<std::string, Stamp>>;  // By model, and by file.
   struct Watch {
     RequiredModel model;
+    std::vector<Plugin> plugins;   // Those that were asked last.
     std::optional<Stamps> judged;  // Its files, as they were before the last rehearsal.
     Stamps seen;
     int looks_while_changing = 0;
@@ -31,7 +32,7 @@ class RequiredModels {
   };
 
   void watch(const std::stop_token& stop);
-  static bool have_files_changed(Watch& watch);
+  bool have_files_changed(Watch& watch) const;
   bool have_grounds_changed(Watch& watch) const;
   RequirementState judge(Watch& watch, const std::stop_token& stop) const;
 

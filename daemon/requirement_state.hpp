@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "check/verdict.hpp"
+
 namespace archreg {
 
 // How one thing that readiness depends on stands.
@@ -11,6 +13,7 @@ struct RequirementState {
   std::string failure;  // Empty if it is met. It holds no evidence, since anyone may probe.
   std::string summary;  // These two are for the status page and the log.
   std::string remedy;
+  std::optional<Verdict::Kind> verdict;  // Only a model has one.
 
   bool operator==(const RequirementState&) const = default;
 };

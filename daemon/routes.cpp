@@ -6,6 +6,7 @@
 #include <future>
 #include <nlohmann/json.hpp>
 
+#include "check/judgement.hpp"
 #include "check/names.hpp"
 #include "daemon/check_routes.hpp"
 #include "daemon/log.hpp"
@@ -169,12 +170,19 @@ HttpResponse Routes::check(const HttpRequest& request) {
       return std::move(*refusal);
     return submit_check(request, service_.checks());
   }
-  const Parameters parameters(request, {"plugin", "require", "format", "depth"});
+  const Parameters parameters(request,
+                              {"plugin", "require", "format", "depth", "verdict", "allow"});
   const Question terms{"any", parameters.all("require"), parameters.last("plugin")};
   check_question(terms);
   const std::string format = parameters.last("format");
   if (!has({"", "huggingface", "mistral", "gguf"}, format)) {
     throw UsageError("format: expected huggingface, mistral or gguf");
+  }
+  std::optional<Allowances> allowances;
+  if (const std::string wanted = parameters.last("verdict"); wanted == "true") {
+    allowances = allowances_in(parameters);
+  } else if (!has({"", "false"}, wanted)) {
+    throw UsageError("verdict: expected true or false");
   }
   const auto read = [body = request.body, format] {
     Model model = read_model_config(std::string(body), "the request's body");
@@ -182,25 +190,40 @@ HttpResponse Routes::check(const HttpRequest& request) {
     if (!format.empty()) model.format = format;
     return model;
   };
-  if (request.body.size() <= largest_quick_body) return verdict(read(), terms);
-  return {.slow_part = [this, read, terms]() -> std::function<HttpResponse()> {
+  if (request.body.size() <= largest_quick_body) return by_name(read(), terms, allowances);
+  return {.slow_part = [this, read, terms, allowances]() -> std::function<HttpResponse()> {
     const auto model = std::async(std::launch::deferred, read).share();
     model.wait();
-    return [this, model, terms] {
-      HttpResponse response = or_problem([&] { return verdict(model.get(), terms); });
+    return [this, model, terms, allowances] {
+      HttpResponse response = or_problem([&] { return by_name(model.get(), terms, allowances); });
       service_.metrics().count_request("/v1/check", response.status);
       return response;
     };
   }};
 }
 
-HttpResponse Routes::verdict(const Model& model, const Question& terms) {
+HttpResponse Routes::by_name(const Model& model, const Question& terms,
+                             const std::optional<Allowances>& allowances) {
   const LiveCatalog::View view = service_.catalog().view();
   if (!view.current) return not_yet(nullptr);
   const Answer answer = judge_model(model, terms, *view.current);
   note_interest(answer);
   if (answer.waiting_for != nullptr) return not_yet(answer.waiting_for);
-  return answered(json_text(verdict_json(model, answer)), view);
+  if (!allowances) return answered(json_text(name_answer_json(model, answer)), view);
+  Rehearsals rehearsals;
+  for (const Result& result : answer.results) {
+    const Plugin& plugin = result.source->plugin;
+    const Inspection& inspection = *result.source->inspection;
+    if (inspection.outcome == Inspection::Outcome::described &&
+        (inspection.can_rehearse || plugin.runtime().describes_on_request)) {
+      rehearsals[plugin.id] = Rehearsal::unjudged("the daemon rehearses only with --keep-warm");
+    }
+  }
+  const Judgement judgement = model.problem
+                                  ? judge_broken_files(model)
+                                  : judge_launch(model, answer, rehearsals, terms, {}, *allowances);
+  service_.metrics().count_check(judgement.verdict);
+  return answered(json_text(judgement_json(model, judgement)), view);
 }
 
 HttpResponse Routes::check_outcome(const HttpRequest& request) {
@@ -230,8 +253,8 @@ HttpResponse Routes::ready(const HttpRequest& request) {
 
 HttpResponse Routes::metrics(const HttpRequest&) {
   const LiveCatalog::View view = service_.catalog().view();
-  const bool is_ready = readiness_in_words(service_.readiness_checks()) == "ready";
-  return {200, service_.metrics().text(view.current, is_ready, view.validated_at),
+  return {200,
+          service_.metrics().text(view.current, service_.readiness_checks(), view.validated_at),
           "text/plain; version=0.0.4; charset=utf-8"};
 }
 

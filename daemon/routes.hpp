@@ -25,7 +25,9 @@ class Routes {
   HttpResponse architectures(const HttpRequest& request);
   HttpResponse plugins(const HttpRequest& request);
   HttpResponse check(const HttpRequest& request);
-  HttpResponse verdict(const Model& model, const Question& terms);
+  // With allowances, a verdict is wanted although nothing is rehearsed.
+  HttpResponse by_name(const Model& model, const Question& terms,
+                       const std::optional<Allowances>& allowances);
   HttpResponse check_outcome(const HttpRequest& request);
   HttpResponse rescan(const HttpRequest& request);
   HttpResponse start_profile(const HttpRequest& request);

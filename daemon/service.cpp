@@ -36,7 +36,7 @@ void Service::adopt(const std::shared_ptr<Registry>& registry) {
                     ? nullptr
                     : std::make_unique<RequiredModels>(
                           registry, models_ ? models_->states() : RequirementStates{});
-  auto checks = settings.keep_warm ? std::make_unique<CheckQueue>(registry) : nullptr;
+  auto checks = settings.keep_warm ? std::make_unique<CheckQueue>(registry, metrics_) : nullptr;
   if (catalog_) readiness_checks();
   registry_ = registry;
   access_ = std::move(access);

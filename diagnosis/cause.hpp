@@ -61,6 +61,8 @@ enum class Experimenting { can_help, settled };
   ROW(unknown_architecture, failed, usual, settled, "The model")                      \
   ROW(too_large, unsupported, usual, settled, "The model")                            \
   ROW(no_device, undetermined, usual, settled, "The model")                           \
+  ROW(not_judged, undetermined, usual, settled, "The model")                          \
+  ROW(control_failed, undetermined, usual, settled, "The plugin and the question")    \
   ROW(plugin_error, failed, usual, can_help, "The plugin and the question")           \
   ROW(declined, unsupported, usual, settled, "The plugin and the question")           \
   ROW(removed, unsupported, usual, settled, "The plugin and the question")            \
@@ -97,6 +99,12 @@ constexpr const CauseRow& row_of(Cause cause) {
 }
 
 constexpr std::string_view name_of(Cause cause) { return row_of(cause).name; }
+
+// A deadline, a limit on memory or a signal from outside ended it, so the next try may go
+// otherwise.
+constexpr bool is_passing_trouble(Cause cause) {
+  return cause == Cause::timeout || cause == Cause::out_of_memory || cause == Cause::killed;
+}
 
 // A document from a later archreg may name a cause that this one does not have.
 constexpr std::optional<Cause> cause_named(std::string_view name) {

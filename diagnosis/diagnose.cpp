@@ -111,6 +111,7 @@ void Diagnosis::rewrite(const std::function<std::string(const std::string&)>& ch
 Diagnosis diagnose(const Evidence& evidence, const Secrets& secrets) {
   Diagnosis diagnosis = first_finding(evidence);
   if (!evidence.is_command) diagnosis.phase = evidence.phase();
+  diagnosis.is_known_error = evidence.known_error && !evidence.known_error->is_catch_all;
   diagnosis.backtrace = evidence.ending.backtrace;
   diagnosis.other_threads = evidence.ending.other_threads;
   add_ending(evidence, diagnosis.facts);

@@ -25,6 +25,7 @@ struct Diagnosis {
   std::optional<Phase> phase;
   Stack backtrace;
   std::vector<ThreadStack> other_threads;
+  bool is_known_error = false;  // A row of the engine's table has these very words.
 
   Status status() const { return row_of(cause).status; }
 

@@ -74,7 +74,8 @@ std::optional<KnownError> apply_row(const ErrorRow& row, const Strings& messages
                       .summary = match.format(row.error.summary),
                       .remedy = match.format(row.error.remedy),
                       .message = message,
-                      .lines = message.substr(first, end - first)};
+                      .lines = message.substr(first, end - first),
+                      .is_catch_all = row.stage.has_value()};
   }
   return std::nullopt;
 }

@@ -33,8 +33,9 @@ struct KnownError {
   std::string culprit;
   std::string summary;  // These two are empty unless the row has its own.
   std::string remedy;
-  std::string message;  // The engine's message,
-  std::string lines;    // and the lines of it that matched.
+  std::string message;        // The engine's message,
+  std::string lines;          // and the lines of it that matched.
+  bool is_catch_all = false;  // The row goes by the stage more than by the words.
 };
 
 // All that is known about one failure. Rules read this and nothing else.

@@ -227,10 +227,8 @@ class InspectionBuilder {
   void take_rehearsal(const Exchange& exchange, const WorkerRun& parent) {
     const bool needs_confirming = exchange.health() == Health::broken &&
                                   ForkingRunner::could_come_from_forking(exchange, parent);
-    auto rehearsal = build_rehearsal(needs_confirming ? ask_afresh(exchange) : exchange, plugin_,
-                                     investigator_, context_);
-    if (rehearsal)
-      result_.rehearsals[std::get<Rehearse>(exchange.request).key] = std::move(*rehearsal);
+    result_.rehearsals[std::get<Rehearse>(exchange.request).key] = build_rehearsal(
+        needs_confirming ? ask_afresh(exchange) : exchange, plugin_, investigator_, context_);
   }
 
   // Gives the entry for a request that has now been answered.

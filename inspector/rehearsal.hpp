@@ -8,12 +8,14 @@
 
 namespace archreg {
 
+using Stages = std::array<StageOutcome, all_stages.size()>;
+
 // What an engine made of one model and launch.
 struct Rehearsal {
-  std::array<StageOutcome, all_stages.size()> stages;
+  Stages stages;
   std::optional<Diagnosis> refusal;
-  std::optional<Diagnosis> breakage;  // The rehearsal broke outside every stage.
-  std::vector<Diagnosis> warnings;    // The gravest is first.
+  std::optional<Diagnosis> breakage;  // archreg's own deadline, worker or adapter failed.
+  std::vector<Diagnosis> warnings;    // The worst is first.
 
   MemoryNeed memory;
   DescribedGpu gpu;
@@ -22,12 +24,18 @@ struct Rehearsal {
   std::string architecture;  // What the engine took the model for.
   std::string refused_file;  // The engine was reading this when it refused.
   std::string why_unconfined;
+  bool is_offered = true;  // False, with nothing else set, if the engine has no rehearsal.
 
   StageOutcome& operator[](Stage stage) { return stages.at(static_cast<std::size_t>(stage)); }
   const StageOutcome& operator[](Stage stage) const {
     return stages.at(static_cast<std::size_t>(stage));
   }
   bool has_passed(Stage stage) const { return (*this)[stage].state <= StageState::warned; }
+
+  bool was_interrupted() const {
+    return std::ranges::any_of(stages, &StageOutcome::is_interrupted) ||
+           (breakage && is_passing_trouble(breakage->cause));
+  }
 
   static Rehearsal unjudged(const std::string& reason) {
     Rehearsal rehearsal;

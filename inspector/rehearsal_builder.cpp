@@ -71,19 +71,20 @@ Diagnosis explain_refusal(const Exchange& exchange, const Plugin& plugin,
   if (!exchange.phases().is_finished() && row_of(diagnosis.cause).section != model_section) {
     diagnosis = investigator.investigate(exchange, {exchange.request}).diagnosis;
   }
-  if (!diagnosis.proven && row_of(diagnosis.cause).experimenting == Experimenting::can_help) {
+  if (!diagnosis.proven && !is_passing_trouble(diagnosis.cause) &&
+      row_of(diagnosis.cause).experimenting == Experimenting::can_help) {
     blame_arguments(exchange, plugin, context, diagnosis);
   }
   return diagnosis;
 }
 
-std::optional<Rehearsal> read_outcome(const Exchange& exchange, const Plugin& plugin,
-                                      Investigator& investigator,
-                                      const InspectionContext& context) {
+Rehearsal read_outcome(const Exchange& exchange, const Plugin& plugin, Investigator& investigator,
+                       const InspectionContext& context) {
   const RehearsalReport& report = exchange.run->transcript.rehearsal;
   const bool has_ended_well = exchange.health() != Exchange::Health::broken &&
                               std::holds_alternative<Rehearsed>(exchange.reply);
-  if (has_ended_well && report.stages.empty()) return std::nullopt;
+  if (has_ended_well && report.stages.empty() && !exchange.run->transcript.can_rehearse)
+    return {.is_offered = false};
 
   Rehearsal rehearsal{.memory = report.memory,
                       .gpu = report.gpu,
@@ -98,28 +99,34 @@ std::optional<Rehearsal> read_outcome(const Exchange& exchange, const Plugin& pl
     if (auto warning = want_of_device(rehearsal)) rehearsal.warnings.push_back(std::move(*warning));
     return rehearsal;
   }
-  if (stage && failure_in<Malformed>(exchange.reply) == nullptr) {
-    fill_stages(report, {StageState::skipped, fmt::format("the {} stage failed", name_of(*stage))},
-                rehearsal);
-    rehearsal[*stage] = {StageState::failed};
-    rehearsal.refusal = explain_refusal(exchange, plugin, investigator, context);
-    rehearsal.refusal->facts["stage"] = std::string(name_of(*stage));
-    rehearsal.refused_file = report.file;
+  // What breaks outside every stage is the adapter or its process, and not the model.
+  if (!stage || failure_in<Malformed>(exchange.reply) != nullptr) {
+    fill_stages(report, {StageState::not_judged, "the rehearsal itself broke"}, rehearsal);
+    rehearsal.breakage = investigator.first_impression(exchange);
     return rehearsal;
   }
-  // What breaks outside every stage is the adapter or its process, and not the model.
-  fill_stages(report, {StageState::not_judged, "the rehearsal itself broke"}, rehearsal);
-  rehearsal.breakage = investigator.first_impression(exchange);
+  Diagnosis diagnosis = explain_refusal(exchange, plugin, investigator, context);
+  diagnosis.facts["stage"] = std::string(name_of(*stage));
+  if (is_passing_trouble(diagnosis.cause)) {
+    const StageOutcome cut_short{StageState::not_judged, "the rehearsal was cut short"};
+    fill_stages(report, cut_short, rehearsal);
+    rehearsal[*stage] = cut_short;
+    rehearsal.breakage = std::move(diagnosis);
+    return rehearsal;
+  }
+  fill_stages(report, {StageState::skipped, fmt::format("the {} stage failed", name_of(*stage))},
+              rehearsal);
+  rehearsal[*stage] = {StageState::failed};
+  rehearsal.refusal = std::move(diagnosis);
+  rehearsal.refused_file = report.file;
   return rehearsal;
 }
 
 }  // namespace
 
-std::optional<Rehearsal> build_rehearsal(const Exchange& exchange, const Plugin& plugin,
-                                         Investigator& investigator,
-                                         const InspectionContext& context) {
-  auto rehearsal = read_outcome(exchange, plugin, investigator, context);
-  if (!rehearsal) return rehearsal;
+Rehearsal build_rehearsal(const Exchange& exchange, const Plugin& plugin,
+                          Investigator& investigator, const InspectionContext& context) {
+  Rehearsal rehearsal = read_outcome(exchange, plugin, investigator, context);
   const auto& request = std::get<Rehearse>(exchange.request);
   Secrets secrets = context.secrets;
   secrets.learn_arguments(request.arguments);
@@ -128,11 +135,11 @@ std::optional<Rehearsal> build_rehearsal(const Exchange& exchange, const Plugin&
       text = replace_all(std::move(text), copy, real);
     return secrets.masked(std::move(text));
   };
-  if (rehearsal->refusal) rehearsal->refusal->rewrite(for_user);
-  if (rehearsal->breakage) rehearsal->breakage->rewrite(for_user);
-  for (Diagnosis& warning : rehearsal->warnings) warning.rewrite(for_user);
-  for (StageOutcome& stage : rehearsal->stages) stage.reason = for_user(stage.reason);
-  rehearsal->refused_file = for_user(rehearsal->refused_file);
+  if (rehearsal.refusal) rehearsal.refusal->rewrite(for_user);
+  if (rehearsal.breakage) rehearsal.breakage->rewrite(for_user);
+  for (Diagnosis& warning : rehearsal.warnings) warning.rewrite(for_user);
+  for (StageOutcome& stage : rehearsal.stages) stage.reason = for_user(stage.reason);
+  rehearsal.refused_file = for_user(rehearsal.refused_file);
   return rehearsal;
 }
 

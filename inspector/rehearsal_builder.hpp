@@ -5,10 +5,8 @@
 
 namespace archreg {
 
-// Turns the reply to a Rehearse request into stages and diagnoses. It gives nothing if the plugin
-// cannot rehearse.
-std::optional<Rehearsal> build_rehearsal(const Exchange& exchange, const Plugin& plugin,
-                                         Investigator& investigator,
-                                         const InspectionContext& context);
+// Turns the reply to a Rehearse request into stages and diagnoses.
+Rehearsal build_rehearsal(const Exchange& exchange, const Plugin& plugin,
+                          Investigator& investigator, const InspectionContext& context);
 
 }  // namespace archreg

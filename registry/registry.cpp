@@ -151,8 +151,12 @@ std::vector<Registry::CachedInspection> Registry::rehearse(
     const std::string& key = orders[index].key;
     Inspection own = all;
     if (rehearsals.contains(key)) own.rehearsals[key] = rehearsals[key];
-    results[index] =
-        store(plugin, cache_.make_entry(plugin, std::move(own), nullptr, start, reader), key);
+    const bool met_trouble = rehearsals.contains(key)
+                                 ? rehearsals[key].was_interrupted()
+                                 : !own.diagnosis || is_passing_trouble(own.diagnosis->cause);
+    Entry entry = cache_.make_entry(plugin, std::move(own), nullptr, start, reader);
+    if (met_trouble) entry.is_storable = false;
+    results[index] = store(plugin, std::move(entry), key);
   }
   return results;
 }

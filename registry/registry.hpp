@@ -64,7 +64,7 @@ class Registry {
     std::stop_token stop;
     std::function<WarmStart(const Plugin&, const Rehearse&)> find_warm;  // This may be empty.
   };
-  // Gives for each order an inspection that holds its rehearsal, unless the plugin cannot rehearse.
+  // Gives for each order an inspection that holds its rehearsal, unless the plugin did not start.
   std::vector<CachedInspection> rehearse(const Plugin& plugin,
                                          const std::vector<RehearsalOrder>& orders,
                                          const RehearsalMeans& means);

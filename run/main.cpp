@@ -100,21 +100,6 @@ bool is_interactive_shell(const Strings& command) {
                              [&](const std::string& shell) { return file_name(shell) == name; });
 }
 
-// It is opened first: a long run should not end with nowhere to put its result.
-class ResultFile {
- public:
-  ResultFile(const std::string& path, const std::string& noun) {
-    if (!path.empty()) file_.emplace(path, noun);
-  }
-
-  void write(const std::string& text) const {
-    if (file_ && !file_->write(text)) print_notice(file_->failure());
-  }
-
- private:
-  std::optional<OutputFile> file_;
-};
-
 int run(const Strings& arguments, char** own_words) {
   enum Argument { report_path, termination_path, adapter_dirs, format, tracing, first_variable };
   const auto separator = std::ranges::find(arguments, "--");
@@ -133,8 +118,8 @@ int run(const Strings& arguments, char** own_words) {
   for (const auto& [name, value] : Environment({arguments.begin() + first_variable, separator})) {
     watched.environment.set(name, value);
   }
-  const ResultFile report_file(arguments[report_path], "report");
-  const ResultFile termination_log(arguments[termination_path], "termination log");
+  const OutputFile report_file(arguments[report_path], outputs::report);
+  const OutputFile termination_log(arguments[termination_path], outputs::termination_log);
 
   const Strings& command = watched.command;
   const auto program = watched.environment.find_program(command[0]);
@@ -163,8 +148,9 @@ int run(const Strings& arguments, char** own_words) {
     if (!observation.why_untraced.empty()) {
       report["note"] = observation.why_untraced + ", so descendants were not watched";
     }
-    report_file.write(json_text(report, 2) + "\n");
-    if (diagnosis && !diagnosis->is_warning) termination_log.write(termination_message(*diagnosis));
+    report_file.write_or_warn(json_text(report, 2) + "\n");
+    if (diagnosis && !diagnosis->is_warning)
+      termination_log.write_or_warn(termination_message(*diagnosis));
     if (arguments[format] == "json") {
       print = [report] { write_all(STDERR_FILENO, json_text(report) + "\n"); };
     } else if (diagnosis && is_worth_telling(*diagnosis)) {

@@ -1,25 +1,41 @@
 #pragma once
 
-#include <fcntl.h>
+#include <string>
+#include <string_view>
 
 #include "support/descriptor.hpp"
-#include "support/error.hpp"
 
 namespace archreg {
 
+// What an option writes. An older file is of that kind if it starts with `opening`, and has `mark`
+// soon after.
+struct OutputKind {
+  std::string_view option;
+  std::string_view noun;
+  std::string_view opening;
+  std::string_view mark;
+};
+
+namespace outputs {
+inline constexpr OutputKind junit{"--junit", "JUnit report", "<", "<testsuite"};
+inline constexpr OutputKind report{"--report", "report", "{", R"("program")"};
+inline constexpr OutputKind skeleton{"--save-skeleton", "skeleton", "archreg-skeleton "};
+inline constexpr OutputKind termination_log{"--termination-log", "termination log", "Cause ("};
+inline constexpr OutputKind trace{"--trace", "trace", "{", R"("traceEvents")"};
+}  // namespace outputs
+
 // A file that a user asked for. It is opened before the work, so that a wrong path is known at once
-// and no older content outlives a failure. It may be a pipe or a device.
+// and no older content outlives a failure. It may be a pipe or a terminal.
+//
+// It replaces only an empty file or one of its own kind: with the name left out, as in
+// `--trace *.gguf`, the shell puts a model in its place.
 class OutputFile {
  public:
-  // `noun` says in messages what it holds. Throws UsageError.
-  OutputFile(const std::string& path, const std::string& noun)
-      : action_("cannot write the " + noun + " " + path),
-        file_(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
-    if (!file_) throw UsageError(failure());
-  }
+  // With an empty path, nothing is written. Throws UsageError.
+  OutputFile(const std::string& path, const OutputKind& kind);
 
-  bool write(std::string_view text) const { return write_all(file_.get(), text); }
-  std::string failure() const { return action_ + ": " + error_text(errno); }  // Just after one.
+  void write(std::string_view text) const;  // Throws Error.
+  void write_or_warn(std::string_view text) const;
 
  private:
   std::string action_;

@@ -9,10 +9,10 @@ namespace archreg {
 
 struct CheckedModel {
   std::string name;  // As the user gave it, or could.
-  Json verdict;      // This is {"schema", "error"} if the model could not be read.
+  Json answer;       // This is {"schema", "error"} if the model could not be read.
   int exit_code = 0;
 
-  bool is_error() const { return verdict.contains("error"); }
+  bool is_error() const { return answer.contains("error"); }
 };
 using CheckedModels = std::vector<CheckedModel>;
 

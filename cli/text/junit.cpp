@@ -10,17 +10,17 @@ namespace {
 
 std::string test_case_of(const CheckedModel& model) {
   Terminal plain(-1, {});
-  print_verdict(plain, model.verdict, model.name, /*is_verbose=*/false);
+  print_verdict(plain, model.answer, model.name, /*is_verbose=*/false);
   const std::string text = as_markup(plain.take_text());
-  const Json& diagnosis = member(model.verdict, "diagnosis");
-  const std::string status = member_text(model.verdict, "status");
+  const Json& diagnosis = member(model.answer, "diagnosis");
+  const std::string status = member_text(model.answer, "status");
   std::string outcome = fmt::format("<system-out>{}</system-out>", text);
   if (model.is_error()) {
     outcome = fmt::format("<error message=\"{}\"/>",
-                          as_markup(printable(member_text(model.verdict, "error"))));
+                          as_markup(printable(member_text(model.answer, "error"))));
   } else if (model.exit_code != 0) {
     const std::string plain_message = status == "supported"
-                                          ? "It was not judged in full, and --strict was given."
+                                          ? "It has a warning, and --strict was given."
                                           : "No engine here has its architecture.";
     outcome = fmt::format(
         "<failure type=\"{}\" message=\"{}\">{}</failure>",

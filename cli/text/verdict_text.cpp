@@ -23,33 +23,16 @@ Strings stages_in_state(const Json& rehearsal, const std::string& state) {
   return stages;
 }
 
-// Otherwise the answer still rests on the architecture's name.
-bool has_judged_model(const Json& result) {
-  const Json& rehearsal = member(result, "rehearsal");
-  return state_of(rehearsal, "build") == "passed" || !stages_in_state(rehearsal, "failed").empty();
-}
-
-Span headline_of(const Json& result) {
-  const Json& rehearsal = member(result, "rehearsal");
-  const Json& diagnosis = member(result, "diagnosis");
-  const std::string status = member_text(result, "status");
-  if (status != "supported") {
-    const std::string cause = member_text(diagnosis, "cause");
-    return {
-        fmt::format("{} ({}{}{})", status == "undetermined" ? "may not start" : "will not start",
-                    status, cause.empty() ? "" : ", ", cause),
-        tone_of_status(status)};
-  }
-  if (state_of(rehearsal, "weights") == "warned")
-    return {"will start, but serve noise", Tone::doubtful};
-  if (cause_of(diagnosis) == Cause::too_large) return {"loads, but may not fit", Tone::doubtful};
-  if (!stages_in_state(rehearsal, "not_judged").empty()) {
-    return {"supported, as far as it was judged", Tone::doubtful};
-  }
-  if (!stages_in_state(rehearsal, "skipped").empty()) {
-    return {"supported, as far as its files go", Tone::good};
-  }
-  return {"will start", Tone::good};
+// The verdict, with the status and cause of what stands against it.
+Span headline_of(const Json& holder) {
+  Span headline = verdict_words(holder);
+  Strings details;
+  if (member(holder, "verdict") == "refused") details.push_back(member_text(holder, "status"));
+  const Json& diagnosis = member(holder, "diagnosis");
+  if (member(diagnosis, "severity") == "error" && cause_of(diagnosis) != Cause::not_judged)
+    details.push_back(member_text(diagnosis, "cause"));
+  if (!details.empty()) headline.text += " (" + join(details, ", ") + ")";
+  return headline;
 }
 
 Span stage_word(const Json& rehearsal, const std::string& stage) {
@@ -76,7 +59,8 @@ std::string memory_line(const Json& memory) {
   return line;
 }
 
-void print_stages(Terminal& out, const Json& rehearsal) {
+// `told` is what the conclusion will say anyway.
+void print_stages(Terminal& out, const Json& rehearsal, const std::string& told = {}) {
   Line stages;
   for (const auto& [stage, state] : member(rehearsal, "stages").items()) {
     stages.emplace_back((stages.empty() ? "  " : "   ") + stage + " ");
@@ -91,7 +75,8 @@ void print_stages(Terminal& out, const Json& rehearsal) {
   add_row("device", member_text(rehearsal, "device"));
   // Those that follow the first stage that was not judged mostly share its reason.
   if (const Strings open = stages_in_state(rehearsal, "not_judged"); !open.empty()) {
-    add_row(open[0], "not judged: " + member_text(member(rehearsal, "reasons"), open[0]));
+    const std::string reason = member_text(member(rehearsal, "reasons"), open[0]);
+    if (!contains(told, reason)) add_row(open[0], "not judged: " + reason);
   }
   add_row("unconfined", member_text(rehearsal, "why_unconfined"));
   out.table(rows, "  ");
@@ -110,23 +95,37 @@ void print_result(Terminal& out, const Json& result, const std::string& name) {
             " on " + member_text(result, "plugin") + (version.empty() ? "" : aside) + ": ",
             headline_of(result)});
   const Json& rehearsal = member(result, "rehearsal");
-  if (!rehearsal.is_null()) print_stages(out, rehearsal);
+  if (!rehearsal.is_null())
+    print_stages(out, rehearsal, member_text(member(result, "diagnosis"), "summary"));
   if (const Json& diagnosis = member(result, "diagnosis"); !diagnosis.is_null()) {
     if (!is_told_by_summary(diagnosis)) print_evidence(out, diagnosis);
     print_conclusion(out, diagnosis);
     for (const Json& warning : member(rehearsal, "warnings")) {
-      if (warning != diagnosis) print_conclusion(out, warning);
+      if (member(warning, "summary") != member(diagnosis, "summary"))
+        print_conclusion(out, warning);
     }
   }
 }
 
-void print_absent_files(Terminal& out, const Json& result) {
-  if (member(result, "status") != "supported") return;
-  Strings needs;
-  const Json& rehearsal = member(result, "rehearsal");
-  if (state_of(rehearsal, "tokenizer") == "skipped") needs.emplace_back("a tokenizer");
-  if (state_of(rehearsal, "weights") == "skipped") needs.emplace_back("weights");
-  if (!needs.empty()) out.line({"A launch also needs " + join(needs, " and ") + "."});
+// With several engines, the last line has the answer as a whole.
+void print_overall(Terminal& out, const Json& answer) {
+  Strings starting;
+  Strings deciding;
+  std::size_t count = 0;
+  for (const Json& result : member(answer, "results")) {
+    if (!is_asked(result)) continue;
+    ++count;
+    if (member(result, "verdict") == "starts") starting.push_back(member_text(result, "plugin"));
+    if (member(result, "verdict") == member(answer, "verdict"))
+      deciding.push_back(member_text(result, "plugin"));
+  }
+  if (count < 2 || !answer.contains("verdict") || answer["verdict"] == "starts") return;
+  out.line();
+  out.line({"Verdict: ", verdict_words(answer),
+            deciding.empty() ? "." : " on " + join(deciding, " and ") + ".",
+            starting.empty() ? ""
+                             : fmt::format(" It would start on {}; choose one with --plugin.",
+                                           join(starting, " and "))});
 }
 
 void print_model(Terminal& out, const Json& model) {
@@ -142,46 +141,68 @@ void print_model(Terminal& out, const Json& model) {
   if (!rows.empty()) out.line();
 }
 
-void print_by_architecture(Terminal& out, const Json& verdict, bool is_verbose) {
-  print_model(out, member(verdict, "model"));
-  for (const Json& result : member(verdict, "results")) {
+void print_by_architecture(Terminal& out, const Json& answer, bool is_verbose) {
+  print_model(out, member(answer, "model"));
+  for (const Json& result : member(answer, "results")) {
     if (!result.contains("rehearsal")) continue;
     out.line({"Rehearsed on " + member_text(result, "plugin") + ":"});
     print_stages(out, member(result, "rehearsal"));
     out.line();
   }
-  print_answer(out, verdict, is_verbose);
+  print_answer(out, answer, is_verbose);
 }
 
 }  // namespace
 
-bool is_told_under_name(const Json& verdict, bool is_verbose) {
-  return !is_verbose && std::ranges::any_of(member(verdict, "results"), has_judged_model);
+bool is_asked(const Json& result) {
+  return cause_of(member(result, "diagnosis")) != Cause::other_format;
 }
 
-void print_verdict(Terminal& out, const Json& verdict, const std::string& name, bool is_verbose) {
-  if (verdict.contains("error")) {
-    return out.line({{name, Tone::strong}, ": ", member_text(verdict, "error")});
+Span verdict_words(const Json& holder) {
+  const std::string verdict = member_text(holder, "verdict");
+  const std::string status = member_text(holder, "status");
+  if (verdict == "refused") return {"will not start", Tone::bad};
+  if (verdict == "serves_wrongly") return {"will start, but serve noise", Tone::bad};
+  if (verdict == "not_judged") return {"not judged", Tone::doubtful};
+  if (status != "supported") return {status, tone_of_status(status)};
+  if (!member(holder, "allowed").empty())
+    return {"passes, with --allow " + replace_all(member_text(holder, "allowed"), " ", ""),
+            Tone::doubtful};
+  if (cause_of(member(holder, "diagnosis")) == Cause::too_large)
+    return {"loads, but may not fit", Tone::doubtful};
+  if (verdict == "starts") return {"will start", Tone::good};
+  return {holder.contains("rehearsal") ? "supported, as far as a config can show" : "supported",
+          Tone::good};
+}
+
+bool is_told_under_name(const Json& answer, bool is_verbose) {
+  const Json& results = member(answer, "results");
+  const auto was_rehearsed = [](const Json& result) { return result.contains("rehearsal"); };
+  return !is_verbose && std::ranges::any_of(results, was_rehearsed);
+}
+
+void print_verdict(Terminal& out, const Json& answer, const std::string& name, bool is_verbose) {
+  if (answer.contains("error")) {
+    return out.line({{name, Tone::strong}, ": ", member_text(answer, "error")});
   }
-  const Json& results = member(verdict, "results");
-  if (!is_told_under_name(verdict, is_verbose)) {
-    print_by_architecture(out, verdict, is_verbose);
-  } else {
-    bool is_first = true;
-    for (const Json& result : results) {
-      if (cause_of(member(result, "diagnosis")) == Cause::other_format) continue;
-      if (!std::exchange(is_first, false)) out.line();
-      print_result(out, result, name == "-" ? "The config" : name);
-      if (member(result, "status") == "unsupported" && member(result, "diagnosis").is_null()) {
-        out.line(
-            {"It does not have the architecture " + member_text(verdict, "architecture") + "."});
-      }
-    }
-    if (const Json& near = member(verdict, "suggestions"); !near.empty()) {
-      out.line({"Did you mean ", {plain_text(near), Tone::strong}, "?"});
-    }
+  const std::string title = name == "-" ? "The config" : name;
+  if (!is_told_under_name(answer, is_verbose)) {
+    if (answer.contains("verdict")) out.line({{title, Tone::strong}, ": ", headline_of(answer)});
+    print_by_architecture(out, answer, is_verbose);
+    return print_overall(out, answer);
   }
-  if (!results.empty()) print_absent_files(out, results[0]);
+  bool is_first = true;
+  for (const Json& result : member(answer, "results")) {
+    if (!is_asked(result)) continue;
+    if (!std::exchange(is_first, false)) out.line();
+    print_result(out, result, title);
+    if (member(result, "status") == "unsupported" && member(result, "diagnosis").is_null())
+      out.line({"It does not have the architecture " + member_text(answer, "architecture") + "."});
+  }
+  if (const Json& near = member(answer, "suggestions"); !near.empty()) {
+    out.line({"Did you mean ", {plain_text(near), Tone::strong}, "?"});
+  }
+  print_overall(out, answer);
 }
 
 }  // namespace archreg

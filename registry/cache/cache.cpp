@@ -1,6 +1,7 @@
 #include "registry/cache/cache.hpp"
 
 #include <fmt/format.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "support/error.hpp"
@@ -26,6 +27,16 @@ bool is_noise(std::string_view variable) { return variable == "_" || variable ==
 // A diagnosis has no phase if no worker was seen to run.
 bool is_accident(const Diagnosis& diagnosis) {
   return row_of(diagnosis.cause).caching == Caching::accident || !diagnosis.phase;
+}
+
+std::string resource_limits() {
+  std::string text;
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_NOFILE, RLIMIT_NPROC}) {
+    rlimit limit{};
+    getrlimit(resource, &limit);
+    text += fmt::format("{} ", limit.rlim_cur);
+  }
+  return text;
 }
 
 std::string as_text(const Conditions& conditions) {
@@ -92,9 +103,9 @@ Cache::Cache(const Settings& settings, Environment environment)
     : hasher_(settings.hash),
       store_(settings.cache_dir),
       environment_(std::move(environment)),
-      limits_(fmt::format("{} {} {} {} {} {}", settings.timeout, settings.memory_limit_mib,
+      limits_(fmt::format("{} {} {} {} {} {} {}", settings.timeout, settings.memory_limit_mib,
                           settings.experiment_budget.value_or(-1), settings.ptrace, geteuid(),
-                          own_tracer())),
+                          own_tracer(), resource_limits())),
       timeout_(settings.timeout),
       memory_limit_(settings.memory_limit_mib << 20),
       size_bound_(settings.cache_limit_mib << 20) {

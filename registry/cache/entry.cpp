@@ -12,7 +12,8 @@ void each_field(Archive& archive, Diagnosis& it) {
   std::string cause(name_of(it.cause));
   archive.fields(Field{1, cause}, Field{2, it.culprit}, Field{3, it.summary}, Field{4, it.remedy},
                  Field{5, it.facts}, Field{6, it.proven}, Field{7, it.is_warning},
-                 Field{8, it.phase}, Field{9, it.backtrace}, Field{10, it.other_threads});
+                 Field{8, it.phase}, Field{9, it.backtrace}, Field{10, it.other_threads},
+                 Field{11, it.is_known_error});
   if constexpr (std::is_same_v<Archive, Unpacker>) {
     it.cause = cause_named(cause).value_or(Cause::unknown);
     archive.expect(name_of(it.cause) == cause);
@@ -39,7 +40,7 @@ ARCHREG_PACKED(Rehearsal, Field{1, it.stages[0]}, Field{2, it.stages[1]}, Field{
                Field{4, it.stages[3]}, Field{5, it.refusal}, Field{6, it.warnings},
                Field{7, it.memory}, Field{8, it.gpu}, Field{9, it.loaded_parameters},
                Field{10, it.all_parameters}, Field{11, it.architecture}, Field{12, it.refused_file},
-               Field{13, it.why_unconfined}, Field{14, it.breakage})
+               Field{13, it.why_unconfined}, Field{14, it.breakage}, Field{15, it.is_offered})
 ARCHREG_PACKED(Inspection, Field{1, it.outcome}, Field{2, it.architectures},
                Field{3, it.has_every_name}, Field{4, it.unlisted}, Field{5, it.types_without_class},
                Field{6, it.types_with_unknown_class}, Field{7, it.formats}, Field{8, it.version},

@@ -33,7 +33,7 @@ struct Entry {
   unsigned user = 0;
   std::optional<FailureTerms> failure_terms;
 
-  bool is_storable = true;  // False if an input changed during the inspection.
+  bool is_storable = true;  // False after passing trouble, or if an input changed meanwhile.
   std::shared_ptr<const Inspection> inspection;
 
   bool has_expired() const;

@@ -47,7 +47,6 @@ struct Result {
   std::optional<Diagnosis> diagnosis;
   std::string asked_as;  // For a model: which of its architectures this is about.
 
-  std::shared_ptr<const Rehearsal> rehearsal;
   std::optional<CacheUse>
       cache;  // This is set if the rehearsal has an entry apart from `source`'s.
 };

@@ -38,7 +38,6 @@ Json result_json(const Result& result) {
     if (!serving.via.empty())
       json.update({{"resolved_as", serving.resolved_as}, {"via", serving.via}});
   }
-  if (result.rehearsal) json["rehearsal"] = rehearsal_json(*result.rehearsal);
   json["cache"] = cache_json(result.cache.value_or(state.cache));
   json["diagnosis"] = json_of(result.diagnosis);
   return json;

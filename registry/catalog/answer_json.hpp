@@ -8,7 +8,6 @@
 namespace archreg {
 
 Json answer_json(const Answer& answer);
-Json rehearsal_json(const Rehearsal& rehearsal);
 
 // `plugin_id` is empty for all plugins.
 Json list_json(const Catalog& catalog, const std::string& plugin_id);

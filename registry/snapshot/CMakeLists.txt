@@ -1,3 +1,3 @@
 archreg_library(snapshot
   SOURCES difference.cpp model_changes.cpp snapshot.cpp
-  PUBLIC archreg_support)
+  PUBLIC archreg_diagnosis)

@@ -109,8 +109,8 @@ Json changed_plugins(const Snapshot& before, const Snapshot& after) {
 
 }  // namespace
 
-Json difference_json(const Snapshot& before, const Snapshot& after) {
-  Json changes = model_changes(before, after);
+Json difference_json(const Snapshot& before, const Snapshot& after, const Allowances& allowances) {
+  Json changes = model_changes(before, after, allowances);
   for (Json& change : Comparison(before, after).changes()) changes.push_back(std::move(change));
   const bool has_loss =
       std::stable_partition(changes.begin(), changes.end(), [](const Json& change) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "diagnosis/cause.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 
@@ -23,12 +24,13 @@ const nlohmann::json& object_at(const nlohmann::json& holder, const char* key) {
 
 Snapshot::Verdict verdict_from(const nlohmann::json& stored) {
   return {stored.at("status"), stored.value("cause", ""),
-          stored.value("stages", nlohmann::json::object())};
+          stored.value("stages", nlohmann::json::object()), stored.value("verdict", "")};
 }
 
 nlohmann::json stored_verdict(const Snapshot::Verdict& verdict) {
   nlohmann::json stored{{"status", verdict.status}};
   if (!verdict.cause.empty()) stored["cause"] = verdict.cause;
+  if (!verdict.verdict.empty()) stored["verdict"] = verdict.verdict;
   if (!verdict.stages.empty()) stored["stages"] = verdict.stages;
   return stored;
 }
@@ -58,6 +60,7 @@ nlohmann::json stored_model(const Snapshot::Model& model) {
 // `holder` is an answer, or one of its results.
 Snapshot::Verdict verdict_in(const Json& holder) {
   Snapshot::Verdict verdict{holder.at("status"), error_cause(holder)};
+  verdict.verdict = holder.value("verdict", "");
   if (holder.contains("rehearsal")) verdict.stages = holder["rehearsal"].at("stages");
   if (holder.at("diagnosis").is_object()) verdict.summary = holder["diagnosis"].at("summary");
   return verdict;
@@ -84,15 +87,32 @@ Snapshot snapshot_from(const nlohmann::json& document) {
 
 }  // namespace
 
-Snapshot::Model snapshot_of_model(std::string name, Snapshot::Launch launch, const Json& verdict) {
-  const Json& architecture = verdict.at("architecture");
+Snapshot::Model snapshot_of_model(std::string name, Snapshot::Launch launch, const Json& answer) {
+  const Json& architecture = answer.at("architecture");
   Snapshot::Model model{std::move(name), std::move(launch),
-                        architecture.is_null() ? "" : architecture, verdict_in(verdict)};
-  for (const Json& result : verdict.at("results")) {
+                        architecture.is_null() ? "" : architecture, verdict_in(answer)};
+  for (const Json& result : answer.at("results")) {
     Snapshot::Verdict own = verdict_in(result);
     if (own.cause != "other_format") model.results[result.at("plugin")] = std::move(own);
   }
   return model;
+}
+
+Strings gaps_in(const Snapshot& snapshot) {
+  if (snapshot.plugins.empty()) return {"no plugin or engine was found"};
+  Strings gaps;
+  for (const auto& [id, plugin] : snapshot.plugins) {
+    if (plugin.kind != "native" && !plugin.cause.empty() && plugin.architectures.empty())
+      gaps.push_back(fmt::format("{} could not be asked ({})", id, plugin.cause));
+  }
+  for (const Snapshot::Model& model : snapshot.models) {
+    for (const auto& [id, result] : model.results) {
+      const Cause cause = cause_named(result.cause).value_or(Cause::unknown);
+      if (is_passing_trouble(cause) || cause == Cause::control_failed)
+        gaps.push_back(fmt::format("{} was not judged on {} ({})", model.name, id, result.cause));
+    }
+  }
+  return gaps;
 }
 
 Snapshot snapshot_of_list(const Json& list) {

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
+#include "config/allowance.hpp"
 #include "support/json.hpp"
 #include "support/strings.hpp"
 
@@ -27,6 +28,7 @@ struct Snapshot {
     std::string status;
     std::string cause;
     std::map<std::string, std::string> stages;
+    std::string verdict;  // Empty for an answer about a name, and in files from before 0.3.
     std::string summary;  // This is not stored.
   };
   // How a model is started. Zero and empty texts stand for the defaults.
@@ -49,7 +51,7 @@ struct Snapshot {
 };
 
 // From what `archreg check --json` prints for it.
-Snapshot::Model snapshot_of_model(std::string name, Snapshot::Launch launch, const Json& verdict);
+Snapshot::Model snapshot_of_model(std::string name, Snapshot::Launch launch, const Json& answer);
 
 // From what `archreg list --json` prints, so that a daemon can be the source too.
 Snapshot snapshot_of_list(const Json& list);
@@ -57,10 +59,13 @@ Snapshot snapshot_of_list(const Json& list);
 std::string snapshot_text(const Snapshot& snapshot);
 Snapshot read_snapshot(const std::string& path);  // Throws UsageError.
 
-// The changes in the verdicts on the models of `before`.
-Json model_changes(const Snapshot& before, const Snapshot& after);
+// What it could not record, and so cannot gate, in words. A failure that it names is no gap.
+Strings gaps_in(const Snapshot& snapshot);
+
+// The changes in the verdicts on the models of `before`. What is allowed is no loss.
+Json model_changes(const Snapshot& before, const Snapshot& after, const Allowances& allowances);
 
 // {"schema", "has_loss", "plugins", "changes"}, with the losses first.
-Json difference_json(const Snapshot& before, const Snapshot& after);
+Json difference_json(const Snapshot& before, const Snapshot& after, const Allowances& allowances);
 
 }  // namespace archreg

@@ -12,6 +12,7 @@ HEADLESS = {name: shape for name, shape in TENSORS.items() if name != "lm_head.w
 def model(box, name="rose", shapes=TENSORS, **config):
     config = {"architectures": ["RoseForCausalLM"], "tensors": TENSORS} | config
     box.write(f"{name}/config.json", json.dumps(config))
+    box.write(f"{name}/tokenizer.json", "{}")
     if shapes:
         box.write(f"{name}/rose.safetensors", weights(shapes))
     return name

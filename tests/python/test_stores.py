@@ -10,7 +10,7 @@ from harness import ARCHREG, SOURCE, installed_engine
 from model_files import gguf, llama
 from rose_models import rehearsal_of
 
-sys.path.insert(0, str(SOURCE / "tools"))
+sys.path.insert(0, str(SOURCE / "tests"))
 from oracle.gguf_cases import start_server
 from oracle.gguf_families import MAKERS
 

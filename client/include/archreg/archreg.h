@@ -29,6 +29,14 @@ typedef enum archreg_status {
   ARCHREG_ERROR = 4 /* Wrong settings, archreg's own trouble, or a cancelled call. */
 } archreg_status;
 
+typedef enum archreg_verdict {
+  ARCHREG_VERDICT_NONE = 0, /* An error, or an answer about a name. */
+  ARCHREG_VERDICT_STARTS = 1,
+  ARCHREG_VERDICT_REFUSED = 2,
+  ARCHREG_VERDICT_SERVES_WRONGLY = 3,
+  ARCHREG_VERDICT_NOT_JUDGED = 4
+} archreg_verdict;
+
 /* Zero it, then set `size` to sizeof(archreg_request). Fields are only ever appended. */
 typedef struct archreg_request {
   size_t size;
@@ -85,14 +93,14 @@ void archreg_close(archreg_client* client);
 archreg_answer* archreg_query(archreg_client* client, const char* architecture);
 archreg_answer* archreg_query_with(archreg_client* client, const char* architecture,
                                    const archreg_request* request);
-/* The answer for the architecture of a model, which is named as for `archreg check`. */
+/* Whether the model will start: the engine's start-up is rehearsed, as by `archreg check`. A daemon
+ * that keeps no engines warm answers that it was not judged. */
 archreg_answer* archreg_check(archreg_client* client, const char* model,
                               const archreg_request* request);
-/* The same for the `size` bytes of a config.json. */
+/* The answer for the architecture in the `size` bytes of a config.json. It has no verdict. */
 archreg_answer* archreg_check_config(archreg_client* client, const char* config, size_t size,
                                      const archreg_request* request);
-/* Whether the model will start: the engine's start-up is rehearsed, as by `archreg check`. A daemon
- * does that only if it keeps engines warm. `launch` may be null. */
+/* As archreg_check, for a launch. `launch` may be null. */
 archreg_answer* archreg_rehearse(archreg_client* client, const char* model,
                                  const archreg_launch* launch, const archreg_request* request);
 /* Every architecture, in the JSON. Its status is ARCHREG_SUPPORTED unless it is an error. */
@@ -103,6 +111,10 @@ void archreg_answer_free(archreg_answer* answer);
 const char* archreg_answer_json(const archreg_answer* answer);
 archreg_status archreg_answer_status(const archreg_answer* answer);
 const char* archreg_answer_error(const archreg_answer* answer); /* Null unless ARCHREG_ERROR. */
+
+archreg_verdict archreg_answer_verdict(const archreg_answer* answer);
+/* What the setting `allow` let pass, such as "not-judged". Null past the last one. */
+const char* archreg_answer_allowed(const archreg_answer* answer, size_t index);
 
 /* The name that the answer is about; null for a model that states none. */
 const char* archreg_answer_architecture(const archreg_answer* answer);

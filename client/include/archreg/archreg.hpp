@@ -26,6 +26,14 @@ enum class Status {
   unsupported = ARCHREG_UNSUPPORTED,
 };
 
+enum class Verdict {
+  none = ARCHREG_VERDICT_NONE,
+  starts = ARCHREG_VERDICT_STARTS,
+  refused = ARCHREG_VERDICT_REFUSED,
+  serves_wrongly = ARCHREG_VERDICT_SERVES_WRONGLY,
+  not_judged = ARCHREG_VERDICT_NOT_JUDGED,
+};
+
 struct Diagnosis {
   std::string cause;
   std::string culprit;  // Empty if the evidence names none.
@@ -69,6 +77,8 @@ class Answer {
 
   Status status() const { return static_cast<Status>(archreg_answer_status(get())); }
   bool is_supported() const { return status() == Status::supported; }
+  Verdict verdict() const { return static_cast<Verdict>(archreg_answer_verdict(get())); }
+  std::vector<std::string> allowed() const { return texts(archreg_answer_allowed); }
   std::string json() const { return archreg_answer_json(get()); }
   std::string architecture() const { return text(archreg_answer_architecture(get())); }
   std::string plugin() const { return text(archreg_answer_plugin(get())); }
@@ -80,12 +90,7 @@ class Answer {
                      archreg_answer_is_proven(get()),     archreg_answer_is_warning(get())};
   }
 
-  std::vector<std::string> suggestions() const {
-    std::vector<std::string> names;
-    while (const char* name = archreg_answer_suggestion(get(), names.size()))
-      names.emplace_back(name);
-    return names;
-  }
+  std::vector<std::string> suggestions() const { return texts(archreg_answer_suggestion); }
 
   // These four tell of a rehearsal.
   StageState stage(Stage which) const {
@@ -131,6 +136,12 @@ class Answer {
  private:
   const archreg_answer* get() const { return handle_.get(); }
   static std::string text(const char* value) { return value != nullptr ? value : ""; }
+
+  std::vector<std::string> texts(const char* (*getter)(const archreg_answer*, size_t)) const {
+    std::vector<std::string> items;
+    while (const char* item = getter(get(), items.size())) items.emplace_back(item);
+    return items;
+  }
 
   template <typename T>
   std::optional<T> read(bool (*getter)(const archreg_answer*, const char*, T*),
@@ -181,14 +192,14 @@ class Client {
     });
   }
 
-  // This judges only the architecture. `model` is named as for `archreg check`.
+  // Whether the model will start. `model` is named as for `archreg check`.
   Answer check(const std::string& model, const Request& request = {}) const {
     return ask(request, [&](const archreg_request* plain) {
       return archreg_check(handle_.get(), model.c_str(), plain);
     });
   }
 
-  // This rehearses the engine's start-up, and so says whether the model will start.
+  // The same for a launch.
   Answer rehearse(const std::string& model, const Launch& launch = {},
                   const Request& request = {}) const {
     const std::vector<const char*> arguments = c_list(launch.arguments);

@@ -5,7 +5,18 @@
 ('supported', True)
 """
 
-from .answers import Answer, Diagnosis, Memory, Model, Rehearsal, Result, Stages, StageState, Status
+from .answers import (
+    Answer,
+    Diagnosis,
+    Memory,
+    Model,
+    Rehearsal,
+    Result,
+    Stages,
+    StageState,
+    Status,
+    Verdict,
+)
 from .client import Client
 from .errors import ArchregError, InspectionError
 
@@ -22,4 +33,5 @@ __all__ = [
     "StageState",
     "Stages",
     "Status",
+    "Verdict",
 ]

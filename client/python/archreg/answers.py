@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 Status = Literal["supported", "failed", "undetermined", "unsupported"]
+Verdict = Literal["starts", "refused", "serves_wrongly", "not_judged"]
 StageState = Literal["passed", "warned", "failed", "skipped", "not_judged"]
 
 
@@ -86,6 +87,8 @@ class Result:
     # These capabilities have no JSON form, and hold only a description of their value.
     unconverted_capabilities: list[str] = field(default_factory=list)
     rehearsal: Rehearsal | None = None
+    verdict: Verdict | None = None
+    allowed: list[str] = field(default_factory=list)
 
     @staticmethod
     def from_json(document: dict[str, Any]) -> Result:
@@ -118,6 +121,8 @@ class Answer:
     results: list[Result]  # The one that decided the answer is first.
     json: dict[str, Any] = field(repr=False)
     model: Model | None = None  # From `check`.
+    verdict: Verdict | None = None  # An answer about a name has none.
+    allowed: list[str] = field(default_factory=list)  # What the option `allow` let pass.
 
     @staticmethod
     def from_json(document: dict[str, Any]) -> Answer:
@@ -129,6 +134,8 @@ class Answer:
             [Result.from_json(result) for result in document["results"]],
             document,
             Model(**_known(Model, document["model"])) if "model" in document else None,
+            document.get("verdict"),
+            document.get("allowed", []),
         )
 
     @property

@@ -45,7 +45,10 @@ class Client:
         require: Iterable[str] = (),
         plugin: str = "",
     ) -> Answer:
-        """Judges only the architecture. `model` is as for `archreg check`, or a config itself."""
+        """Whether the model will start, as by `archreg check`.
+
+        A config itself, as a mapping, is a question about its architecture, and gets no verdict.
+        """
         if isinstance(model, Mapping):
             text = json.dumps(dict(model), default=str).encode()
             document = self._ask(

@@ -71,8 +71,7 @@ class Adapter(Engine):
             self._misbehave(rehearsal, config)
             while "waits_for" in config and not os.path.exists(config["waits_for"]):
                 time.sleep(0.02)
-        reason = f"imported by {self._importer}" if config.get("tells_importer") else "it has none"
-        rehearsal.skip("tokenizer", reason)
+        self._load_tokenizer(rehearsal, folder, config)
         with rehearsal.stage("build"):
             assert config.get("heads", 4) % options.ranks == 0
             if config.get("needs_device"):
@@ -89,6 +88,16 @@ class Adapter(Engine):
             if options.draft:
                 rehearsal.note("part", "the draft model")
                 self._load(rehearsal, Path(json.loads(options.draft)["model"]), config["tensors"])
+
+    def _load_tokenizer(self, rehearsal, folder, config):
+        reason = f"imported by {self._importer}" if config.get("tells_importer") else "it has none"
+        if not (folder / "tokenizer.json").exists():
+            rehearsal.skip("tokenizer", reason)
+        elif config.get("tells_importer"):
+            rehearsal.waive("tokenizer", reason)
+        else:
+            with rehearsal.stage("tokenizer"):
+                json.loads((folder / "tokenizer.json").read_text())
 
     def _misbehave(self, rehearsal, config):
         if config.get("crashes"):

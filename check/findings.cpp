@@ -1,0 +1,153 @@
+#include "check/findings.hpp"
+
+#include "check/memory.hpp"
+#include "check/names.hpp"
+#include "support/files.hpp"
+
+namespace archreg {
+namespace {
+
+bool is_among(Cause cause, std::initializer_list<Cause> causes) {
+  return std::ranges::find(causes, cause) != causes.end();
+}
+
+// An engine says only that it cannot read a file. archreg's own readers can often say why.
+std::optional<Diagnosis> flaw_behind_refusal(const Rehearsal& rehearsal, const Model& model) {
+  const Diagnosis& refusal = rehearsal.refusal.value();
+  if (!is_among(refusal.cause,
+                {Cause::incomplete_model, Cause::invalid_model, Cause::python_error,
+                 Cause::plugin_error, Cause::invalid_tokenizer, Cause::invalid_config})) {
+    return std::nullopt;
+  }
+  std::optional<Diagnosis> reason = problem_of_weights_file(rehearsal.refused_file);
+  for (const Flaw& flaw : model.flaws) {
+    // An error that no table knows may have nothing to do with any file.
+    const bool is_about_it =
+        is_among(refusal.cause, {Cause::python_error, Cause::plugin_error})
+            ? contains(refusal.summary, file_name(flaw.diagnosis.culprit))
+            : flaw.stage != Stage::weights || refusal.cause != Cause::invalid_config;
+    if (!reason && is_about_it && rehearsal[flaw.stage].state == StageState::failed &&
+        !refusal.facts.contains("part")) {
+      reason = flaw.diagnosis;
+    }
+  }
+  if (!reason) return reason;
+  reason->facts.insert(refusal.facts.begin(), refusal.facts.end());
+  reason->phase = refusal.phase;
+  return reason;
+}
+
+bool is_own_limit(const std::optional<Diagnosis>& diagnosis) {
+  return diagnosis &&
+         (is_passing_trouble(diagnosis->cause) || diagnosis->facts.contains("unrecognised_engine"));
+}
+
+// An adapter that no longer fits its engine fails in these ways too.
+bool is_vague(const std::optional<Diagnosis>& diagnosis) {
+  return diagnosis &&
+         is_among(diagnosis->cause, {Cause::python_error, Cause::plugin_error, Cause::unknown});
+}
+
+bool lacks_capability(const Result& name) {
+  return name.diagnosis && name.diagnosis->cause == Cause::missing_capability;
+}
+
+// The answer about the name says more where the engine refuses just that name, or broke over it.
+bool name_explains(const Result& name, const Rehearsal& rehearsal) {
+  if (name.status == Status::supported || rehearsal.has_passed(Stage::build) ||
+      lacks_capability(name) || is_own_limit(name.diagnosis)) {
+    return false;
+  }
+  const Cause refusal = rehearsal.refusal.value().cause;
+  if (!name.diagnosis) return refusal == Cause::unknown_architecture;
+  return name.diagnosis->cause != Cause::remote_code ||
+         is_among(refusal, {Cause::remote_code, Cause::unknown_architecture});
+}
+
+Objection objection_from(Diagnosis diagnosis) {
+  const Status status = diagnosis.status();
+  return {status, std::move(diagnosis)};
+}
+
+Objection objection_from_refusal(const Rehearsal& rehearsal, const Result& name,
+                                 const Model& model) {
+  if (name_explains(name, rehearsal)) {
+    Objection objection{name.status, name.diagnosis};
+    if (name.diagnosis && name.diagnosis->cause == Cause::remote_code)
+      objection.diagnosis->remedy += " To rehearse that code, give archreg --trust-remote-code.";
+    return objection;
+  }
+  Diagnosis diagnosis = flaw_behind_refusal(rehearsal, model).value_or(*rehearsal.refusal);
+  if (diagnosis.cause == Cause::unknown_architecture) diagnosis.cause = Cause::unsupported_feature;
+  if (diagnosis.cause == Cause::remote_code) name_absent_code(model, diagnosis);
+  return objection_from(std::move(diagnosis));
+}
+
+void add_name(const Result& name, Findings& findings) {
+  if (name.status == Status::supported) {
+    if (name.diagnosis) findings.warnings.push_back(*name.diagnosis);
+  } else if (findings.question != Findings::Question::name && is_own_limit(name.diagnosis)) {
+    if (!findings.own_limit) findings.own_limit = name.diagnosis;
+  } else if (findings.own_limit && !lacks_capability(name) &&
+             (name.status != Status::failed || is_vague(name.diagnosis))) {
+    // Engines build models that their lists deny, and this one never got to try.
+    findings.objections.push_back({Status::undetermined, findings.own_limit});
+  } else {
+    findings.objections.push_back({name.status, name.diagnosis});
+  }
+}
+
+// A broken file stands against every engine that has not itself read the files of that stage.
+void add_flaws(const Model& model, const Rehearsal* rehearsal, Findings& findings) {
+  for (const Flaw& flaw : model.flaws) {
+    if (flaw.is_fatal && (rehearsal == nullptr || !rehearsal->has_passed(flaw.stage)))
+      findings.objections.push_back(objection_from(flaw.diagnosis));
+  }
+}
+
+void add_memory(const Rehearsal& rehearsal, const RehearsalTerms& terms, Findings& findings) {
+  auto diagnosis = check_memory(rehearsal, terms);
+  if (!diagnosis) return;
+  if (diagnosis->cause == Cause::not_judged) {
+    if (!findings.own_limit) findings.own_limit = std::move(diagnosis);
+  } else if (diagnosis->is_warning) {
+    findings.warnings.push_back(std::move(*diagnosis));
+  } else {
+    findings.objections.push_back(objection_from(std::move(*diagnosis)));
+  }
+}
+
+}  // namespace
+
+Findings findings_of_name(const Result& name, const Model& model, Findings::Question question) {
+  Findings findings{question};
+  add_name(name, findings);
+  add_flaws(model, nullptr, findings);
+  return findings;
+}
+
+Findings findings_of_rehearsal(const Rehearsal& rehearsal, const Result& name, const Model& model,
+                               const RehearsalTerms& terms) {
+  Findings findings{model.lone_config ? Findings::Question::config : Findings::Question::launch,
+                    rehearsal.stages,
+                    {},
+                    rehearsal.breakage,
+                    rehearsal.warnings};
+  if (rehearsal.refusal) {
+    findings.objections.push_back(objection_from_refusal(rehearsal, name, model));
+  } else {
+    add_name(name, findings);
+    add_memory(rehearsal, terms, findings);
+  }
+  add_flaws(model, &rehearsal, findings);
+  return findings;
+}
+
+bool needs_control(const Rehearsal& rehearsal, const Result& name, const Model& model) {
+  const auto& refusal = rehearsal.refusal;
+  if (!refusal) return rehearsal[Stage::weights].state == StageState::warned;
+  if (name_explains(name, rehearsal)) return is_vague(name.diagnosis);
+  return !refusal->proven && !refusal->is_known_error && !flaw_behind_refusal(rehearsal, model);
+}
+
+}  // namespace archreg

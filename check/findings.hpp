@@ -1,0 +1,21 @@
+// Gathers what an engine said of a model's name, and made of its launch.
+#pragma once
+
+#include "check/plan.hpp"
+#include "check/verdict.hpp"
+#include "registry/catalog/answer.hpp"
+
+namespace archreg {
+
+// For a plugin that was not, or cannot be, asked for a rehearsal.
+Findings findings_of_name(const Result& name, const Model& model, Findings::Question question);
+
+// The name only gives evidence here: it explains a refusal, or stands in where nothing was built.
+Findings findings_of_rehearsal(const Rehearsal& rehearsal, const Result& name, const Model& model,
+                               const RehearsalTerms& terms);
+
+// Whether the model is blamed on nothing but the word of this rehearsal, which a changed or broken
+// engine would give for any model.
+bool needs_control(const Rehearsal& rehearsal, const Result& name, const Model& model);
+
+}  // namespace archreg

@@ -1,0 +1,98 @@
+#include <nlohmann/json.hpp>
+
+#include "check/judgement.hpp"
+#include "registry/catalog/answer_json.hpp"
+
+namespace archreg {
+namespace {
+
+Json memory_json(MemoryNeed memory) {
+  if (memory.cache_bytes() > 0) memory.kv_bytes = memory.cache_bytes();
+  Json json = Json::object();
+  for (const auto& [name, figure] : memory_figures) {
+    if (const auto& told = memory.*figure) json[name] = *told;
+  }
+  return json;
+}
+
+Json rehearsal_json(const Rehearsal& rehearsal, const Verdict& verdict) {
+  Json stages;
+  Json reasons = Json::object();
+  for (const Stage stage : all_stages) {
+    const std::string name(name_of(stage));
+    stages[name] = name_of(rehearsal[stage].state);
+    if (!rehearsal[stage].reason.empty()) reasons[name] = rehearsal[stage].reason;
+  }
+  Json json{{"stages", std::move(stages)},
+            {"reasons", std::move(reasons)},
+            {"memory", memory_json(rehearsal.memory)},
+            {"confined", rehearsal.why_unconfined.empty()},
+            {"warnings", Json::array()}};
+  if (!rehearsal.why_unconfined.empty()) json["why_unconfined"] = rehearsal.why_unconfined;
+  if (!rehearsal.gpu.name.empty()) json["device"] = rehearsal.gpu.name;
+  if (!rehearsal.architecture.empty()) json["architecture"] = rehearsal.architecture;
+  if (rehearsal.all_parameters > 0) {
+    json["parameters"] = {{"loaded", rehearsal.loaded_parameters},
+                          {"total", rehearsal.all_parameters}};
+  }
+  for (const Diagnosis& warning : verdict.warnings) {
+    json["warnings"].push_back(diagnosis_json(&warning));
+  }
+  return json;
+}
+
+void add_verdict(const Verdict& verdict, Json& json) {
+  if (verdict.is_about_name) {
+    json["depth"] = "architecture";
+  } else {
+    json["verdict"] = name_of(verdict.kind);
+  }
+  if (!verdict.is_about_name || !verdict.allowed.empty())
+    json["allowed"] = names_of(verdict.allowed);
+}
+
+}  // namespace
+
+Json model_json(const Model& model) {
+  Json json{{"path", text_or_null(model.path)},
+            {"format", text_or_null(model.format)},
+            {"architectures", model.architectures},
+            {"model_type", text_or_null(model.model_type)},
+            {"notes", model.notes}};
+  if (!model.commit.empty()) json["commit"] = model.commit;
+  if (model.size_bytes != 0) json["size_bytes"] = model.size_bytes;
+  return json;
+}
+
+Json name_answer_json(const Model& model, const Answer& names) {
+  Json json = answer_json(names);
+  json["model"] = model_json(model);
+  add_verdict({.is_about_name = true}, json);
+  return json;
+}
+
+Json judgement_json(const Model& model, const Judgement& judgement) {
+  Answer answer = judgement.names;
+  answer.status = judgement.verdict.status;
+  answer.diagnosis = judgement.verdict.diagnosis;
+  for (const Judgement::OnEngine& each : judgement.engines) {
+    Result& result = answer.results.emplace_back(each.name);
+    result.status = each.verdict.status;
+    result.diagnosis = each.verdict.diagnosis;
+    if (each.name.status == Status::supported) answer.suggestions.clear();
+  }
+  if (!answer.results.empty() && !answer.results[0].asked_as.empty())
+    answer.architecture = answer.results[0].asked_as;
+
+  Json json = answer_json(answer);
+  json["model"] = model_json(model);
+  add_verdict(judgement.verdict, json);
+  auto result = json["results"].begin();
+  for (const Judgement::OnEngine& each : judgement.engines) {
+    if (each.rehearsal) (*result)["rehearsal"] = rehearsal_json(*each.rehearsal, each.verdict);
+    add_verdict(each.verdict, *result++);
+  }
+  return json;
+}
+
+}  // namespace archreg

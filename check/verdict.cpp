@@ -1,0 +1,145 @@
+#include "check/verdict.hpp"
+
+#include <fmt/format.h>
+
+namespace archreg {
+namespace {
+
+using Kind = Verdict::Kind;
+
+// Something that counts against `starts`, unless its excuse is allowed.
+struct Shortfall {
+  Kind kind;
+  Status status;
+  std::optional<Diagnosis> diagnosis;
+  std::optional<Allowance> excuse;
+};
+
+Shortfall unjudged(Diagnosis diagnosis) {
+  return {Kind::not_judged, Status::undetermined, std::move(diagnosis), Allowance::not_judged};
+}
+
+Shortfall serving_noise(Diagnosis diagnosis) {
+  return {Kind::serves_wrongly, Status::failed, std::move(diagnosis), Allowance::serves_wrongly};
+}
+
+// The stages in one state, and the reason of the first.
+struct StageGroup {
+  Strings names;
+  std::string reason;
+
+  std::string title() const {
+    return fmt::format("{} stage{}", join(names, names.size() == 2 ? " and " : ", "),
+                       names.size() == 1 ? "" : "s");
+  }
+};
+
+StageGroup stages_in(const Findings& findings, StageState state) {
+  StageGroup group;
+  for (std::size_t index = 0; findings.stages && index < all_stages.size(); ++index) {
+    const StageOutcome& stage = findings.stages->at(index);
+    if (stage.state != state || (state == StageState::skipped && stage.is_waived)) continue;
+    if (group.names.empty()) group.reason = stage.reason;
+    group.names.emplace_back(name_of(all_stages.at(index)));
+  }
+  return group;
+}
+
+Diagnosis absent_files(const StageGroup& skipped) {
+  const std::string needs = join(skipped.names, " and ");
+  return {
+      .cause = Cause::missing_file,
+      .culprit = needs,
+      .summary = fmt::format("The engine cannot start without its {}: {}.", needs, skipped.reason),
+      .remedy =
+          "Download the missing files. To judge only those that are there, give "
+          "--allow absent-files.",
+      .facts = {{"stages_skipped", skipped.names}}};
+}
+
+Diagnosis limit_of_method(const StageGroup& open) {
+  return {.cause = Cause::not_judged,
+          .summary = fmt::format("archreg could not judge the {}: {}.", open.title(), open.reason),
+          .remedy =
+              "Only a real start can tell the rest. To go on without knowing, give --allow "
+              "not-judged.",
+          .facts = {{"stages_not_judged", open.names}}};
+}
+
+// Of equally bad ones, the first gives the diagnosis.
+std::vector<Shortfall> shortfalls_in(const Findings& findings) {
+  std::vector<Shortfall> all;
+  all.reserve(findings.objections.size());
+  for (const auto& [status, diagnosis] : findings.objections) {
+    all.push_back(
+        {status == Status::undetermined ? Kind::not_judged : Kind::refused, status, diagnosis});
+  }
+  const auto has_any = [&](Kind kind) {
+    return std::ranges::count(all, kind, &Shortfall::kind) > 0;
+  };
+
+  // The stages after a failed one are skipped too, though their files may be there.
+  if (const StageGroup failed = stages_in(findings, StageState::failed); !failed.names.empty()) {
+    if (all.empty()) {
+      all.push_back({Kind::refused, Status::failed,
+                     Diagnosis{.summary = fmt::format("The {} failed.", failed.title())}});
+    }
+  } else if (const auto skipped = stages_in(findings, StageState::skipped);
+             !skipped.names.empty()) {
+    all.push_back({Kind::refused, Status::failed, absent_files(skipped), Allowance::absent_files});
+  }
+
+  for (const Diagnosis& warning : findings.warnings) {
+    if (warning.cause == Cause::weights_mismatch) all.push_back(serving_noise(warning));
+  }
+  if (const StageGroup warned = stages_in(findings, StageState::warned);
+      !warned.names.empty() && !has_any(Kind::serves_wrongly)) {
+    all.push_back(serving_noise({.cause = Cause::weights_mismatch,
+                                 .summary = "Some of the model's parameters get no value."}));
+  }
+
+  if (findings.own_limit) all.push_back(unjudged(*findings.own_limit));
+  const StageGroup open = stages_in(findings, StageState::not_judged);
+  const auto device = std::ranges::find(findings.warnings, Cause::no_device, &Diagnosis::cause);
+  const bool lacks_device = device != findings.warnings.end();
+  const bool is_explained =
+      findings.own_limit || (lacks_device && findings.stages &&
+                             std::ranges::any_of(*findings.stages, &StageOutcome::needs_device));
+  if (!open.names.empty() && !is_explained) all.push_back(unjudged(limit_of_method(open)));
+  if (lacks_device) all.push_back(unjudged(*device));
+  return all;
+}
+
+}  // namespace
+
+Verdict verdict_on(const Findings& findings, const Allowances& allowances) {
+  Verdict verdict;
+  bool lacks_files = false;
+  for (Shortfall& each : shortfalls_in(findings)) {
+    const bool is_allowed = each.excuse && allowances.contains(*each.excuse);
+    if (is_allowed) {
+      verdict.allowed.insert(*each.excuse);
+    } else if (each.excuse == Allowance::absent_files &&
+               findings.question == Findings::Question::config) {
+      lacks_files = true;  // Nobody asked about them.
+      continue;
+    } else if (each.kind > verdict.kind) {
+      verdict.kind = each.kind;
+      verdict.status = each.status;
+      verdict.diagnosis = each.diagnosis;
+      if (verdict.diagnosis) verdict.diagnosis->is_warning = false;
+    }
+    if (each.excuse) verdict.warnings.emplace_back(std::move(*each.diagnosis)).is_warning = true;
+  }
+  for (const Diagnosis& warning : findings.warnings) {
+    if (std::ranges::count(verdict.warnings, warning.summary, &Diagnosis::summary) == 0)
+      verdict.warnings.push_back(warning);
+  }
+  if (verdict.kind == Kind::starts && !verdict.warnings.empty())
+    verdict.diagnosis = verdict.warnings.front();
+  verdict.is_about_name = findings.question == Findings::Question::name ||
+                          (lacks_files && verdict.kind == Kind::starts);
+  return verdict;
+}
+
+}  // namespace archreg

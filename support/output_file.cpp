@@ -1,0 +1,54 @@
+#include "support/output_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/terminal.hpp"
+
+namespace archreg {
+namespace {
+
+bool is_replaceable(const std::string& path, const OutputKind& kind) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return true;
+  if (!S_ISREG(status.st_mode) || status.st_size == 0) return !S_ISBLK(status.st_mode);
+  std::string start(512, '\0');
+  const ssize_t count = read(open_for_reading(path).get(), start.data(), start.size());
+  start.resize(std::max<ssize_t>(count, 0));
+  return start.starts_with(kind.opening) && contains(start, kind.mark);
+}
+
+}  // namespace
+
+OutputFile::OutputFile(const std::string& path, const OutputKind& kind)
+    : action_(fmt::format("cannot write the {} {}", kind.noun, path)) {
+  if (path.empty()) return;
+  // Behind such a name may be a log that the shell has opened, which is added to.
+  const bool is_stream =
+      starts_with_any(path, {"/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/"});
+  if (!is_stream && !is_replaceable(path, kind)) {
+    throw UsageError(
+        fmt::format("{}: {} exists and is no {}; name another file", kind.option, path, kind.noun));
+  }
+  file_ = Descriptor(
+      open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | (is_stream ? O_APPEND : O_TRUNC), 0666));
+  if (!file_) throw UsageError(action_ + ": " + error_text(errno));
+}
+
+void OutputFile::write(std::string_view text) const {
+  if (file_ && !write_all(file_.get(), text)) throw_system_error(action_);
+}
+
+void OutputFile::write_or_warn(std::string_view text) const {
+  try {
+    write(text);
+  } catch (const Error& error) {
+    print_notice(std::string("warning: ") + error.what());
+  }
+}
+
+}  // namespace archreg
