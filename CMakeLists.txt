@@ -41,7 +41,7 @@ add_subdirectory(tools/deploy)
 add_custom_target(archreg_programs
   DEPENDS archreg archreg_cli archreg_example archreg_fetch archreg_launcher archreg_run)
 
-install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR}
+install(FILES CHANGELOG.md README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR}
         COMPONENT development)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR}
         COMPONENT development)
@@ -49,7 +49,7 @@ install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR}
 # The manual links to each engine's page.
 install(DIRECTORY plugins DESTINATION ${CMAKE_INSTALL_DOCDIR}
         COMPONENT development FILES_MATCHING PATTERN *.md PATTERN errors.yaml PATTERN example.c
-        PATTERN include EXCLUDE)
+        PATTERN common EXCLUDE PATTERN include EXCLUDE)
 install(FILES tests/oracle/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR}/tests/oracle
         COMPONENT development)
 install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DOCDIR}

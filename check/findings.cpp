@@ -86,7 +86,7 @@ Objection objection_from_refusal(const Rehearsal& rehearsal, const Result& name,
 void add_name(const Result& name, Findings& findings) {
   if (name.status == Status::supported) {
     if (name.diagnosis) findings.warnings.push_back(*name.diagnosis);
-  } else if (findings.question != Findings::Question::name && is_own_limit(name.diagnosis)) {
+  } else if (!findings.is_about_name && is_own_limit(name.diagnosis)) {
     if (!findings.own_limit) findings.own_limit = name.diagnosis;
   } else if (findings.own_limit && !lacks_capability(name) &&
              (name.status != Status::failed || is_vague(name.diagnosis))) {
@@ -119,8 +119,8 @@ void add_memory(const Rehearsal& rehearsal, const RehearsalTerms& terms, Finding
 
 }  // namespace
 
-Findings findings_of_name(const Result& name, const Model& model, Findings::Question question) {
-  Findings findings{question};
+Findings findings_of_name(const Result& name, const Model& model, bool is_about_name) {
+  Findings findings{is_about_name};
   add_name(name, findings);
   add_flaws(model, nullptr, findings);
   return findings;
@@ -128,13 +128,15 @@ Findings findings_of_name(const Result& name, const Model& model, Findings::Ques
 
 Findings findings_of_rehearsal(const Rehearsal& rehearsal, const Result& name, const Model& model,
                                const RehearsalTerms& terms) {
-  Findings findings{model.lone_config ? Findings::Question::config : Findings::Question::launch,
-                    rehearsal.stages,
-                    {},
-                    rehearsal.breakage,
-                    rehearsal.warnings};
+  Findings findings{
+      .stages = rehearsal.stages, .own_limit = rehearsal.breakage, .warnings = rehearsal.warnings};
+  if (model.lone_config) findings.unasked.insert(Allowance::absent_files);
+  if (model.lone_config && !terms.describe_launch()) findings.unasked.insert(Allowance::not_judged);
   if (rehearsal.refusal) {
-    findings.objections.push_back(objection_from_refusal(rehearsal, name, model));
+    const Objection& objection =
+        findings.objections.emplace_back(objection_from_refusal(rehearsal, name, model));
+    // The engine stopped for want of something that a real launch may have, such as trust.
+    if (objection.status == Status::undetermined) findings.stages.reset();
   } else {
     add_name(name, findings);
     add_memory(rehearsal, terms, findings);

@@ -8,7 +8,7 @@
 namespace archreg {
 
 // For a plugin that was not, or cannot be, asked for a rehearsal.
-Findings findings_of_name(const Result& name, const Model& model, Findings::Question question);
+Findings findings_of_name(const Result& name, const Model& model, bool is_about_name);
 
 // The name only gives evidence here: it explains a refusal, or stands in where nothing was built.
 Findings findings_of_rehearsal(const Rehearsal& rehearsal, const Result& name, const Model& model,

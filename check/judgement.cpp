@@ -39,8 +39,8 @@ Diagnosis terms_not_judged(const std::string& plugin) {
       .is_warning = true};
 }
 
-Verdict verdict_on_answer(const Answer& names, Findings::Question question) {
-  Findings findings{question};
+Verdict verdict_on_answer(const Answer& names, bool is_about_name) {
+  Findings findings{is_about_name};
   if (names.status != Status::supported) {
     findings.objections.push_back({names.status, names.diagnosis});
   } else if (names.diagnosis) {
@@ -64,9 +64,7 @@ void conclude(const Model& model, Judgement& judgement) {
     return first.verdict.is_worse_than(second.verdict);
   });
   if (engines.empty() || (!reads_format(engines[0], model) && judgement.names.plugins_asked > 0)) {
-    judgement.verdict = verdict_on_answer(judgement.names, judgement.names.plugins_asked > 0
-                                                               ? Findings::Question::name
-                                                               : Findings::Question::launch);
+    judgement.verdict = verdict_on_answer(judgement.names, judgement.names.plugins_asked > 0);
     return;
   }
   Verdict& verdict = judgement.verdict = engines[0].verdict;
@@ -106,11 +104,10 @@ Judgement judge_launch(const Model& model, Answer names, const Rehearsals& rehea
       findings = findings_of_rehearsal(rehearsal, each.name, model, terms);
     } else if (found == rehearsals.end() && source.plugin.is_engine() &&
                each.name.status != Status::supported) {
-      findings = findings_of_name(each.name, model, Findings::Question::launch);
+      findings = findings_of_name(each.name, model, /*is_about_name=*/false);
     } else {
-      findings = findings_of_name(each.name, model, Findings::Question::name);
-      if (!terms.arguments.empty() || terms.gpu || terms.memory_budget)
-        findings.warnings.push_back(terms_not_judged(source.plugin.id));
+      findings = findings_of_name(each.name, model, /*is_about_name=*/true);
+      if (terms.describe_launch()) findings.warnings.push_back(terms_not_judged(source.plugin.id));
     }
     each.verdict = verdict_on(findings, allowances);
   }
@@ -121,7 +118,7 @@ Judgement judge_launch(const Model& model, Answer names, const Rehearsals& rehea
 
 Judgement judge_broken_files(const Model& model) {
   const Answer names = judge_problem(model);
-  return {names, {}, verdict_on_answer(names, Findings::Question::launch)};
+  return {names, {}, verdict_on_answer(names, /*is_about_name=*/false)};
 }
 
 }  // namespace archreg

@@ -16,6 +16,8 @@ struct RehearsalTerms {
   std::optional<std::uint64_t> memory_budget;
   ModelCode code = ModelCode::left_out;
 
+  bool describe_launch() const { return !arguments.empty() || gpu || memory_budget; }
+
   // The part of a request that an engine is told before it is imported.
   Rehearse setup() const {
     return {.trusts_remote_code = code == ModelCode::trusted,

@@ -13,6 +13,7 @@ struct Shortfall {
   Status status;
   std::optional<Diagnosis> diagnosis;
   std::optional<Allowance> excuse;
+  bool is_own_limit = false;
 };
 
 Shortfall unjudged(Diagnosis diagnosis) {
@@ -80,7 +81,7 @@ std::vector<Shortfall> shortfalls_in(const Findings& findings) {
 
   // The stages after a failed one are skipped too, though their files may be there.
   if (const StageGroup failed = stages_in(findings, StageState::failed); !failed.names.empty()) {
-    if (all.empty()) {
+    if (!has_any(Kind::refused)) {
       all.push_back({Kind::refused, Status::failed,
                      Diagnosis{.summary = fmt::format("The {} failed.", failed.title())}});
     }
@@ -98,7 +99,7 @@ std::vector<Shortfall> shortfalls_in(const Findings& findings) {
                                  .summary = "Some of the model's parameters get no value."}));
   }
 
-  if (findings.own_limit) all.push_back(unjudged(*findings.own_limit));
+  if (findings.own_limit) all.emplace_back(unjudged(*findings.own_limit)).is_own_limit = true;
   const StageGroup open = stages_in(findings, StageState::not_judged);
   const auto device = std::ranges::find(findings.warnings, Cause::no_device, &Diagnosis::cause);
   const bool lacks_device = device != findings.warnings.end();
@@ -114,14 +115,16 @@ std::vector<Shortfall> shortfalls_in(const Findings& findings) {
 
 Verdict verdict_on(const Findings& findings, const Allowances& allowances) {
   Verdict verdict;
-  bool lacks_files = false;
+  std::vector<Shortfall> unasked;
+  const auto add_warning = [&](const Diagnosis& diagnosis) {
+    if (std::ranges::count(verdict.warnings, diagnosis.summary, &Diagnosis::summary) == 0)
+      verdict.warnings.emplace_back(diagnosis).is_warning = true;
+  };
   for (Shortfall& each : shortfalls_in(findings)) {
-    const bool is_allowed = each.excuse && allowances.contains(*each.excuse);
-    if (is_allowed) {
+    if (each.excuse && allowances.contains(*each.excuse)) {
       verdict.allowed.insert(*each.excuse);
-    } else if (each.excuse == Allowance::absent_files &&
-               findings.question == Findings::Question::config) {
-      lacks_files = true;  // Nobody asked about them.
+    } else if (each.excuse && findings.unasked.contains(*each.excuse) && !each.is_own_limit) {
+      unasked.push_back(std::move(each));
       continue;
     } else if (each.kind > verdict.kind) {
       verdict.kind = each.kind;
@@ -129,16 +132,16 @@ Verdict verdict_on(const Findings& findings, const Allowances& allowances) {
       verdict.diagnosis = each.diagnosis;
       if (verdict.diagnosis) verdict.diagnosis->is_warning = false;
     }
-    if (each.excuse) verdict.warnings.emplace_back(std::move(*each.diagnosis)).is_warning = true;
+    if (each.excuse) add_warning(*each.diagnosis);
   }
-  for (const Diagnosis& warning : findings.warnings) {
-    if (std::ranges::count(verdict.warnings, warning.summary, &Diagnosis::summary) == 0)
-      verdict.warnings.push_back(warning);
-  }
+  std::ranges::for_each(findings.warnings, add_warning);
   if (verdict.kind == Kind::starts && !verdict.warnings.empty())
     verdict.diagnosis = verdict.warnings.front();
-  verdict.is_about_name = findings.question == Findings::Question::name ||
-                          (lacks_files && verdict.kind == Kind::starts);
+  for (const Shortfall& each : unasked) {
+    if (each.kind == Kind::not_judged) add_warning(*each.diagnosis);
+  }
+  verdict.is_about_name =
+      findings.is_about_name || (!unasked.empty() && verdict.kind == Kind::starts);
   return verdict;
 }
 

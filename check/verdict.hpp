@@ -17,9 +17,10 @@ struct Objection {
 
 // All that is known of one launch on one engine.
 struct Findings {
-  enum class Question { launch, config, name };
-
-  Question question = Question::launch;
+  bool is_about_name = false;
+  // What the question leaves out, as a config alone does the other files. That does not count
+  // against it, but then the answer is only about the name.
+  Allowances unasked;
   std::optional<Stages> stages;
   std::vector<Objection> objections;
   std::optional<Diagnosis> own_limit;  // archreg's own deadline, worker or adapter failed.

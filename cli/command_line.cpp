@@ -189,8 +189,7 @@ class CommandLineParser {
     add_value("--junit", "FILE", "Write the verdicts as JUnit XML, for CI systems",
               [&](const std::string& file) { check.junit_file = file; });
     if (command.takes("--strict")) {
-      own.add_flag("--strict", check.is_strict,
-                   "Exit 3 on any warning, and so on all that --allow lets pass");
+      own.add_flag("--strict", check.is_strict, "Exit 3 on any warning, also of what is allowed");
     }
     if (command.takes("--verbose"))
       own.add_flag("--verbose", check.is_verbose, "Show every capability, and the evidence");
@@ -227,8 +226,7 @@ class CommandLineParser {
     if ((models.size() > 1 || !check.list_files.empty()) && !check.skeleton_file.empty()) {
       throw UsageError("--save-skeleton takes one model");
     }
-    const RehearsalTerms& terms = check.terms;
-    if (!check.rehearses && (!terms.arguments.empty() || terms.gpu || terms.memory_budget)) {
+    if (!check.rehearses && check.terms.describe_launch()) {
       throw UsageError("--depth architecture judges no arguments, device or memory; leave it out");
     }
   }

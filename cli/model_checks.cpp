@@ -42,7 +42,8 @@ void save_skeleton(const Candidate& candidate, const std::string& file) {
 }
 
 bool has_warning(const Json& holder) {
-  return member(member(holder, "diagnosis"), "severity") == "warning";
+  return member(member(holder, "diagnosis"), "severity") == "warning" ||
+         !member(member(holder, "rehearsal"), "warnings").empty();
 }
 
 // Without an engine's figures, a file's size can only show that it does not fit.

@@ -10,9 +10,12 @@
 namespace archreg::commands {
 
 int serve(const Invocation& call) {
-  run_daemon(
-      [&] { return load_settings(call.line.flags, call.line.config_file, call.environment); },
-      Installation::of_this_program(), call.environment);
+  const auto read_settings = [&] {
+    Settings settings = load_settings(call.line.flags, call.line.config_file, call.environment);
+    settings.required_gpu = call.line.check.terms.gpu;
+    return settings;
+  };
+  run_daemon(read_settings, Installation::of_this_program(), call.environment);
   return 0;
 }
 

@@ -132,7 +132,7 @@ int diff(const Invocation& call) {
   }
   const Json difference = difference_json(before, after, call.settings.allow);
   call.print(difference, print_difference);
-  if (unread_code != 0 && difference["has_loss"] != true) return unread_code;
+  if (unread_code != 0) return unread_code;
   return difference["has_loss"] == true ? 1 : report_gaps(call, after);
 }
 

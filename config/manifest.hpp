@@ -20,7 +20,7 @@ struct LaunchSyntax {
   Strings programs;          // If this is set, the adapter knows the arguments of no other program.
 
   // These help to read a launch's output.
-  Strings ready;             // After one of these phrases, earlier errors have been got over.
+  Strings ready;             // After one of these phrases, earlier errors are no failure.
   Strings stopping;          // After one of these, a process that has gone was told to go.
   std::string logged_model;  // A pattern whose first group is the model.
   std::string port;          // Where it listens unless it is told otherwise.

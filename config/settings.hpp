@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "config/allowance.hpp"
+#include "config/gpu.hpp"
 #include "support/host.hpp"
 #include "support/strings.hpp"
 
@@ -62,6 +63,7 @@ struct Settings {
   Strings allowed_hosts;
   std::vector<Requirement> require_architectures;
   std::vector<RequiredModel> require_models;
+  std::optional<Gpu> required_gpu;  // Those models are judged for this. Only a flag gives it.
   bool keep_warm = false;
 
   bool json = false;

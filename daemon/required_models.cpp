@@ -119,8 +119,9 @@ RequirementState RequiredModels::judge(Watch& watch, const std::stop_token& stop
     candidates.push_back(read_local_candidate(path, environment, ModelCode::left_out));
     const Settings& settings = registry_->settings();
     watch.plugins = plugins_for_check(registry_->plugins(), settings);
-    ModelChecker checker(*registry_, watch.plugins, {"any"}, {watch.model.arguments},
-                         settings.allow, {.stop = stop});
+    ModelChecker checker(*registry_, watch.plugins, {"any"},
+                         {watch.model.arguments, settings.required_gpu}, settings.allow,
+                         {.stop = stop});
     const Verdict verdict = checker.check(std::move(candidates)).at(0).verdict;
     watch.grounds = std::move(checker.grounds());
     // Such an answer may rest on no entry, and so nothing else would renew it.

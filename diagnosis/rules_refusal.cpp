@@ -30,7 +30,7 @@ std::string quotation(const Evidence& evidence, const KnownError& error) {
 std::string usual_remedy(Cause cause, const Evidence& evidence) {
   switch (cause) {
     case Cause::invalid_config:
-      return "Mend that value in the config, or take the config from the model's source again.";
+      return "Fix that value in the config, or take the config from the model's source again.";
     case Cause::invalid_tokenizer:
       return "Download the tokenizer's files again, or copy them from the base model.";
     case Cause::invalid_argument:

@@ -52,10 +52,15 @@ paths:
           in: query
           description: The model's own format, if the body only restates its architectures
           schema: {enum: [huggingface, mistral, gguf]}
+        - name: verdict
+          in: query
+          description: Without depth=load, give a verdict all the same. It is not_judged unless the name decides.
+          schema: {type: boolean, default: false}
         - name: depth
           in: query
           description: The parameters below need load, which is 409 without --keep-warm
           schema: {enum: [architecture, load], default: architecture}
+        - {name: allow, in: query, description: "As --allow", schema: {type: array, items: {$ref: "#/components/schemas/Allowance"}}}
         - {name: argument, in: query, description: "The engine's own", schema: {$ref: "#/components/schemas/Names"}}
         - {name: device, in: query, schema: {type: string, examples: [H100]}}
         - {name: memory_budget, in: query, schema: {type: string, examples: [80GiB]}}
@@ -63,7 +68,7 @@ paths:
         - {name: name, in: query, description: "The name of the model's folder", schema: {type: string}}
       requestBody:
         required: true
-        description: A config.json. One that does not parse gets the verdict invalid_model.
+        description: A config.json. One that does not parse is failed, with invalid_model.
         content:
           application/json:
             schema: {type: object}
@@ -85,7 +90,7 @@ paths:
       parameters: [{name: id, in: path, required: true, schema: {type: string}}]
       responses:
         "200":
-          description: The verdict
+          description: The answer
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Answer"}
@@ -204,6 +209,8 @@ components:
     Names: {type: array, items: {type: string}}
     OptionalText: {type: [string, "null"]}
     Status: {enum: [supported, failed, undetermined, unsupported]}
+    Verdict: {enum: [starts, refused, serves_wrongly, not_judged]}
+    Allowance: {enum: [absent-files, not-judged, serves-wrongly, no-chat]}
     Capabilities:
       type: object
       additionalProperties: {type: [boolean, number, string, array, "null"]}
@@ -251,6 +258,9 @@ components:
         implementation: {type: string}
         resolved_as: {type: string}
         via: {type: string}
+        verdict: {$ref: "#/components/schemas/Verdict"}
+        allowed: {type: array, items: {$ref: "#/components/schemas/Allowance"}}
+        depth: {const: architecture, description: A model's answer that has no verdict}
         rehearsal: {$ref: "#/components/schemas/Rehearsal"}
         cache: {$ref: "#/components/schemas/Cache"}
         diagnosis: {$ref: "#/components/schemas/Diagnosis"}
@@ -287,6 +297,9 @@ components:
         diagnosis: {$ref: "#/components/schemas/Diagnosis"}
         results: {type: array, items: {$ref: "#/components/schemas/Result"}}
         plugins_asked: {type: integer}
+        verdict: {$ref: "#/components/schemas/Verdict"}
+        allowed: {type: array, items: {$ref: "#/components/schemas/Allowance"}}
+        depth: {const: architecture, description: A model's answer that has no verdict}
         model: {$ref: "#/components/schemas/Model"}
         validated_at: {type: string, format: date-time}
     Plugin:

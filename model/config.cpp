@@ -21,7 +21,7 @@ std::string checked_model_name(std::string name, const std::string& path, const 
                 fmt::format("has a name in \"{}\" that is empty, holds control characters or is "
                             "over the limit of {} bytes",
                             field, longest_name),
-                "Mend that field, or download the file again.", {{"field", field}});
+                "Fix that field, or download the file again.", {{"field", field}});
 }
 
 void read_config(std::string text, const std::string& path, Model& model) {

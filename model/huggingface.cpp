@@ -14,7 +14,7 @@ constexpr std::size_t most_architectures = 64;
 [[noreturn]] void throw_wrong_type(const std::string& path, const char* field,
                                    std::string_view expected) {
   throw_invalid(path, fmt::format("has a field \"{}\" that is not {}", field, expected),
-                "Mend that field, or download the file again.", {{"field", field}});
+                "Fix that field, or download the file again.", {{"field", field}});
 }
 
 Strings architectures_of(const nlohmann::json& config, const std::string& path) {

@@ -53,7 +53,7 @@ void mask_constants_and_check_limits(std::string& text, const std::string& path,
   throw_invalid(path,
                 fmt::format("is not JSON in UTF-8: line {}, column {}: {}", line, column,
                             reason.substr(0, 160)),
-                "Mend it and save it as UTF-8, or download it again.",
+                "Fix it and save it as UTF-8, or download it again.",
                 {{"line", line}, {"column", column}});
 }
 

@@ -12,6 +12,11 @@ std::string version_text(const Json& version) {
   return version == "" ? "present" : plain_text(version);
 }
 
+std::string words_for(const std::string& change) {
+  return replace_all(replace_all(replace_all(change, "capability_", ""), "mended", "fixed"), "_",
+                     " ");
+}
+
 std::string detail_of(const Json& change) {
   if (change.contains("summary")) {
     return (change.contains("cause") ? member_text(change, "cause") + ": " : "") +
@@ -19,7 +24,7 @@ std::string detail_of(const Json& change) {
   }
   if (!change.contains("capability")) return member_text(change, "cause");
   const auto value = [&](const char* key) {
-    return change[key].is_null() ? "not told" : json_text(change[key]);
+    return change[key].is_null() ? "not reported" : json_text(change[key]);
   };
   return fmt::format("{}: {} -> {}", member_text(change, "capability"), value("old"), value("new"));
 }
@@ -39,7 +44,7 @@ std::vector<Line> rows_for(const Json& changes, bool losses) {
     const Tone tone = losses                               ? Tone::bad
                       : change["change"] == "model_mended" ? Tone::good
                                                            : Tone::doubtful;
-    rows.push_back({{replace_all(member_text(change, "change"), "_", " "), tone},
+    rows.push_back({{words_for(member_text(change, "change")), tone},
                     member_text(change, "plugin"),
                     member_text(change, "model"),
                     detail_of(change)});
@@ -48,7 +53,7 @@ std::vector<Line> rows_for(const Json& changes, bool losses) {
     if (key[0] == "capability_changed" && names.size() > most_alike) {
       names = {counted(names.size(), "architecture")};
     }
-    const Span kind(replace_all(key[0], "capability_", ""), losses ? Tone::bad : Tone::good);
+    const Span kind(words_for(key[0]), losses ? Tone::bad : Tone::good);
     for (const std::string& name : names) rows.push_back({kind, key[1], name, key[2]});
   }
   return rows;

@@ -99,11 +99,14 @@ void print_result(Terminal& out, const Json& result, const std::string& name) {
     print_stages(out, rehearsal, member_text(member(result, "diagnosis"), "summary"));
   if (const Json& diagnosis = member(result, "diagnosis"); !diagnosis.is_null()) {
     if (!is_told_by_summary(diagnosis)) print_evidence(out, diagnosis);
-    print_conclusion(out, diagnosis);
+    // The stages already show what was not judged.
     for (const Json& warning : member(rehearsal, "warnings")) {
-      if (member(warning, "summary") != member(diagnosis, "summary"))
+      if (member(warning, "summary") != member(diagnosis, "summary") &&
+          cause_of(warning) != Cause::not_judged) {
         print_conclusion(out, warning);
+      }
     }
+    print_conclusion(out, diagnosis);
   }
 }
 

@@ -19,7 +19,7 @@ inline constexpr std::array all_stages{Stage::config, Stage::tokenizer, Stage::b
 std::string_view name_of(Stage stage);
 std::optional<Stage> stage_named(std::string_view name);
 
-// These are in rising order of gravity. A stage that is entered twice has the graver state.
+// These are in rising order of severity. A stage that is entered twice has the worse state.
 enum class StageState : std::uint8_t { passed, warned, skipped, not_judged, failed };
 std::string_view name_of(StageState state);
 

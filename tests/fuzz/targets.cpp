@@ -6,6 +6,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "check/judgement.hpp"
 #include "check/names.hpp"
 #include "diagnosis/elf/elf_file.hpp"
 #include "diagnosis/elf/elf_symbols.hpp"
@@ -45,7 +46,7 @@ std::string sized(const std::string& text) { return bytes_of(text.size(), 8) + t
 
 // Whatever was read must also make a verdict that prints.
 bool is_sound(const Model& model) {
-  json_text(verdict_json(model, judge_model(model, {}, Catalog({}))));
+  json_text(name_answer_json(model, judge_model(model, {}, Catalog({}))));
   return !model.problem;
 }
 

@@ -21,7 +21,7 @@ _COLUMNS = ("cases", "sound", *_FAULTS, *_DOUBTS, "no verdict")
 
 @dataclass(frozen=True)
 class Answer:
-    status: str
+    verdict: str
     cause: str
     summary: str
     unjudged: str  # The reasons, if some stage was not judged.
@@ -34,7 +34,7 @@ def _answer_in(document: dict[str, Any]) -> Answer:
     stages = [name for name, state in rehearsal["stages"].items() if state == "not_judged"]
     unjudged = "; ".join(f"{name}: {rehearsal.get('reasons', {}).get(name)}" for name in stages)
     cause, summary = diagnosis.get("cause", ""), diagnosis.get("summary", "")
-    return Answer(result["status"], cause, summary, unjudged)
+    return Answer(result["verdict"], cause, summary, unjudged)
 
 
 def ask_archreg(command: Sequence[str], cases: Sequence[Case]) -> dict[Case, Answer]:
@@ -48,7 +48,7 @@ def ask_archreg(command: Sequence[str], cases: Sequence[Case]) -> dict[Case, Ans
         words = [*command, *models, *(["--", *arguments] if arguments else [])]
         done = subprocess.run(words, capture_output=True, text=True, env=environment())
         document = json.loads(done.stdout or "{}")
-        if ("models" if len(group) > 1 else "status") not in document:
+        if ("models" if len(group) > 1 else "verdict") not in document:
             raise SystemExit(f"archreg gave no answer: {done.stdout}{done.stderr}")
         documents = document["models"] if len(group) > 1 else [document]
         answers.update(zip(group, map(_answer_in, documents)))
@@ -59,13 +59,13 @@ def disagreement(case: Case, answer: Answer) -> str:
     """The column that counts this case, or nothing if both agree. Sound is what really starts."""
     if is_hosts_fault(case.failure):
         return "no verdict"
-    if answer.status in ("failed", "unsupported"):
+    if answer.verdict == "refused":
         return "" if case.failure else "sound refused"
-    if answer.status != "supported" or answer.unjudged:
+    if answer.verdict == "not_judged" or answer.unjudged:
         return "refused not judged" if case.failure else "sound not judged"
     if case.failure:
         return "refused passed"
-    return "false warnings" if case.damage == SOUND and answer.cause == "weights_mismatch" else ""
+    return "false warnings" if case.damage == SOUND and answer.verdict != "starts" else ""
 
 
 class Tally:
@@ -88,7 +88,7 @@ class Tally:
             f"- {self.kind}, {column}: `{shlex.join([str(case.model), *case.arguments])}` "
             f"{case.detail}\n"
             f"  - engine: {' '.join(case.failure.split()) or 'starts'}\n"
-            f"  - archreg: {answer.status} {answer.cause} {answer.summary} {answer.unjudged}"
+            f"  - archreg: {answer.verdict} {answer.cause} {answer.summary} {answer.unjudged}"
             for case, answer in self._answers.items()
             if (column := disagreement(case, answer))
         ]

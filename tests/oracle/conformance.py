@@ -16,7 +16,7 @@ from .stage_cases import SOUND, STAGES, write_cases
 
 _BUILD = Path(os.environ.get("ARCHREG_BUILD_DIR", Path(__file__).parents[2] / "build/release"))
 _MADE_UP = "OrchidForCausalLM"
-_REFUSALS = ("failed", "unsupported")
+_REFUSALS = ("refused", "serves_wrongly")
 
 # Each prints, as its last line, the names that the engine's own registry can load.
 _OWN_NAMES = {
@@ -79,7 +79,7 @@ class _Trial:
         """A stage is judged if the sound model passes it, and the one with its fault fails."""
         answers = dict(zip(self._cases, self._ask("check", *self._cases.values())["models"]))
         states = {name: _states_in(answer) for name, answer in answers.items()}
-        if answers[SOUND]["status"] in _REFUSALS or "warned" in states[SOUND].values():
+        if answers[SOUND].get("verdict") in _REFUSALS:
             self.faults.append(f"the sound model is refused: {answers[SOUND]['diagnosis']}")
         has_server = self._is_gguf and Path(self._place, "bin/llama-server").exists()
         for name, path in self._cases.items() if has_server else ():
@@ -87,7 +87,7 @@ class _Trial:
                 self.faults.append(f"llama-server itself disagrees with the case {name}")
         cells = []
         for stage in STAGES:
-            is_refused = answers[stage]["status"] in _REFUSALS
+            is_refused = answers[stage].get("verdict") in _REFUSALS
             if not is_refused and "not_judged" not in states[stage].values():
                 self.faults.append(f"a fault of the stage {stage} passes")
             cells.append("yes" if is_refused and states[SOUND][stage] == "passed" else "not judged")

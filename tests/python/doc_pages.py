@@ -4,7 +4,7 @@ import re
 
 from harness import SOURCE
 
-PATTERNS = ("README.md", "docs/*.md", "plugins/*/*.md", "examples/*/*/*.md", "tools/*/README.md")
+PATTERNS = ("*.md", "docs/*.md", "plugins/*/*.md", "examples/*/*/*.md", "tests/*/README.md")
 PAGES = sorted(str(path.relative_to(SOURCE)) for each in PATTERNS for path in SOURCE.glob(each))
 
 

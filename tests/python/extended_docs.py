@@ -20,7 +20,7 @@ from harness import (
 )
 from vllm_folders import lora
 
-sys.path.insert(0, str(SOURCE / "tools"))
+sys.path.insert(0, str(SOURCE / "tests"))
 from oracle.gguf_families import MAKERS
 from oracle.gguf_parts import lora_for
 from test_stores import pull
@@ -114,7 +114,7 @@ def test_the_python_sample_runs(scene, hub):
     finished = scene.run(
         "/usr/bin/python3", "-c", sample, PYTHONPATH=BUILD / "lib/python3/dist-packages"
     )
-    assert "supported passed" in finished.stdout, finished.stderr
+    assert "starts passed" in finished.stdout, finished.stderr
 
 
 def test_the_sample_verdict_is_real(scene, hub):

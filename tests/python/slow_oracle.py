@@ -27,7 +27,7 @@ def test_the_oracle_fails_a_check_that_refuses_nothing(box):
     script = """\
         #!/usr/bin/env python3
         import json, sys
-        answer = {"status": "supported", "rehearsal": {"stages": {"weights": "passed"}}}
+        answer = {"verdict": "starts", "rehearsal": {"stages": {"weights": "passed"}}}
         words = [*sys.argv, "--"]
         models = [answer for word in words[: words.index("--")] if word.endswith(".gguf")]
         print(json.dumps(answer | {"models": models}))

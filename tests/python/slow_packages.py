@@ -9,7 +9,7 @@ import pytest
 from harness import BUILD, CRASH_AT_EXIT, SOURCE, Sandbox, installed_engine, program
 from rose_models import TENSORS, model, rehearsal_of
 
-sys.path.insert(0, str(SOURCE / "tools"))
+sys.path.insert(0, str(SOURCE / "tests"))
 from oracle.gguf_families import MAKERS
 
 

@@ -143,7 +143,18 @@ def test_the_core_names_no_engine():
     kinds = [path.parent.name.partition(".")[0] for path in SOURCE.glob("plugins/*/engine.yaml")]
     naming = [
         str(path)
-        for top in ("check", "client", "config", "daemon", "diagnosis", "hashing", "inspector", "model", "registry", "support")
+        for top in (
+            "check",
+            "client",
+            "config",
+            "daemon",
+            "diagnosis",
+            "hashing",
+            "inspector",
+            "model",
+            "registry",
+            "support",
+        )
         for path in (SOURCE / top).rglob("*")
         if path.suffix in (".c", ".h", ".cpp", ".hpp", ".py")
         and path.parent != SOURCE / "model"

@@ -23,7 +23,8 @@ def by_plugin(answer):
 def test_the_first_supported_architecture_wins(example):
     example.plugin("libbroken", "Broken", on_load("abort();"))
     example.plugin("libsecond", "Second")
-    answer = check(example, "Unknown", "Broken", "Second", EXAMPLE)
+    by_name = ["--depth", "architecture"]
+    answer = check(example, "Unknown", "Broken", "Second", EXAMPLE, options=by_name)
     assert (answer["status"], answer["architecture"], answer["suggestions"]) == (
         "supported",
         "Second",

@@ -1,4 +1,4 @@
-"""Files kept from version 0.1."""
+"""Files kept from versions 0.1 and 0.2."""
 
 import json
 import shutil
@@ -6,6 +6,8 @@ import shutil
 import pytest
 import released_outputs
 from harness import SOURCE
+from released_models import write_models
+from rose_models import HEADLESS, check, model
 
 KEPT = SOURCE / "tests/compatibility/0.1"
 
@@ -100,3 +102,36 @@ def test_every_released_output_is_still_given(box, part, observe):
     released_outputs.prepare(box, KEPT)
     then = json.loads((KEPT / "outputs.json").read_text())[part]
     assert as_far_as_released(observe(box), then) == then
+
+
+@pytest.fixture
+def second(orchid):
+    shutil.copytree(KEPT.with_name("0.2"), orchid.root, dirs_exist_ok=True)
+    return orchid
+
+
+def test_a_snapshot_from_before_verdicts_shows_only_real_losses(second):
+    write_models(second)
+    assert second.text("diff", "snapshot.json").stdout == "No change in what is supported.\n"
+    model(second, "on-assumed-gpu", HEADLESS, is_gpu_build=True)
+    [change] = second.json("diff", "snapshot.json")["changes"]
+    assert (change["change"], change["is_loss"]) == ("model_serves_noise", True)
+
+
+def test_the_old_skeletons_are_judged_as_their_models_were(second):
+    answers = check(second, "sound.skeleton", "misshapen.skeleton")[1]["models"]
+    assert [answer["verdict"] for answer in answers] == ["starts", "refused"]
+    assert answers[1]["diagnosis"]["culprit"] == "mlp.weight"
+
+
+def test_the_settings_that_came_with_rehearsals_mean_the_same(second):
+    del second.environment["ARCHREG_ENGINES"], second.environment["ARCHREG_ADAPTER_DIRS"]
+    expected = {
+        "adapter_dirs": [f"{second.root}/adapters"],
+        "engines": [f"orchid={second.root}/python"],
+        "require_models": [f"{second.root}/sound -- --context 64"],
+        "keep_warm": True,
+        "allow": [],
+    }
+    settings = second.json("config", "--config", "settings.yaml")["settings"]
+    assert {key: settings[key] for key in expected} == expected

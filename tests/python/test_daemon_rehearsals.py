@@ -20,7 +20,7 @@ def test_readiness_follows_a_required_models_files(orchid):
     with orchid.daemon("--require-model", "rose") as daemon:
         eventually(lambda: "rose failed: it does not exist" in readiness(daemon))
         model(orchid, shapes=None)
-        eventually(lambda: "it has no weights" in readiness(daemon))
+        eventually(lambda: "failed (missing_file)" in readiness(daemon))
         model(orchid)
         eventually(daemon.is_ready)
         model(orchid, shapes=TENSORS | {"mlp.weight": [3, 3]})
@@ -156,7 +156,8 @@ def test_the_daemon_gets_a_skeleton_and_never_a_path(orchid, warm):
 def test_a_daemon_that_keeps_nothing_warm_says_so(orchid):
     with orchid.daemon() as daemon:
         finished = orchid.text("check", "--server", daemon.server, model(orchid, crashes=True))
-        assert finished.returncode == 0 and "--keep-warm" in finished.stderr
-        assert check(orchid, "--server", daemon.server, "rose", "--strict")[0] == 3
+        assert finished.returncode == 3 and "--keep-warm" in finished.stdout
+        answer = check(orchid, "--server", daemon.server, "rose", "--allow", "not-judged")[1]
+        assert (answer["verdict"], answer["allowed"]) == ("starts", ["not-judged"])
         assert orchid.text("snapshot", "--server", daemon.server, "rose").returncode == 2
         assert daemon.control(REHEARSE, "{}").status == 409

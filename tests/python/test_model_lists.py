@@ -23,7 +23,7 @@ def test_one_bad_model_spoils_no_other(orchid, mixed):
     code, answer = check(orchid, *mixed)
     assert (code, answer["models"][3]["name"]) == (3, mixed[3])
     statuses = [each.get("status") for each in answer["models"]]
-    assert statuses == ["supported", "failed", "unsupported", None, "supported"]
+    assert statuses == ["supported", "failed", "unsupported", None, "failed"]
     assert statuses == [check(orchid, name, "--refresh")[1].get("status") for name in mixed]
 
 
@@ -34,9 +34,10 @@ def test_the_table_has_a_column_for_each_engine(orchid, mixed):
     *table, tally = text[text.index("MODEL") :].splitlines()
     rows = [[cell.strip() for cell in line.split("  ") if cell] for line in table]
     assert rows[0] == ["MODEL", "orchid", "orchid-2"]
-    assert rows[3] == ["refused", *["unsupported: unsupported_feature"] * 2]
-    assert rows[5][1:] == ["serves noise"] * 2 and "\x1b" not in text
-    assert tally == "5 models: 2 supported, 1 unsupported, 1 failed, 1 not checked."
+    assert rows[3] == ["refused", *["will not start: unsupported_feature"] * 2]
+    assert rows[5][1:] == ["will start, but serve noise: weights_mismatch"] * 2
+    assert "\x1b" not in text
+    assert tally == "5 models: 1 starts, 2 refused, 1 serves wrongly, 1 not checked."
 
 
 def test_one_import_serves_a_long_list(orchid):
@@ -94,8 +95,8 @@ def test_junit_has_a_case_for_each_model(orchid, mixed):
         return counts, [case[0].get("type", case[0].tag) for case in suite]
 
     kinds = ["system-out", "crash", "unsupported_feature", "error"]
-    assert outcomes() == ([5, 2, 1], [*kinds, "system-out"])
-    assert outcomes("--strict") == ([5, 3, 1], [*kinds, "weights_mismatch"])
+    assert outcomes("--allow", "serves-wrongly") == ([5, 2, 1], [*kinds, "system-out"])
+    assert outcomes() == ([5, 3, 1], [*kinds, "weights_mismatch"])
     assert check(orchid, "rose", "--junit", "absent/report.xml")[0] == 2
     assert check(orchid, "--junit", "rose/rose.safetensors", "rose")[0] == 2
     assert check(orchid, "rose")[0] == 0

@@ -161,17 +161,17 @@ def test_ctrl_c_ends_a_slow_inspection(mini, engine):
         {"dim": 1, "n_layers": 1},
     ],
 )
-def test_every_way_in_gives_the_same_verdict(mini, config):
+def test_every_way_in_gives_the_same_answer_about_a_config(mini, config):
     text = json.dumps(config)
     path = mini.write("config.json", text)
     expected = without_cache(mini.json("check", "-", "--depth", "architecture", stdin=text))
-    from_file = expected | {"model": expected["model"] | {"path": str(path)}}
     with mini.daemon() as daemon:
         assert without_cache(daemon.settled("/v1/check", "POST", text)) == expected
         for options in ({"server": daemon.server}, {"engines": [mini.options[1]]}):
             client = archreg.Client(environment=mini.environment, **options)
             assert without_cache(client.check(config).json) == expected
-            assert without_cache(client.check(path).json) == from_file
+            assert client.check(config).verdict is None
+            assert client.check(path).status == expected["status"]
             assert client.check(path).model.format == expected["model"]["format"]
 
 
@@ -186,11 +186,15 @@ def test_a_rehearsal_has_typed_stages_and_memory(orchid):
     client = archreg.Client(environment=orchid.environment)
     folder = orchid.root / model(orchid)
     rehearsal = client.rehearse(folder, ["--context", 64]).rehearsal
-    assert rehearsal.stages == archreg.Stages("passed", "skipped", "passed", "passed")
+    assert rehearsal.stages == archreg.Stages(*["passed"] * 4)
     assert rehearsal.memory == archreg.Memory(1 << 20, 1 << 10, 64 << 10, 64)
     assert client.rehearse(folder, "--ranks 3").rehearsal.stages.build == "failed"
     assert client.rehearse(folder, memory_budget=1 << 20).diagnosis.cause == "too_large"
-    assert client.check(folder).rehearsal is None
+    assert client.check(folder).verdict == "starts"
+    empty = orchid.root / model(orchid, "empty", shapes=None)
+    assert client.check(empty).verdict == "refused"
+    lenient = archreg.Client(environment=orchid.environment, allow=["absent-files"]).check(empty)
+    assert (lenient.verdict, lenient.allowed) == ("starts", ["absent-files"])
     with pytest.raises(archreg.ArchregError, match="H100"):
         client.rehearse(folder, device="H1000")
     with orchid.daemon("--keep-warm") as daemon:

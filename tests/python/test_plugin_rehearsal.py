@@ -36,7 +36,7 @@ def use_rehearsal(box, body):
 
 def test_the_example_judges_its_arguments_and_nothing_else(example):
     result = check(example, "--eager")
-    assert result["status"] == "supported"
+    assert result["verdict"] == "not_judged"
     unjudged = dict.fromkeys(("tokenizer", "build", "weights"), "not_judged")
     assert result["rehearsal"]["stages"] == {"config": "passed"} | unjudged
     result = check(example, "--eager", "--lazy")
@@ -53,7 +53,7 @@ def test_a_plugin_built_for_abi_1_0_answers_by_the_name(box):
     box.write("m.gguf", gguf({"general.architecture": "Working"}))
     [result] = box.json("check", "m.gguf")["results"]
     assert result["status"] == "supported"
-    assert result.get("rehearsal") is None
+    assert result["depth"] == "architecture" and not {"rehearsal", "verdict"} & set(result)
 
 
 def test_what_follows_a_descriptor_of_abi_1_0_is_not_called(box):
@@ -95,7 +95,7 @@ def test_figures_and_unloaded_tensors_reach_the_answer(box):
         return 0;""",
     )
     result = check(box)
-    assert (result["status"], result["rehearsal"]["stages"]["weights"]) == ("supported", "warned")
+    assert (result["status"], result["rehearsal"]["stages"]["weights"]) == ("failed", "warned")
     assert result["rehearsal"]["memory"]["weights_bytes"] == 4096
     assert result["diagnosis"]["culprit"] == "gate.weight"
 

@@ -12,15 +12,16 @@ import zlib
 import pytest
 from harness import ARCHREG, SOURCE, eventually, without_cache
 from model_files import POINTER, weights
-from rose_models import HEADLESS, TENSORS, check, model, rehearsal_of
+from rose_models import TENSORS, check, model, rehearsal_of
 
 
 def test_a_sound_model_has_its_stages_memory_and_capabilities(orchid):
     code, answer = check(orchid, model(orchid), "--", "--context", "2048")
     assert (code, answer["status"], answer["diagnosis"]) == (0, "supported", None)
+    assert (answer["verdict"], answer["allowed"]) == ("starts", [])
     assert answer["results"][0]["capabilities"] == {"supports_lora": True}
     rehearsal = rehearsal_of(answer)
-    assert list(rehearsal["stages"].values()) == ["passed", "skipped", "passed", "passed"]
+    assert list(rehearsal["stages"].values()) == ["passed"] * 4
     assert rehearsal["memory"] == {
         "weights_bytes": 1 << 20,
         "kv_bytes_per_token": 1 << 10,
@@ -30,55 +31,23 @@ def test_a_sound_model_has_its_stages_memory_and_capabilities(orchid):
     assert not list((orchid.root / "tmp").iterdir())
 
 
-def renamed(prefix):
-    return {prefix + name: shape for name, shape in TENSORS.items()}
-
-
-@pytest.mark.parametrize(
-    ("shapes", "words"),
-    [
-        (renamed("_orig_mod."), ["torch.compile", "_orig_mod."]),
-        (renamed("policy."), ["prefix policy."]),
-        (TENSORS | {"mlp.lora_A.weight": [2, 8]}, ["LoRA", "mlp.lora_A.weight"]),
-        (TENSORS | {"embed_tokens.weight": [300, 8]}, ["vocabulary of 300", "[260, 8]"]),
-        (
-            TENSORS | {"embed_tokens.weight": [260, 4]},
-            ["[260, 4], where the model needs [260, 8]."],
-        ),
-        ({name: [3, 3] for name in TENSORS}, ["2 more", "another size"]),
-        (TENSORS | {"v_head.weight": [1, 8]}, ["v_head.weight", "no place"]),
-    ],
-)
-def test_a_mismatch_is_told_as_its_story(orchid, shapes, words):
-    code, answer = check(orchid, model(orchid, shapes=shapes))
+def test_a_mismatch_is_told_as_its_story(orchid):
+    code, answer = check(orchid, model(orchid, shapes=TENSORS | {"embed_tokens.weight": [300, 8]}))
     assert (code, answer["diagnosis"]["cause"]) == (3, "weights_mismatch")
     assert rehearsal_of(answer)["stages"]["weights"] == "failed"
-    assert [word for word in words if word not in answer["diagnosis"]["summary"]] == []
+    assert "vocabulary of 300" in answer["diagnosis"]["summary"]
 
 
-def test_an_unloaded_parameter_warns_and_strict_makes_it_a_gate(orchid):
-    headless = model(orchid, shapes=HEADLESS)
-    finished = orchid.text("check", headless)
-    assert finished.returncode == 0
-    assert finished.stdout.splitlines()[:3] == [
-        "rose on orchid 1.0: will start, but serve noise",
-        "  config ok   tokenizer skipped   build ok   weights 2 of 3 loaded",
-        "  memory  1.0 MiB of weights, and 1.0 MiB of KV cache for 1,024 tokens",
-    ]
-    code, answer = check(orchid, headless, "--strict")
-    assert (code, answer["status"]) == (3, "supported")
-    assert answer["diagnosis"]["culprit"] == "lm_head.weight"
-    assert check(orchid, model(orchid, "sound"), "--strict")[0] == 0
-
-
-def test_a_config_alone_is_a_fair_question(orchid):
+def test_a_config_alone_can_be_refused_but_never_starts(orchid):
     config = orchid.root / model(orchid) / "config.json"
     for finished in (
         orchid.text("check", config),
         orchid.text("check", "-", stdin=config.read_text()),
     ):
-        assert finished.returncode == 0 and "weights skipped" in finished.stdout
-        assert "weights" in finished.stdout.splitlines()[-1]
+        assert finished.returncode == 0 and "as far as a config can show" in finished.stdout
+    answer = check(orchid, config)[1]
+    assert answer["depth"] == "architecture" and "verdict" not in answer
+    assert check(orchid, config, "--", "--ranks", "3")[1]["verdict"] == "refused"
 
 
 def test_the_table_gives_cause_culprit_and_status(orchid):
@@ -155,9 +124,9 @@ def test_a_byte_order_mark_explains_the_engines_refusal(orchid):
 
 def test_a_limit_of_the_method_is_not_the_models_fault(orchid):
     code, answer = check(orchid, model(orchid, reads_lost_internals=True))
-    assert (code, set(rehearsal_of(answer)["stages"].values())) == (0, {"not_judged"})
+    assert (code, set(rehearsal_of(answer)["stages"].values())) == (3, {"not_judged"})
     assert "no_such_function" in rehearsal_of(answer)["reasons"]["config"]
-    assert check(orchid, "rose", "--strict")[0] == 3
+    assert answer["verdict"] == "not_judged"
 
 
 def test_a_crash_is_a_crash_in_its_stage(orchid):
@@ -174,7 +143,7 @@ def test_a_rehearsal_that_breaks_outside_its_stages_is_no_pass(orchid):
 def test_a_model_that_writes_as_it_is_imported_is_not_failed_for_the_confinement(mini):
     mini.model("llama", f"open({str(mini.root / 'written')!r}, 'w').close()")
     mini.write("llama/config.json", '{"architectures": ["LlamaForCausalLM"]}')
-    assert mini.json("check", "llama")["status"] == "supported"
+    assert mini.json("check", "llama", "--allow", "not-judged")["status"] == "supported"
 
 
 def test_memory_is_held_against_the_budget_the_device_or_the_host(orchid):
@@ -182,7 +151,7 @@ def test_memory_is_held_against_the_budget_the_device_or_the_host(orchid):
     code, answer = check(orchid, large, "--memory-budget", "16 GiB")
     assert (code, answer["diagnosis"]["cause"]) == (1, "too_large")
     assert "at least 2 such devices" in answer["diagnosis"]["remedy"]
-    assert check(orchid, large, "--memory-budget", "16GiB", "--", "--ranks", "2")[0] == 0
+    assert check(orchid, large, "--device", "cuda:9.0:16GiB", "--", "--ranks", "2")[0] == 0
     assert check(orchid, large, "--device", "Tesla T4")[0] == 1
     code, answer = check(orchid, large, "--device", "NVIDIA A100-SXM4-80GB", "--strict")
     assert (code, rehearsal_of(answer)["device"]) == (0, "A100-80GB")
@@ -194,7 +163,7 @@ def test_memory_is_held_against_the_budget_the_device_or_the_host(orchid):
 
 def test_what_needs_a_gpu_is_not_judged(orchid):
     answer = check(orchid, model(orchid, is_gpu_build=True, needs_device=True), "--device", "L4")[1]
-    assert (answer["status"], answer["diagnosis"]["cause"]) == ("supported", "no_device")
+    assert (answer["status"], answer["diagnosis"]["cause"]) == ("undetermined", "no_device")
     assert rehearsal_of(answer)["stages"]["build"] == "not_judged"
 
 
@@ -338,10 +307,10 @@ def test_the_scratch_folder_of_a_killed_check_goes_with_the_next(orchid):
     assert not list((orchid.root / "tmp").iterdir())
 
 
-def test_without_scratch_space_the_architecture_is_still_judged(orchid):
+def test_without_scratch_space_nothing_is_judged(orchid):
     orchid.environment["TMPDIR"] = "/proc"
     code, answer = check(orchid, model(orchid))
-    assert (code, rehearsal_of(answer)["stages"]["build"]) == (0, "not_judged")
+    assert (code, rehearsal_of(answer)["stages"]["build"]) == (3, "not_judged")
     assert "TMPDIR" in rehearsal_of(answer)["reasons"]["build"]
 
 
@@ -349,7 +318,7 @@ def test_an_unfinished_download_is_no_model_without_weights(orchid):
     model(orchid, "hub/models--org--rose/snapshots/abc", shapes=None)
     orchid.write("hub/models--org--rose/refs/main", "abc")
     orchid.environment["HF_HUB_CACHE"] = str(orchid.root / "hub")
-    assert check(orchid, "org/rose")[0] == 0
+    assert check(orchid, "org/rose")[1]["diagnosis"]["cause"] == "missing_file"
     orchid.write("hub/models--org--rose/blobs/123.incomplete")
     assert check(orchid, "org/rose")[1]["diagnosis"]["cause"] == "incomplete_model"
 

@@ -125,7 +125,7 @@ def test_a_full_disk_is_named_and_is_never_a_verdict(orchid, hub):
     if orchid.run(*namespace, "tmp", "true").returncode != 0:
         pytest.skip("needs namespaces")
     for folder, words, code in [
-        ("tmp", ["rose", "--strict"], 3),
+        ("tmp", ["rose"], 3),
         ("tmp", ["hf://org/rose"], 4),
         ("cache", ["hf://org/rose"], 0),
         ("cache", ["rose", "--save-skeleton", "cache/saved"], 4),

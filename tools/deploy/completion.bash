@@ -12,6 +12,8 @@ _archreg() {
     choices=$("$program" --help | sed -n 's/^  cache \([a-z]*\) .*/\1/p')
   elif [ "${COMP_WORDS[COMP_CWORD - 1]}" = --hash ]; then
     choices="auto md5 sha256 xxh3"
+  elif [ "${COMP_WORDS[COMP_CWORD - 1]}" = --allow ]; then
+    choices="absent-files not-judged serves-wrongly no-chat"
   elif [[ $word == -* && " ${COMP_WORDS[*]:0:COMP_CWORD} " != *" -- "* ]]; then
     choices=$("$program" "${command[@]}" --help 2>/dev/null | grep -oE -- '--[a-z-]+' | sort -u)
   fi

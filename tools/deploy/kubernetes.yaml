@@ -98,7 +98,7 @@ spec:
             httpGet: {path: /health, port: http}
         - name: archreg
           image: *image
-          command: [archreg, serve, --json]
+          command: [archreg, serve, --json, --device, L4]
           env: *environment
           securityContext: *unprivileged
           resources:

@@ -131,7 +131,7 @@ bool archreg_answer_is_warning(const archreg_answer* answer);
 const char* archreg_answer_suggestion(const archreg_answer* answer, size_t index);
 
 /* The plugin whose result decided the answer, and its capabilities. The getters return false, or
- * null, if the plugin does not tell the capability or it has another type. */
+ * null, if the plugin does not report the capability or it has another type. */
 const char* archreg_answer_plugin(const archreg_answer* answer);
 bool archreg_answer_get_bool(const archreg_answer* answer, const char* capability, bool* value);
 bool archreg_answer_get_integer(const archreg_answer* answer, const char* capability,
@@ -142,7 +142,7 @@ const char* archreg_answer_get_item(const archreg_answer* answer, const char* ca
                                     size_t index);
 
 /* The rehearsal by that plugin. A stage that was skipped or not judged has a reason, and the others
- * null. A figure that the engine does not tell gives false. The device is null without a GPU. */
+ * null. A figure that the engine does not report gives false. The device is null without a GPU. */
 archreg_stage_state archreg_answer_stage(const archreg_answer* answer, archreg_stage stage);
 const char* archreg_answer_stage_reason(const archreg_answer* answer, archreg_stage stage);
 bool archreg_answer_get_memory(const archreg_answer* answer, archreg_memory_figure figure,

@@ -59,7 +59,7 @@ enum class StageState {
   not_judged = ARCHREG_STATE_NOT_JUDGED,
 };
 
-// Bytes are those of one device. What the engine does not tell is absent.
+// Bytes are those of one device. What the engine does not report is absent.
 struct Memory {
   std::optional<uint64_t> weights_bytes;
   std::optional<uint64_t> kv_bytes_per_token;
@@ -111,7 +111,7 @@ class Answer {
             told(ARCHREG_MEMORY_DEVICES)};
   }
 
-  // Capabilities. Nothing if the plugin does not tell one, or it has another type.
+  // Capabilities. Nothing if the plugin does not report one, or it has another type.
   std::optional<bool> get_bool(const std::string& name) const {
     return read(archreg_answer_get_bool, name);
   }

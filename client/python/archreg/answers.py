@@ -41,7 +41,7 @@ class Stages:
 
 @dataclass(frozen=True)
 class Memory:
-    """Bytes are those of one device. What the engine does not tell is None."""
+    """Bytes are those of one device. What the engine does not report is None."""
 
     weights_bytes: int | None = None
     kv_bytes_per_token: int | None = None
@@ -144,7 +144,7 @@ class Answer:
 
     @property
     def capabilities(self) -> dict[str, Any]:
-        """What the engine does not tell is absent."""
+        """What the engine does not report is absent."""
         return self.results[0].capabilities if self.results else {}
 
     @property
