@@ -16,6 +16,7 @@
 #include "run/output_relay.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/secrets.hpp"
 #include "support/strings.hpp"
 
 namespace archreg {
@@ -25,7 +26,6 @@ constexpr std::size_t kept_bytes = RelayRecord::kept_bytes;
 
 // A cut may fall inside a secret, which would then escape masking.
 std::string from_first_whole_line(std::string text) {
-  constexpr std::size_t longest_secret = 1 << 10;
   if (text.size() < kept_bytes) return text;
   const std::size_t end = std::string_view(text).substr(0, kept_bytes / 2).find('\n');
   return text.erase(0, end != std::string::npos ? end + 1 : longest_secret);

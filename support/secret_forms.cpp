@@ -41,6 +41,38 @@ struct TokenForm {
   std::string_view characters;
 };
 
+// Names are words, numbers and versions. Random text changes between letters and digits, or to
+// upper case, at nearly every other character.
+bool is_random(std::string_view text) {
+  std::size_t all_changes = 0;
+  for (const std::string& word : split(text, "-_")) {
+    std::size_t changes = 0;
+    for (std::size_t at = 1; at < word.size(); ++at) {
+      const bool turns_upper = word[at - 1] >= 'a' && word[at] >= 'A' && word[at] <= 'Z';
+      changes += turns_upper || (word[at - 1] <= '9') != (word[at] <= '9') ? 1 : 0;
+    }
+    if (changes > 5) return true;
+    all_changes += changes;
+  }
+  return 3 * all_changes >= text.size();
+}
+
+// Whether `body`, which follows a token's prefix, rather makes a name such as sk-legal-adapter-v2.
+bool is_a_name(std::string_view body, bool follows_slash, std::string_view after) {
+  const bool is_file = after.size() > 1 && after[0] == '.' && after[1] >= 'a' && after[1] <= 'z';
+  const Strings words = split(body, "-_");
+  const auto is_word = [](const std::string& word) {
+    const auto inner_capitals = std::ranges::count_if(
+        word.substr(1), [](char letter) { return letter >= 'A' && letter <= 'Z'; });
+    return word.size() < 20 &&
+           (word.size() < 6 || upper_case(word) == word || 6 * inner_capitals <= std::ssize(word));
+  };
+  const bool is_words = words.size() > 1 && std::ranges::all_of(words, is_word);
+  const bool is_in_path = follows_slash || after.starts_with('/');
+  const bool is_chosen_key = contains_any(lower_case(body), {"key", "secret", "token", "pass"});
+  return !is_random(body) && (is_file || (is_words && (is_in_path || !is_chosen_key)));
+}
+
 void mask_tokens(std::string& text) {
   constexpr std::array forms{TokenForm{"hf_", 24, alphanumeric},
                              TokenForm{"sk-", 20, token_characters},
@@ -64,8 +96,12 @@ void mask_tokens(std::string& text) {
       const std::size_t start = at + form.prefix.size();
       const std::size_t end = form.characters.empty() ? next_of(text, " \t\r\n\"'", start)
                                                       : end_of_run(text, form.characters, start);
-      if (end - start >= form.shortest && !is_plain_word(text.substr(start, end - start)))
+      const std::string_view body = std::string_view(text).substr(start, end - start);
+      if (body.size() < form.shortest || is_plain_word(body)) continue;
+      const bool follows_slash = at > 0 && text[at - 1] == '/';
+      if (form.characters.empty() || !is_a_name(body, follows_slash, text.substr(end, 2))) {
         text.replace(start, end - start, mask_text);
+      }
     }
   }
 }
@@ -119,7 +155,7 @@ std::optional<std::size_t> value_start(std::string_view rest, bool is_option) {
   if (rest[sign] == '=' || rest[sign] == ':' || (rest[sign] == ',' && after_quote > 0)) {
     return end_of_run(rest, " \t", sign + 1);
   }
-  return is_option && sign > 0 && rest[sign] != '-' ? std::optional(sign) : std::nullopt;
+  return is_option && sign > 0 ? std::optional(sign) : std::nullopt;
 }
 
 // Of `b'x'`, `['x', 'y']`, `Secret("x")` and `\"x\"`, the part inside the outer quotes.
@@ -139,7 +175,7 @@ std::optional<std::string_view> quoted_value(std::string_view rest) {
 
 // The secret in `rest`, which follows the label `name`; empty if what follows is none.
 std::string_view labelled_value(std::string_view rest, const std::string& name, bool is_in_query) {
-  const bool is_option = name.starts_with("--");
+  const bool is_option = name.starts_with('-');
   const auto start = value_start(rest, is_option);
   if (!start) return {};
   const bool is_assigned = contains(rest.substr(0, *start), "=");
@@ -161,18 +197,27 @@ std::string_view labelled_value(std::string_view rest, const std::string& name, 
         ((line.size() > value.size() && !line.substr(value.size()).starts_with(" -")) ||
          name == "token" || name == "key");
     if (is_prose) return {};
-    // An option may take several keys.
-    while (is_option && name.ends_with("key") && line.substr(value.size()).starts_with(' ')) {
-      const std::string_view next = line.substr(
-          value.size() + 1, next_of(line, " \t\"'", value.size() + 1) - value.size() - 1);
-      if (next.size() < 16 || next.starts_with('-') || contains(next, "/")) break;
-      value = line.substr(0, value.size() + 1 + next.size());
-    }
   }
   const bool is_token_id =
       name.ends_with("token") && end_of_run(value, "0123456789,", 0) == value.size();
   const bool is_none = starts_with_any(value, {"<", "None", "False", "True", "null", mask_text});
-  return value.size() < shortest_secret || is_token_id || is_none ? "" : value;
+  const bool is_other = is_path(value) || (is_option && !is_assigned && is_option_name(value));
+  return value.size() < shortest_secret || is_token_id || is_none || is_other ? "" : value;
+}
+
+// After a key that ends at `at`, masks those that follow, as in `A B` and `'A', 'B'`.
+std::size_t mask_further_keys(std::string& text, std::size_t at) {
+  while (true) {
+    const std::size_t start = end_of_run(text, " ,\\\"'", at);
+    const std::string word = text.substr(start, next_of(text, " ,\\\"']\t\r\n", start) - start);
+    const bool is_model = contains(word, "/") && !is_random(word);
+    if (start == at || word.size() < shortest_secret || is_plain_word(word) || is_model ||
+        is_option_name(word) || word.starts_with('[')) {
+      return at;
+    }
+    text.replace(start, word.size(), mask_text);
+    at = start + mask_text.size();
+  }
 }
 
 void mask_labelled_values(std::string& text) {
@@ -194,12 +239,29 @@ void mask_labelled_values(std::string& text) {
     const auto place = static_cast<std::size_t>(value.data() - text.data());
     text.replace(place, value.size(), mask_text);
     at = place + mask_text.size();
+    if (takes_several_secrets(word)) at = mask_further_keys(text, at);
   }
 }
 
 }  // namespace
 
+bool is_option_name(std::string_view word) {
+  const std::string_view name = word.substr(0, word.find_first_of("=."));
+  constexpr std::size_t longest_short_option = 7;
+  return name.starts_with('-') &&
+         (name.size() <= longest_short_option ||
+          (name.starts_with("--") && lower_case(name) == name && !is_random(name)));
+}
+
+bool is_path(std::string_view value) {
+  // A key in Base64 may start with a slash too.
+  return starts_with_any(value, {"./", "../", "~/"}) ||
+         (value.starts_with('/') && contains(value.substr(1), "/") &&
+          (contains(value, ".") || lower_case(value) == value));
+}
+
 bool labels_a_secret(std::string_view name) {
+  if (name == "-hft") return true;  // Short for --hf-token.
   const Strings words = split(upper_case(name), "_-.0123456789");
   if (words.empty()) return false;
   // A variable's name may go on after the telling word, as HF_TOKEN_PROD does.

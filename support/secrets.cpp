@@ -135,15 +135,15 @@ void Secrets::learn(const Environment& environment) {
 }
 
 void Secrets::learn_arguments(const Strings& arguments) {
-  std::string option;
+  std::string label;  // The option whose value the next word may be.
   for (const std::string& word : arguments) {
-    const std::size_t equals = word.find('=');
-    if (equals != std::string::npos && labels_a_secret(word.substr(0, equals))) {
-      learn_value(word.substr(equals + 1));
-    } else if (!option.empty() && !word.starts_with('-')) {
-      learn_value(word);
-    }
-    option = word.starts_with("--") && labels_a_secret(word) ? word : "";
+    const bool is_value = !label.empty() && !is_option_name(word);
+    const std::string name = word.substr(0, word.find('='));
+    const bool is_label = labels_a_secret(name);
+    const std::string value = is_value ? word : word.substr(std::min(name.size() + 1, word.size()));
+    if ((is_value || is_label) && !is_path(value)) learn_value(value);
+    if (is_value && takes_several_secrets(label)) continue;
+    label = !is_value && is_label && name == word && word.starts_with('-') ? word : "";
   }
 }
 

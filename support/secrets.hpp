@@ -6,6 +6,9 @@
 
 namespace archreg {
 
+// Where text had to be cut before it was masked, this much beside the cut is dropped.
+inline constexpr std::size_t longest_secret = 1 << 10;
+
 // Masks secrets in evidence, which ends up in caches, logs and public bug reports: the values of
 // variables and options named like secrets, wherever they are printed, and all that
 // support/secret_forms.hpp recognises. Text must be masked before it is cut.

@@ -1,5 +1,7 @@
 #include "support/strings.hpp"
 
+#include <fmt/format.h>
+
 #include <cctype>
 #include <numeric>
 
@@ -56,7 +58,16 @@ std::string shell_word(const std::string& text) {
   const bool is_plain = !text.empty() && std::ranges::all_of(text, [](unsigned char letter) {
     return std::isalnum(letter) != 0 || contains("/._-:,", std::string(1, letter));
   });
-  return is_plain ? text : "'" + replace_all(text, "'", "'\\''") + "'";
+  if (is_plain) return text;
+  const auto is_control = [](unsigned char byte) { return byte < ' ' || byte == 0x7f; };
+  if (std::ranges::none_of(text, is_control)) return "'" + replace_all(text, "'", "'\\''") + "'";
+  // A command is shown on one line.
+  std::string word = "$'";
+  for (const char byte : text) {
+    if (byte == '\\' || byte == '\'') word += '\\';
+    word += is_control(byte) ? fmt::format("\\x{:02x}", int{byte}) : std::string(1, byte);
+  }
+  return word + "'";
 }
 
 std::string_view last_line(std::string_view text) {

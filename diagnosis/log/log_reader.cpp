@@ -5,7 +5,6 @@ namespace {
 
 constexpr std::size_t longest_raw_line = 256 << 10;
 constexpr std::size_t longest_line = 1000;
-constexpr std::size_t longest_secret = 1 << 10;
 constexpr std::size_t opening_lines = 200;
 constexpr std::size_t context_lines = 3;
 constexpr std::size_t context_bytes = 2 << 10;

@@ -25,7 +25,6 @@ std::string OutputExcerpt::text(const Strings& environment) const {
     tail = head;
   } else {
     // Masking shrinks a margin, so the part of a secret at its far end is dropped by itself.
-    constexpr std::size_t longest_secret = 1 << 10;
     head = secrets.masked(head_);
     head.resize(head.size() - std::min(head.size(), longest_secret));
     tail = secrets.masked(tail_).erase(0, longest_secret);
