@@ -6,6 +6,7 @@
 #include <set>
 
 #include "model/model_file.hpp"
+#include "model/model_parts.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/packing.hpp"
@@ -68,9 +69,7 @@ bool is_plain_path(const std::string& path) {
 }
 
 std::string archive_of(Skeleton skeleton, int effort) {
-  for (SkeletonFile& file : skeleton.files) {
-    if (file.kind == SkeletonFile::Kind::code) file = {.kind = file.kind, .path = file.path};
-  }
+  keep_only_the_model(skeleton);
   const std::string packed = pack(skeleton);
   uLongf size = compressBound(packed.size());
   std::string compressed(size, '\0');

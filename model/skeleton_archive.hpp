@@ -13,7 +13,7 @@ std::optional<Skeleton> unpack_skeleton(std::string_view bytes);
 // Whether a path from a stranger stays inside its folder, and is one that a file can have.
 bool is_plain_path(const std::string& path);
 
-// The archive holds no code, even if the skeleton does. `effort` is zlib's, from 0 to 9.
+// It holds no code, nor files that only code reads. `effort` is zlib's, from 0 to 9.
 std::string archive_of(Skeleton skeleton, int effort = 6);
 
 bool is_skeleton_archive(const std::string& path);
