@@ -17,13 +17,6 @@ constexpr int most_stops_at_once = 64;
 constexpr auto rest = 200ms;
 constexpr std::size_t most_remembered_threads = 4096;
 
-bool ignores(pid_t thread, int signal) {
-  if (signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH || signal == SIGCONT) {
-    return !proc::catches_signal(thread, signal);
-  }
-  return proc::has_signal_in(thread, "SigIgn", signal);
-}
-
 // AArch64 has overwritten the call's first argument by the time that a tracer sees the signal.
 bool restart_if_interrupted([[maybe_unused]] pid_t thread, [[maybe_unused]] int signal) {
 #if defined(__x86_64__)
@@ -32,7 +25,7 @@ bool restart_if_interrupted([[maybe_unused]] pid_t thread, [[maybe_unused]] int 
   user_regs_struct registers{};
   if (ptrace(PTRACE_GETREGS, thread, 0, &registers) != 0 ||
       static_cast<long>(registers.orig_rax) < 0 || static_cast<long>(registers.rax) != -EINTR ||
-      !ignores(thread, signal)) {
+      !proc::ignores_signal(thread, signal)) {
     return false;
   }
   registers.rax = -restart_without_handler;
@@ -42,17 +35,13 @@ bool restart_if_interrupted([[maybe_unused]] pid_t thread, [[maybe_unused]] int 
 #endif
 }
 
-long times_blocked(pid_t thread) {
-  return parse_number<long>(proc::status_field(thread, "voluntary_ctxt_switches")).value_or(-1);
-}
-
 }  // namespace
 
-// A restart begins the call's time-out anew, so a stream of ignored signals must not go on
+// A restart begins a socket's time-out anew, so a stream of ignored signals must not go on
 // restarting one call. Between two stops in one call, a thread blocks just twice.
 bool LightTouch::is_interrupted_again(pid_t thread, int signal) {
   if (signal == 0 || !restart_if_interrupted(thread, signal)) return false;
-  const long now = times_blocked(thread);
+  const long now = proc::times_blocked(thread);
   const auto [before, is_first] = switches_at_restart_.try_emplace(thread, now);
   return !is_first && now - std::exchange(before->second, now) <= 2;
 }
@@ -68,10 +57,10 @@ bool LightTouch::must_let_go(pid_t thread, int signal) {
   if (stops_paid_until_.size() > most_remembered_threads) stops_paid_until_.clear();
   if (switches_at_restart_.size() > most_remembered_threads) switches_at_restart_.clear();
   // A process that is busy with children must stay watched, or they would not be.
-  const bool lets_go =
-      is_interrupted_again(thread, signal) ||
-      (signal != SIGCHLD && is_too_busy(thread) &&
-       (signal == 0 || proc::catches_signal(thread, signal) || ignores(thread, signal)));
+  const bool lets_go = is_interrupted_again(thread, signal) ||
+                       (signal != SIGCHLD && is_too_busy(thread) &&
+                        (signal == 0 || proc::catches_signal(thread, signal) ||
+                         proc::ignores_signal(thread, signal)));
   if (lets_go) resting_until_[thread] = Clock::now() + rest;
   return lets_go;
 }
@@ -81,7 +70,8 @@ std::vector<pid_t> LightTouch::take_rested() {
   for (auto& [thread, until] : resting_until_) {
     if (Clock::now() < until) continue;
     const auto restart = switches_at_restart_.find(thread);
-    if (restart != switches_at_restart_.end() && times_blocked(thread) == restart->second + 1) {
+    if (restart != switches_at_restart_.end() &&
+        proc::times_blocked(thread) == restart->second + 1) {
       until += rest;  // It is still in the restarted call.
     } else {
       rested.push_back(thread);
@@ -90,7 +80,5 @@ std::vector<pid_t> LightTouch::take_rested() {
   for (const pid_t thread : rested) resting_until_.erase(thread);
   return rested;
 }
-
-int LightTouch::next_look() const { return resting_until_.empty() ? -1 : rest / 4ms; }
 
 }  // namespace archreg

@@ -17,9 +17,6 @@ class LightTouch {
   // The threads whose rest is over.
   std::vector<pid_t> take_rested();
 
-  // The milliseconds until `take_rested` should be called; negative if no thread rests.
-  int next_look() const;
-
  private:
   using Clock = std::chrono::steady_clock;
 

@@ -7,6 +7,7 @@
 #include "diagnosis/elf/elf_symbols.hpp"
 #include "inspector/supervisor/proc.hpp"
 #include "inspector/supervisor/tracer.hpp"
+#include "run/call_resumer.hpp"
 #include "run/light_touch.hpp"
 #include "run/signal_relay.hpp"
 #include "support/files.hpp"
@@ -58,6 +59,7 @@ Observation watch_command(const std::string& program, const Strings& command,
   const auto original_child_handling = std::signal(SIGCHLD, SIG_DFL);
   SignalRelay relay;
   LightTouch light_touch;
+  CallResumer calls;
   PtraceUsers ptrace_users;
   Tracer tracer({.program = contains(program, "/") ? program : "./" + program,
                  .command = command,
@@ -77,14 +79,22 @@ Observation watch_command(const std::string& program, const Strings& command,
                      [&](pid_t thread, int signal) {
                        relay.restore_sender(thread, signal);
                        return light_touch.must_let_go(thread, signal);
-                     }});
+                     },
+                 .must_follow_call = std::bind_front(&CallResumer::on_stop, &calls)});
+  const bool is_traced = tracer.why_untraced().empty();
+  if (is_traced) calls.watch(tracer.root());
   for (OutputTap& tap : taps) tap.let_go_of_input();
   let_go_of_inherited_descriptors();
   for (tracer.poll(); !tracer.root_ending(); tracer.poll()) {
     if (const int signal = tracer.take_root_stop()) relay.stop_with(tracer.root(), signal);
     relay.deliver(tracer.root());
     for (const pid_t thread : light_touch.take_rested()) tracer.take_back(thread);
-    relay.wait(light_touch.next_look());
+    calls.look();
+    relay.wait(is_traced ? static_cast<int>(CallResumer::look_period.count()) : -1);
+  }
+  for (int waits = 0; calls.interrupt_transfers() && waits < 100; ++waits) {
+    relay.wait(10);
+    tracer.poll();
   }
   Observation observation{.worker = *tracer.root_ending(),
                           .descendants = tracer.failed_descendants(),

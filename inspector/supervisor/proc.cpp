@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <csignal>
+
 #include "support/files.hpp"
 
 namespace archreg::proc {
@@ -43,7 +45,10 @@ std::string read(pid_t pid, std::string_view name) {
 }
 
 Strings read_list(pid_t pid, std::string_view name) {
-  return split(read(pid, name), std::string_view("\0", 1));
+  // An argument may be empty. A process that has set its title leaves padding at the end.
+  Strings words = split(read(pid, name), std::string_view("\0", 1), EmptyPieces::keep);
+  while (!words.empty() && words.back().empty()) words.pop_back();
+  return words;
 }
 
 std::string status_field(pid_t pid, std::string_view field) {
@@ -61,6 +66,17 @@ std::string name(pid_t pid) { return std::string(trim(read(pid, "comm"))); }
 bool has_signal_in(pid_t pid, std::string_view mask, int signal) {
   const auto bits = parse_number<std::uint64_t>(status_field(pid, mask), 16).value_or(0);
   return ((bits >> (signal - 1)) & 1) != 0;
+}
+
+bool ignores_signal(pid_t pid, int signal) {
+  if (signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH || signal == SIGCONT) {
+    return !catches_signal(pid, signal);
+  }
+  return has_signal_in(pid, "SigIgn", signal);
+}
+
+long times_blocked(pid_t thread) {
+  return parse_number<long>(status_field(thread, "voluntary_ctxt_switches")).value_or(-1);
 }
 
 std::uint64_t peak_resident_bytes(pid_t pid) {

@@ -130,7 +130,8 @@ int Tracer::exec_error() const {
 
 long Tracer::trace_options() const {
   return PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC |
-         PTRACE_O_TRACEEXIT | (launch_.dies_with_tracer ? PTRACE_O_EXITKILL : 0);
+         PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD |
+         (launch_.dies_with_tracer ? PTRACE_O_EXITKILL : 0);
 }
 
 void Tracer::let_go(pid_t thread, int signal) {
@@ -166,6 +167,12 @@ void Tracer::handle(pid_t thread, int status, long peak_kibibytes) {
   if (WIFEXITED(status) || WIFSIGNALED(status)) return on_end(thread, status, peak_kibibytes);
   const int event = status >> 16;
   const int signal = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
+  const int delivered = event == 0 && signal != call_stop ? signal : 0;
+  if (launch_.must_follow_call && launch_.must_follow_call(thread, event, signal)) {
+    if (delivered != 0) on_signal(thread, delivered);
+    ptrace(PTRACE_SYSCALL, thread, 0, 0);
+    return;
+  }
   if (event == PTRACE_EVENT_STOP && is_stop_signal(signal)) {
     if (thread == root_) root_stop_ = signal;
     ptrace(PTRACE_LISTEN, thread, 0, 0);
@@ -173,7 +180,6 @@ void Tracer::handle(pid_t thread, int status, long peak_kibibytes) {
   }
   if (event == PTRACE_EVENT_EXEC) return on_program(thread);
   if (event == PTRACE_EVENT_EXIT) on_exit_stop(thread);
-  const int delivered = event == 0 ? signal : 0;
   const bool lets_go = (delivered != 0 || event == PTRACE_EVENT_CLONE) && launch_.must_let_go &&
                        launch_.must_let_go(thread, delivered);
   if (delivered != 0) on_signal(thread, delivered);

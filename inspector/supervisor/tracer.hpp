@@ -13,6 +13,8 @@
 
 namespace archreg {
 
+inline constexpr int call_stop = SIGTRAP | 0x80;
+
 // Starts a process and watches it and all its descendants with ptrace, or the process alone by its
 // wait status where ptrace is refused. Signals pass through untouched. It reaps every child of
 // this process, which must have a single thread.
@@ -37,6 +39,9 @@ class Tracer {
     // Whether to let go of a thread that has stopped for this signal, or with 0 for having started
     // another thread. `take_back` undoes it.
     std::function<bool(pid_t, int)> must_let_go;
+    // Hears of every stop, with its ptrace event and its signal. If it gives true, the signal is
+    // dropped, and the thread stops again, with `call_stop`, as it next enters or leaves a call.
+    std::function<bool(pid_t, int, int)> must_follow_call;
   };
 
   explicit Tracer(Launch launch);  // Throws Error.

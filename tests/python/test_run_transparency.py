@@ -1,11 +1,14 @@
 """A command behaves under `archreg run` as it does alone, which each test also tries."""
 
 import contextlib
+import errno
 import fcntl
 import os
+import random
 import select
 import shlex
 import signal
+import socket
 import struct
 import subprocess
 import sys
@@ -118,19 +121,87 @@ def test_a_command_that_is_stopped_and_continued_from_outside_goes_on(start, way
     assert process.returncode == 7
 
 
-@pytest.mark.skipif(os.uname().machine != "x86_64", reason="a call is restarted on x86-64 only")
-def test_ignored_signals_neither_interrupt_a_wait_nor_prolong_it_for_ever(start, way):
-    code = """
-import ctypes
+on_x86 = pytest.mark.skipif(os.uname().machine != "x86_64", reason="calls are resumed on x86-64")
+CHILDREN = """
+for delay in (0.3, 0.6, 0.9):
+    if os.fork() == 0: time.sleep(delay); os._exit(0)
+"""
+SIGNALS = """
 signal.signal(signal.SIGUSR2, signal.SIG_IGN)
 if os.fork() == 0:
     while True: os.kill(os.getppid(), signal.SIGUSR2); time.sleep(0.05)
-libc = ctypes.CDLL(None)
-print(libc.epoll_wait(libc.epoll_create1(0), ctypes.create_string_buffer(16), 1, 900))
 """
-    output = start(*way, *python(code)).stdout
-    assert select.select([output], [], [], 20)[0]
-    assert output.readline() == b"0\n"
+WAITS = {
+    "libc.epoll_wait(libc.epoll_create1(0), room, 1, 1000)": 0,
+    "libc.sigtimedwait(room, None, struct.pack('2q', 1, 0))": errno.EAGAIN,
+    "libc.recv(ends[0].fileno(), room, 1, 0)": errno.EAGAIN,
+}
+
+
+@on_x86
+@pytest.mark.parametrize("way", ["alone", "traced"], indirect=True)
+@pytest.mark.parametrize("noise", [CHILDREN, SIGNALS], ids=["children", "signals"])
+def test_ignored_signals_neither_interrupt_a_wait_nor_prolong_it(start, way, noise):
+    code = """
+import ctypes, socket, struct
+libc, room = ctypes.CDLL(None, use_errno=True), ctypes.create_string_buffer(128)
+ends = socket.socketpair()
+ends[0].setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("2q", 1, 0))
+time.sleep(0.5)
+{}
+began = time.monotonic()
+print(ctypes.get_errno() if {} else 0, time.monotonic() - began)
+"""
+    outputs = {wait: start(*way, *python(code.format(noise, wait))).stdout for wait in WAITS}
+    for wait, output in outputs.items():
+        assert select.select([output], [], [], 20)[0]
+        error, seconds = output.readline().split()
+        assert int(error) == WAITS[wait]
+        # A socket's own time-out starts anew.
+        assert 0.99 < float(seconds) < (5 if "recv" in wait else 1.28), wait
+
+
+@on_x86
+@pytest.mark.parametrize(
+    "write",
+    [
+        "os.write(1, data)",
+        "os.writev(1, [data[:9], b'', data[9:1_000_000], data[1_000_000:]])",
+        "socket.socket(fileno=0).send(data)",
+    ],
+)
+def test_a_long_write_is_whole_though_children_exit(box, start, write):
+    code = f"""
+import random, socket
+data = random.Random(1).randbytes(4_000_000)
+for delay in (0.1, 0.2, 0.3):
+    if os.fork() == 0: time.sleep(delay); open(str(delay), "w"); os._exit(0)
+sys.exit({write} != len(data))
+"""
+    near, far = socket.socketpair()
+    with near, far:
+        process = start(*WAYS["traced"], *python(code), stdin=far, stdout=far)
+        far.close()
+        received = b""
+        for delay in ("0.1", "0.2", "0.3"):
+            eventually((box.root / delay).exists)
+            received += near.recv(100_000)
+        received += near.makefile("rb").read()
+    assert (process.wait(20), received == random.Random(1).randbytes(4_000_000)) == (0, True)
+
+
+@on_x86
+def test_a_handled_signal_still_ends_a_resumed_write_with_its_count(start, way):
+    code = """
+reader, writer = os.pipe()
+signal.signal(signal.SIGALRM, lambda *_: None)
+if os.fork() == 0: time.sleep(0.1); os.read(reader, 8192); os._exit(0)
+signal.setitimer(signal.ITIMER_REAL, 0.5)
+written = os.write(writer, bytes(1 << 20))
+os.wait()
+print(written - len(os.read(reader, 1 << 20)))
+"""
+    assert start(*way, *python(code)).stdout.read() == b"8192\n"
 
 
 def test_the_far_ends_of_pipes_see_the_command_close_them(start, way):
