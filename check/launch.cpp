@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "diagnosis/engine_program.hpp"
 #include "model/hub_cache.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -18,27 +19,15 @@ void drop_first(Strings& words, std::size_t count) {
   words.erase(words.begin(), words.begin() + static_cast<long>(count));
 }
 
-// Takes the program, and for an interpreter its module, from the front of `words`.
-void take_program(Strings& words, const Manifests& adapters, Launch& launch) {
-  launch.program = words.front();
-  drop_first(words, 1);
-  const std::string name = file_name(launch.program);
-  const auto module_flag = std::ranges::find(words, "-m");
-  const bool runs_module =
-      name.starts_with("python") && module_flag != words.end() && module_flag + 1 != words.end();
+[[noreturn]] void throw_unknown_launch(const Strings& words, const Manifests& adapters) {
   Strings known;
-  for (const auto& manifest : adapters) {
-    if (runs_module ? has(manifest->launch.modules, module_flag[1])
-                    : has(manifest->programs, name)) {
-      launch.manifest = manifest;
-      if (runs_module) words.erase(words.begin(), module_flag + 2);
-      return;
-    }
-    std::ranges::copy(manifest->programs, std::back_inserter(known));
-  }
+  for (const auto& adapter : adapters)
+    std::ranges::copy(adapter->programs, std::back_inserter(known));
+  const auto module = python_module(words);
   throw UsageError(fmt::format(
-      "no adapter knows the launch '{}'; after -- give one of {}, or the engine's arguments alone",
-      runs_module ? name + " -m " + module_flag[1] : name, join(known, ", ")));
+      "no adapter knows the launch '{}{}'; after -- give one of {}, or the engine's arguments "
+      "alone",
+      file_name(words[0]), module.empty() ? "" : " -m " + module[0], join(known, ", ")));
 }
 
 // Gives the value of the last of `options`, as the engines do, and takes all of them out.
@@ -65,8 +54,8 @@ std::string take_option(Strings& words, const Strings& options) {
 std::string take_positional_model(Strings& words) {
   for (auto word = words.begin(); word != words.end(); ++word) {
     if (word->starts_with('-')) continue;
-    const bool is_path = is_folder(*word) || (contains(*word, "/") && !contains(*word, "="));
-    if (word == words.begin() || (is_path && !word[-1].starts_with('-')) ||
+    const bool names_path = is_folder(*word) || (contains(*word, "/") && !contains(*word, "="));
+    if (word == words.begin() || (names_path && !word[-1].starts_with('-')) ||
         (word + 1 == words.end() && exists(*word + "/config.json"))) {
       std::string model = *word;
       words.erase(word);
@@ -120,12 +109,15 @@ Launch parse_launch(const Strings& words, const Manifests& adapters,
     if (is_assignment(rest[0])) launch.variables.push_back(rest[0]);
     drop_first(rest, 1);
   }
-  take_program(rest, adapters, launch);
+  const EngineProgram program = engine_program(rest, adapters);
+  if (program.engine == nullptr) throw_unknown_launch(rest, adapters);
+  launch.manifest = program.engine;
+  launch.program = rest[0];
+  drop_first(rest, rest.size() - program.arguments.size());
   const LaunchSyntax& syntax = launch.manifest->launch;
   if (!rest.empty() && has(syntax.subcommands, rest[0])) {
     drop_first(rest, 1);
-  } else if (!syntax.subcommands.empty() &&
-             has(launch.manifest->programs, file_name(launch.program))) {
+  } else if (!syntax.subcommands.empty() && !program.is_module) {
     throw UsageError(fmt::format("archreg rehearses only '{} {}'", file_name(launch.program),
                                  join(syntax.subcommands, "' and '")));
   }
@@ -139,7 +131,7 @@ Launch parse_launch(const Strings& words, const Manifests& adapters,
   }
   const std::string name = file_name(launch.program);
   if (!launch.arguments.empty() && !syntax.programs.empty() && !has(syntax.programs, name) &&
-      has(launch.manifest->programs, name)) {
+      !program.is_module) {
     throw UsageError(
         fmt::format("archreg judges only the arguments of {}, not those of {}; give them as "
                     "'archreg check MODEL -- ARGUMENT...'",

@@ -19,18 +19,14 @@ std::pair<std::string, std::string> distribution_of(const InstalledPackage& pack
   return {};
 }
 
-std::string requirement_in(const std::string& metadata, const std::string& needed) {
+Strings requirements_in(const std::string& metadata) {
   constexpr std::string_view label = "Requires-Dist: ";
+  Strings found;
   for (const std::string& line : split(metadata, "\r\n")) {
-    if (!line.starts_with(label) || contains(line, "extra")) continue;
-    std::string requirement =
-        join(split(line.substr(label.size(), line.find(';') - label.size()), " ()"), "");
-    if (normalised(requirement.substr(0, requirement.find_first_of("=<>~!["))) ==
-        normalised(needed)) {
-      return requirement;
-    }
+    if (line.starts_with(label) && !contains(line, "extra"))
+      found.push_back(line.substr(label.size()));
   }
-  return {};
+  return found;
 }
 
 // "2.5.0+cpu" and "2.5" are one release.
@@ -41,6 +37,15 @@ std::string release_of(const std::string& version) {
 }
 
 }  // namespace
+
+std::string requirement_for(const std::string& distribution, const Strings& requirements) {
+  for (const std::string& line : requirements) {
+    std::string requirement = join(split(line.substr(0, line.find(';')), " ()"), "");
+    const std::string name = requirement.substr(0, requirement.find_first_of("=<>~![@"));
+    if (normalised(name) == normalised(distribution)) return requirement;
+  }
+  return {};
+}
 
 InstalledPackage installed_package_of(const std::string& file) {
   constexpr std::string_view marker = "-packages/";
@@ -79,7 +84,8 @@ std::optional<Pin> pin_behind(const PythonException& exception, bool may_read_fi
     if (!may_read_files) return pin;
     const auto [version, folder] = distribution_of(importer);
     pin.version = version;
-    pin.requirement = requirement_in(read_file(folder + "/METADATA").value_or(""), needed.name);
+    pin.requirement =
+        requirement_for(needed.name, requirements_in(read_file(folder + "/METADATA").value_or("")));
     pin.installed = distribution_of(needed).first;
     return pin;
   }

@@ -7,6 +7,9 @@
 
 namespace archreg {
 
+// The one of `requirements` that is about this distribution, as "numpy>=1.26"; or empty.
+std::string requirement_for(const std::string& distribution, const Strings& requirements);
+
 struct InstalledPackage {
   std::string folder;  // The site-packages folder.
   std::string name;

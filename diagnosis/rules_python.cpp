@@ -80,7 +80,7 @@ Finding proven_python_path(const Evidence& evidence) {
   return diagnosis;
 }
 
-// The worker has checked that the policy really refuses this digest.
+// Only a worker has checked that the policy really refuses this digest.
 Finding python_fips_blocked(const Evidence& evidence) {
   const std::string& digest = evidence.exception().refused_digest;
   if (digest.empty()) return std::nullopt;

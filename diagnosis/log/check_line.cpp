@@ -1,21 +1,11 @@
 #include "diagnosis/log/check_line.hpp"
 
+#include "diagnosis/engine_program.hpp"
 #include "diagnosis/error_table.hpp"
-#include "support/files.hpp"
+#include "support/secret_forms.hpp"
 
 namespace archreg {
 namespace {
-
-bool starts_engine(const Strings& words, const Manifest& engine) {
-  if (words.size() < 2) return false;
-  const LaunchSyntax& syntax = engine.launch;
-  if (file_name(words[0]).starts_with("python")) {
-    return words.size() > 2 && words[1] == "-m" && has(syntax.modules, words[2]);
-  }
-  return has(engine.programs, file_name(words[0])) &&
-         (syntax.subcommands.empty() ? words[1].starts_with('-')
-                                     : has(syntax.subcommands, words[1]));
-}
 
 EngineLaunch launch_of(const Manifest& engine, const std::string& model) {
   EngineLaunch launch{.engine = &engine, .is_whole = false};
@@ -32,9 +22,14 @@ EngineLaunch launch_of(const Manifest& engine, const std::string& model) {
 
 EngineLaunch launch_in_command(const Strings& command, const Manifests& adapters) {
   for (auto word = command.begin(); word != command.end(); ++word) {
-    const Strings start(word, word + std::min<long>(3, command.end() - word));
-    for (const auto& adapter : adapters) {
-      if (starts_engine(start, *adapter)) return {adapter.get(), {word, command.end()}};
+    const auto [engine, arguments, is_module] = engine_program({word, command.end()}, adapters);
+    if (engine == nullptr) continue;
+    // A program's name may also be a mere argument, as after `pip install`.
+    const Strings& subcommands = engine->launch.subcommands;
+    if (is_module ||
+        (!arguments.empty() &&
+         (subcommands.empty() ? arguments[0].starts_with('-') : has(subcommands, arguments[0])))) {
+      return {engine.get(), {word, command.end()}};
     }
   }
   return {};
@@ -58,9 +53,14 @@ EngineLaunch launch_in_log(const std::string& opening, const Manifest* engine,
   return engine != nullptr ? launch_of(*engine, "") : EngineLaunch{};
 }
 
-std::string check_line(const EngineLaunch& launch) {
+std::string check_line(const EngineLaunch& launch, Secrets secrets) {
+  secrets.learn_arguments(launch.words);
   std::string line = launch.words.empty() ? "archreg check MODEL" : "archreg check --";
-  for (const std::string& word : launch.words) line += " " + shell_word(word);
+  for (const std::string& word : launch.words) {
+    // Quoting would hide a secret that has a quote in it.
+    const std::string masked = secrets.masked(word);
+    line += " " + (masked == mask_text ? masked : shell_word(masked));
+  }
   return line;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "config/manifest.hpp"
+#include "support/secrets.hpp"
 
 namespace archreg {
 
@@ -18,7 +19,7 @@ EngineLaunch launch_in_command(const Strings& command, const Manifests& adapters
 EngineLaunch launch_in_log(const std::string& opening, const Manifest* engine,
                            const Manifests& adapters);
 
-// The `archreg check` that rehearses it, ready for a shell.
-std::string check_line(const EngineLaunch& launch);
+// The `archreg check` that rehearses it, masked and ready for a shell.
+std::string check_line(const EngineLaunch& launch, Secrets secrets);
 
 }  // namespace archreg

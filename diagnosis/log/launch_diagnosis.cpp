@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 
 #include "diagnosis/diagnose.hpp"
-#include "diagnosis/log/exception_facts.hpp"
 #include "diagnosis/package_pins.hpp"
 #include "support/printable.hpp"
 
@@ -58,7 +57,9 @@ void add_reading(Evidence& evidence, const Reading& reading, const EngineLaunch&
       reading.kind == Reading::Kind::consequence || reading.kind == Reading::Kind::unclear;
   if (evidence.is_log) evidence.standard_error = join(cited, "\n") + "\n";
   if (reading.exception != nullptr) {
-    PythonException facts = facts_about(*reading.exception, *reading.failure->traceback);
+    const auto& chain = reading.failure->traceback->chain();
+    PythonException facts =
+        analyse_exception({chain.begin(), chain.end()}, reading.exception - chain.data());
     evidence.told = facts.message.substr(0, facts.message.find('\n'));
     if (evidence.interpreter.empty()) evidence.interpreter = interpreter_of(facts.frames);
     // A module from outside the installed packages may as well hide one as be of another version.
@@ -99,7 +100,7 @@ void add_advice(Diagnosis& diagnosis, const Reading* reading, const EngineLaunch
       (diagnosis.culprit.empty() && row_of(diagnosis.cause).section == model_section &&
        diagnosis.cause != Cause::too_large && diagnosis.cause != Cause::no_device);
   if (!is_open || launch.engine == nullptr) return;
-  const std::string line = secrets.masked(check_line(launch));
+  const std::string line = check_line(launch, secrets);
   diagnosis.facts["check_command"] = line;
   diagnosis.remedy =
       fmt::format("{}Rehearse the launch{}, which sees what the engine has in hand: {}",

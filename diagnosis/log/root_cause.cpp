@@ -10,7 +10,7 @@ using Role = KnownError::Role;
 std::string frames_text(const Traceback& traceback) {
   std::string text;
   for (const PrintedException& each : traceback.chain()) {
-    for (const PrintedFrame& frame : each.frames)
+    for (const PythonFrame& frame : each.frames)
       text += frame.file + " in " + frame.function + "\n";
   }
   return text;
@@ -18,7 +18,7 @@ std::string frames_text(const Traceback& traceback) {
 
 // One engine may call another as a library, so the outermost counts.
 const Manifest* engine_on_stack(const Traceback& traceback, const Manifests& adapters) {
-  for (const PrintedFrame& frame : traceback.chain().back().frames) {
+  for (const PythonFrame& frame : traceback.chain().back().frames) {
     for (const auto& adapter : adapters) {
       if (!adapter->package.empty() && contains(frame.file, "/" + adapter->package + "/")) {
         return adapter.get();
@@ -26,14 +26,6 @@ const Manifest* engine_on_stack(const Traceback& traceback, const Manifests& ada
     }
   }
   return nullptr;
-}
-
-// Whether it was raised by hand, by the very function that caught the one before it.
-bool is_rewording(const PrintedException& outer, const PrintedException& inner) {
-  if (outer.frames.empty() || inner.frames.empty()) return true;
-  const PrintedFrame& raiser = outer.frames.back();
-  return raiser.file == inner.frames[0].file && raiser.function == inner.frames[0].function &&
-         (raiser.code.empty() || raiser.code.starts_with("raise"));
 }
 
 std::string lines_outside_tracebacks(const LogReader& log) {
@@ -74,11 +66,7 @@ Reading read_traceback(const LoggedFailure& failure, const LaunchTables& tables,
       if (role == Role::harmless) return reading;
       reading.kind = Kind::consequence;
     }
-    // After `try: a() / except: b()`, what is wrong is whatever broke in b.
-    if (each + 1 != chain.rend() && each->link == PrintedException::Link::context &&
-        role == Role::cause && !is_rewording(*each, each[1])) {
-      break;
-    }
+    if (each + 1 != chain.rend() && role == Role::cause && !follows_from(*each, each[1])) break;
   }
   if (reading.exception == nullptr) {
     reading.exception = &chain.back();
@@ -86,7 +74,7 @@ Reading read_traceback(const LoggedFailure& failure, const LaunchTables& tables,
   }
   reading.match = tables.find(messages, {frames_text(traceback), other_lines}, first_asked);
   // A package that is missing is no refusal, whatever the engine goes on to make of it.
-  if (reading.exception->type() == "ModuleNotFoundError" &&
+  if (exception_type_in(reading.exception->message) == "ModuleNotFoundError" &&
       !reading.has_cause(Cause::shadowed_module)) {
     reading.match.reset();
   }

@@ -12,25 +12,15 @@ constexpr std::size_t most_frames = 60;
 constexpr std::size_t longest_frame = 300;
 constexpr int most_message_lines = 12;
 
-// The "Type" of "module.Type: text" or of "Type"; empty if the line has another shape.
-std::string_view type_in(std::string_view text) {
-  const std::size_t end = std::min(
-      text.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.<>"),
-      text.size());
-  if (end < text.size() && text[end] != ':') return {};
-  const std::string_view path = text.substr(0, end);
-  return path.substr(path.rfind('.') + 1);
-}
-
 bool is_surely_exception(std::string_view text) {
-  const std::string_view type = type_in(text);
+  const std::string_view type = exception_type_in(text);
   return (type.size() > 5 && type.ends_with("Error")) || type.ends_with("Exception") ||
          type == "KeyboardInterrupt";
 }
 
 // Another process may have written a line of its own, such as "main: loading", in between.
 bool can_be_exception(std::string_view text) {
-  const std::string_view type = type_in(text);
+  const std::string_view type = exception_type_in(text);
   if (type.empty()) return false;
   const bool has_module = type.data() != text.data();
   return (type[0] >= 'A' && type[0] <= 'Z') || type[0] == '_' ||
@@ -43,15 +33,13 @@ bool is_frame(std::string_view text) {
 
 }  // namespace
 
-std::string PrintedException::type() const { return std::string(type_in(message)); }
-
 bool Traceback::starts_at(const LogLine& line) {
   return contains(line.text, header) || is_frame(line.text) || is_surely_exception(trim(line.text));
 }
 
 void Traceback::start_exception() {
   if (chain_.size() == most_exceptions) chain_.erase(chain_.begin() + most_exceptions / 2);
-  chain_.push_back({.link = std::exchange(next_link_, PrintedException::Link::none)});
+  chain_.emplace_back().link = std::exchange(next_link_, PrintedException::Link::none);
   state_ = State::frames;
   message_lines_ = 0;
 }
@@ -62,7 +50,7 @@ bool Traceback::take_frame(std::string_view text) {
   text = text.substr(margin_ + frame_start.size(), longest_frame);
   const std::size_t quote = std::min(text.find("\", line "), text.size());
   const Strings words = split(text.substr(quote), "\", ");  // line 12 in name
-  std::vector<PrintedFrame>& frames = chain_.back().frames;
+  std::vector<PythonFrame>& frames = chain_.back().frames;
   if (frames.size() == most_frames) frames.erase(frames.begin() + most_frames / 4);
   frames.push_back({std::string(text.substr(0, quote)), words.size() > 1 ? words[1] : "0",
                     words.size() > 3 ? words[3] : "<module>"});
@@ -120,7 +108,7 @@ bool Traceback::take(const LogLine& line) {
 }
 
 bool Traceback::is_of_child_process() const {
-  const std::vector<PrintedFrame>& frames = chain_.back().frames;
+  const std::vector<PythonFrame>& frames = chain_.back().frames;
   return !frames.empty() && frames[0].function == "_bootstrap";
 }
 

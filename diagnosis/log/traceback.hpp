@@ -3,27 +3,13 @@
 #include <string>
 #include <vector>
 
+#include "diagnosis/exception_analysis.hpp"
 #include "diagnosis/log/log_line.hpp"
 
 namespace archreg {
 
-struct PrintedFrame {
-  std::string file;
-  std::string line;
-  std::string function;
-  std::string code;
-};
-
-struct PrintedException {
-  // How the one printed before it leads to it: by `raise ... from`, or by being handled meanwhile.
-  enum class Link { none, cause, context };
-
-  Link link = Link::none;
-  std::vector<PrintedFrame> frames;  // Innermost last.
-  std::string message;               // "Type: text", maybe of several lines.
-  LogLine place;                     // The message's first line.
-
-  std::string type() const;  // Without its module.
+struct PrintedException : RaisedException {
+  LogLine place;  // The message's first line.
 };
 
 // Puts together one Python traceback, with its chain, from the lines of one source.

@@ -6,4 +6,4 @@ archreg_library(observation
 # What a worker is asked, and what it says.
 archreg_library(protocol
   SOURCES exchange.cpp record.cpp rehearsal_report.cpp request.cpp transcript.cpp
-  PUBLIC archreg_config archreg_observation)
+  PUBLIC archreg_config archreg_exception archreg_observation)

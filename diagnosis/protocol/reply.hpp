@@ -12,7 +12,7 @@
 
 namespace archreg {
 
-// The facts that archreg_worker/evidence.py gathers about an exception.
+// What diagnosis/exception_analysis.hpp makes of an exception.
 struct PythonException {
   std::string type;
   std::string message;

@@ -6,17 +6,23 @@
 #include <csignal>
 #include <set>
 
+#include "diagnosis/exception_analysis.hpp"
 #include "diagnosis/protocol/memory_map.hpp"
 #include "diagnosis/protocol/value_json.hpp"
 #include "support/json.hpp"
 
 namespace archreg {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PythonException, type, message, chain, frames, site,
-                                                site_package, caller, caller_package,
-                                                refused_digest, extension, package, wanted,
-                                                distribution, requirement, installed_version,
-                                                is_installed, is_standard, is_circular)
+NLOHMANN_JSON_SERIALIZE_ENUM(RaisedException::Link, {{RaisedException::Link::none, "none"},
+                                                     {RaisedException::Link::cause, "cause"},
+                                                     {RaisedException::Link::context, "context"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PythonFrame, file, line, function, code, module)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RaisedException, link, frames, message, module,
+                                                path)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LiveModule, is_installed, is_standard, is_stand_in,
+                                                version)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LiveInterpreter, standard_library, modules,
+                                                engine_requirements, refused_digests)
 
 namespace {
 
@@ -27,7 +33,10 @@ constexpr std::size_t most_capabilities = 1024;
 
 PythonException exception_from(const std::string& text) {
   try {
-    return nlohmann::json::parse(text, refuse_deep_nesting).get<PythonException>();
+    const auto facts = nlohmann::json::parse(text, refuse_deep_nesting);
+    const auto live = facts.get<LiveInterpreter>();
+    const auto chain = facts.at("chain").get<ExceptionChain>();
+    return analyse_exception(chain, deciding_exception(chain), &live);
   } catch (const std::exception&) {
     throw MalformedRecord("an exception's facts are not the JSON object that they should be");
   }

@@ -98,7 +98,8 @@ Strings protocol_seeds() {
       "phase\tload\nloaded\t/a.so\ndlopen\tb.so\t/a.so\nphase\tdescribe\nformat\tgguf\nversion\t1\n"
       "architecture\tA\ncapability\tA\tk\tjson\ttrue\ncapability\tA\tl\titem\ta\\tb\n"
       "begin\tresolve_type\tt\tno_class\ndescribed\tm:c\tB\tv\nbegin\tdescribe\tC\n"
-      "exception\t{\"type\":\"E\",\"frames\":[\"a\"]}\nbegin\tdescribe\tD\nremoved\t1\t\n"
+      "exception\t{\"chain\":[{\"message\":\"E: a\",\"frames\":[{\"file\":\"a\"}]}]}\n"
+      "begin\tdescribe\tD\nremoved\t1\t\n"
       "begin\trehearse\tk\nstage\tbuild\trunning\nmemory\tkv_bytes\t9\nparameters\t1\t2\n"
       "tensor\tmisshapen\tw\t[1]\t[2]\nfact\tfile\tf\ndevice\tT4\t9\tgiven\nrehearsed\n"
       "file\t/f\nvariable\tV\nphase\texit\n"};

@@ -28,52 +28,59 @@ def named(diagnosis):
     return diagnosis["cause"], diagnosis["culprit"]
 
 
-@pytest.mark.parametrize(
-    "code",
-    [
-        "import absent",
+def diagnoses(mini, *codes):
+    """By one scan of a model module for each."""
+    for number, code in enumerate(codes):
+        mini.model(f"case{number}", code)
+    return [each["diagnosis"] for each in mini.json("list")["architectures"][: len(codes)]]
+
+
+def test_a_failure_is_that_of_its_module_alone(failure):
+    assert named(failure("import absent")) == ("missing_module", "absent")
+
+
+def test_missing_module_names_the_package_and_the_interpreter(mini):
+    for diagnosis in diagnoses(
+        mini,
         "from absent.inner import thing",
         "try:\n import absent\nexcept ImportError as e:\n raise RuntimeError('reworded') from e",
         "try:\n import absent\nexcept ImportError:\n raise ImportError('please install it')",
         "try:\n import optional\nexcept ImportError:\n import absent",
-    ],
-)
-def test_missing_module_names_the_package_and_the_interpreter(mini, failure, code):
-    diagnosis = failure(code)
-    assert named(diagnosis) == ("missing_module", "absent")
-    assert diagnosis["remedy"].endswith(f"{mini.python} -m pip install absent")
+        "raise ModuleNotFoundError('please install it', name='absent')",
+    ):
+        assert named(diagnosis) == ("missing_module", "absent")
+        assert diagnosis["remedy"].endswith(f"{mini.python} -m pip install absent")
 
 
-@pytest.mark.parametrize(
-    "code", ["from helper import new", "import helper.new", "import helper\nhelper.new"]
-)
-def test_version_conflict_sets_the_installed_version_against_the_declared(mini, failure, code):
+def test_version_conflict_sets_the_installed_version_against_the_declared(mini):
     mini.write(mini.site / "helper/__init__.py")
     mini.distribution("helper", "1.4")
-    diagnosis = failure(code)
-    assert named(diagnosis) == ("version_conflict", "helper")
-    assert diagnosis["evidence"]["installed_version"] == "1.4"
-    assert diagnosis["evidence"]["requirement"] == "helper>=2.0"
+    for diagnosis in diagnoses(
+        mini, "from helper import new", "import helper.new", "import helper\nhelper.new"
+    ):
+        assert named(diagnosis) == ("version_conflict", "helper")
+        assert diagnosis["evidence"]["installed_version"] == "1.4"
+        assert diagnosis["evidence"]["requirement"] == "helper>=2.0"
 
 
-@pytest.mark.parametrize("use", ["helper.new", "from helper import new"])
-def test_what_a_stand_in_lacks_is_not_blamed_on_the_installed_package(mini, failure, use):
+def test_what_a_stand_in_lacks_is_not_blamed_on_the_installed_package(mini):
     mini.write(mini.site / "helper/__init__.py", "new = 1")
     mini.distribution("helper", "1.4")
     stand_in = "import sys, types; helper = sys.modules['helper'] = types.ModuleType('helper')"
-    assert failure(f"{stand_in}; {use}")["cause"] == "python_error"
+    found = diagnoses(mini, f"{stand_in}; helper.new", f"{stand_in}; from helper import new")
+    assert [each["cause"] for each in found] == ["python_error"] * 2
 
 
-@pytest.mark.parametrize(
-    "code",
-    [
+def test_any_other_exception_is_a_python_error_at_its_line(mini):
+    found = diagnoses(
+        mini,
         "raise KeyError('No module named x')",
         "def broken(:",
         "raise ValueError('disabled for FIPS md5')",
-    ],
-)
-def test_any_other_exception_is_a_python_error_at_its_line(mini, failure, code):
-    assert named(failure(code)) == ("python_error", f"{mini.models}/llama.py:1")
+        "(again := lambda: again())()",
+    )
+    expected = [("python_error", f"{mini.models}/case{number}.py:1") for number in range(4)]
+    assert [named(each) for each in found] == expected
 
 
 def test_a_stray_module_is_shown_with_the_one_that_it_hides(mini, failure):
