@@ -44,9 +44,18 @@
 - match: 'Should have a `model_type` key'
   cause: invalid_config
   culprit: model_type
-- match: "Validation error for field '(\\w+)'|validation errors? for \\w+\\n(\\w+)\\n|Config' object has no attribute '(\\w+)'"
+- match: "Validation error for field '(\\w+)'"
   cause: invalid_config
-  culprit: $1$2$3
+  culprit: $1
+# An engine says these of its own settings too, so in a rehearsal they hold only if the control passes.
+- match: &bad_key "validation errors? for \\w+\\n(\\w+)\\n|Config' object has no attribute '(\\w+)'"
+  stage: launch
+  cause: invalid_config
+  culprit: $1$2
+- {match: *bad_key, stage: config, cause: invalid_config, culprit: $1$2}
+- {match: *bad_key, stage: tokenizer, cause: invalid_config, culprit: $1$2}
+- {match: *bad_key, stage: build, cause: invalid_config, culprit: $1$2}
+- {match: *bad_key, stage: weights, cause: invalid_config, culprit: $1$2}
 
 # In a launch, only the frames show what was being read.
 - match: "^(?:[\\w.]+\\.)?(?:Exception|JSONDecodeError|UnicodeDecodeError): |^OSError: Can't load tokenizer|Couldn't instantiate the backend tokenizer"

@@ -11,6 +11,7 @@ variables: [LLAMA_ARG_*]
 shown_variables: [GGML_BACKEND_PATH]
 
 errors: errors.yaml
+control: control.skeleton
 launch:
   model_options: [--model, -m]
   hub_options: [-hf, -hfr, --hf-repo]

@@ -27,7 +27,7 @@
 - match: 'error: the supplied chat template is not supported.*'
   cause: invalid_argument
   culprit: --chat-template
-  remedy: Mend the template that --chat-template or --chat-template-file gives.
+  remedy: Fix the template that --chat-template or --chat-template-file gives.
 - match: 'V cache (?:quantization requires flash_attn|type \S+ with block size .*)|quantized V cache was requested.*'
   cause: invalid_argument
   culprit: --cache-type-v
@@ -57,13 +57,13 @@
   cause: invalid_argument
   culprit: $1
   summary: $1 is absent or cannot be read.
-  remedy: Mend that path in the arguments.
+  remedy: Fix that path in the arguments.
 - match: 'failed to open GGUF file ''(.*)'''
   stage: weights
   cause: invalid_argument
   culprit: $1
   summary: $1 is absent or cannot be read.
-  remedy: Mend that path in the arguments.
+  remedy: Fix that path in the arguments.
 - match: 'failed to open GGUF file ''(.*)'''
   stage: launch
   cause: missing_file
@@ -189,10 +189,12 @@
 - match: 'chat template parsing error: .*(?:\n.*){0,4}'
   cause: invalid_tokenizer
   culprit: chat template
-  remedy: Mend the chat template, or give another with --chat-template, or use --no-jinja.
-- match: 'error loading model vocabulary: .*?(?:(tokenizer\.[\w.]+).*)?$'
+  remedy: Fix the chat template, or give another with --chat-template, or use --no-jinja.
+- match: &bad_vocabulary 'error loading model vocabulary: .*?(?:(tokenizer\.[\w.]+).*)?$'
+  stage: launch
   cause: invalid_tokenizer
   culprit: $1
+- {match: *bad_vocabulary, stage: tokenizer, cause: invalid_tokenizer, culprit: $1}
 
 # Keys.
 - match: '[Kk]ey not found(?: in model)?: (\S+)'
@@ -204,6 +206,7 @@
   cause: invalid_config
   culprit: $1
 - match: 'error loading model hyperparameters: .*'
+  stage: launch
   cause: invalid_config
 
 - match: 'exiting due to (?:model loading|HTTP server) error'

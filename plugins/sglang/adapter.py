@@ -13,7 +13,7 @@ from archreg_worker.engine import Description, Engine, UnrecognisedEngineError
 from archreg_worker.rehearsal import Rehearsal
 from archreg_worker.sources import failures_of_plugins, sibling
 
-from .dropped_modules import REGISTRY, names_in, recording_failures
+from .dropped_modules import REGISTRY, names_in, recording_imports
 
 
 def _load_plugins() -> list[BaseException]:
@@ -37,8 +37,8 @@ class Adapter(Engine):
         self.version = str(getattr(importlib.import_module("sglang"), "__version__", ""))
         if not all(map(importlib.util.find_spec, ("sglang.srt", "sglang.srt.models", REGISTRY))):
             raise self._unrecognised(f"it has no {REGISTRY}")
-        failures: dict[str, Exception] = {}
-        with recording_failures(failures):
+        outcomes: dict[str, Exception | None] = {}
+        with recording_imports(outcomes):
             doubts = _load_plugins()
             registry: Any = vars(importlib.import_module(REGISTRY)).get("ModelRegistry", object())
             if not hasattr(registry, "get_supported_archs"):
@@ -47,8 +47,12 @@ class Adapter(Engine):
             # The registry has imported them all, so one fork can describe them.
             modules = dict.fromkeys(self._registry.get_supported_archs(), REGISTRY)
 
+        if not outcomes:
+            doubts.append(self._unrecognised("its registry's failed imports cannot be seen"))
         self._dropped: dict[str, Exception] = {}
-        for module, error in failures.items():
+        for module, error in outcomes.items():
+            if error is None:
+                continue
             names = names_in(module)
             if names is None:
                 doubts.append(error)

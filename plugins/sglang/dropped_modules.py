@@ -8,29 +8,30 @@ import importlib
 import importlib.util
 import sys
 from collections.abc import Iterator
-from types import ModuleType
+from typing import Any
+
+from archreg_worker.patches import wrap
 
 REGISTRY = "sglang.srt.models.registry"
 
 
 @contextlib.contextmanager
-def recording_failures(failures: dict[str, Exception]) -> Iterator[None]:
+def recording_imports(outcomes: dict[str, Exception | None]) -> Iterator[None]:
     """The first failure is kept, since a module that was half imported fails otherwise later."""
-    stock = importlib.import_module
 
-    def import_module(name: str, package: str | None = None) -> ModuleType:
+    def import_module(real: Any, name: str, package: str | None = None) -> Any:
+        # The frame above this one is the patch's own.
+        if sys._getframe(2).f_globals.get("__name__") != REGISTRY:
+            return real(name, package)
+        outcomes.setdefault(name, None)
         try:
-            return stock(name, package)
+            return real(name, package)
         except Exception as error:
-            if sys._getframe(1).f_globals.get("__name__") == REGISTRY:
-                failures.setdefault(name, error)
+            outcomes[name] = outcomes[name] or error
             raise
 
-    importlib.import_module = import_module
-    try:
+    with wrap(importlib, "import_module", import_module):
         yield
-    finally:
-        importlib.import_module = stock
 
 
 def names_in(module: str) -> list[str] | None:

@@ -5,6 +5,7 @@ formats: [huggingface, mistral]
 runs_model_code: true
 
 errors: [errors.yaml, library_errors.yaml]
+control: control.skeleton
 
 programs: [sglang]
 launch:

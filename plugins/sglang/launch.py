@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any, NoReturn
 
 from archreg_worker.meta_tensors import has_tokenizer, is_remote
+from archreg_worker.patches import assign, home_of, replace, silence
 from archreg_worker.pytorch.gpu_torch import check_kernels_exist
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
@@ -24,15 +25,15 @@ def _parse(rehearsal: Rehearsal) -> Any:
             raise NotJudgedError("these arguments ask for help, and start nothing")
         raise UsageError((message or "").strip())
 
-    parser: Any = argparse.ArgumentParser
-    parser.exit = refuse
-    parser.print_usage = parser.print_help = lambda *_: None
-    serve = importlib.import_module("sglang.cli.serve")
+    replace(argparse.ArgumentParser, "exit", refuse)
+    silence(argparse.ArgumentParser, "print_usage")
+    silence(argparse.ArgumentParser, "print_help")
+    serve = home_of("_extract_model_type_override", "sglang.cli.serve")
     backend, words = serve._extract_model_type_override(rehearsal.arguments)
     if backend not in ("auto", "llm"):
         raise NotJudgedError(f"archreg does not rehearse the backend {backend}")
     options = find("server_args", "prepare_server_args")(["--model-path", rehearsal.model, *words])
-    options.trust_remote_code = rehearsal.trusts_remote_code
+    assign(options, "trust_remote_code", rehearsal.trusts_remote_code)
     if options.device not in (None, "cuda"):
         raise NotJudgedError("archreg rehearses only SGLang's launches on CUDA")
     return options
@@ -42,7 +43,7 @@ def configure(rehearsal: Rehearsal, dropped: Mapping[str, Exception]) -> tuple[A
     """Gives the server's arguments and the model's config, as its last rank has them."""
     # It would ask nvidia-smi, which tells of this host's GPU and not of the described one.
     memory = importlib.import_module("torch.cuda").mem_get_info()[1]
-    find("utils.common").get_nvgpu_memory_capacity = lambda: memory >> 20
+    silence(find("utils.common"), "get_nvgpu_memory_capacity", memory >> 20)
     options = _parse(rehearsal)
     options.resolve_once()
     check_kernels_exist()

@@ -9,11 +9,18 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from archreg_worker.meta_tensors import has_weights, is_verdict_of, limit_of_meta_tensors
+from archreg_worker.patches import assign, replace, silence, wrap
 from archreg_worker.pytorch.checkpoint import Checkpoint
 from archreg_worker.pytorch.gpu_tensors import redirection_to_meta
 from archreg_worker.pytorch.no_storage import large_tensors_hollow, torch, weights_bytes
 from archreg_worker.pytorch.tally import Tally
-from archreg_worker.rehearsal import NotJudgedError, Rehearsal, Stage
+from archreg_worker.rehearsal import (
+    ChangedEngineError,
+    NotJudgedError,
+    Rehearsal,
+    Stage,
+    own_trouble_behind,
+)
 
 from .ranks import become_rank
 from .stages import find, method_limits
@@ -75,31 +82,28 @@ class Runner:
         """None if a step after the load needs more than a rehearsal has."""
         home = find("model_executor.model_runner")
         steps = find("model_executor.model_runner_components.load_model_utils")
-        steps.get_model_loader = self._loader_for
+        replace(steps, "get_model_loader", self._loader_for)
         # These compile kernels for the layers, or wait for the other ranks.
-        home.deep_gemm_wrapper.update_deep_gemm_config = lambda *_: None
-        home.dist_barrier_after_load = lambda **_: None
-        home.ModelRunner.maybe_precompile_model_kernels_after_loading = lambda _: None
-        home.compute_initial_expert_location_metadata = self._on_the_cpu(
-            home.compute_initial_expert_location_metadata
-        )
+        silence(home.deep_gemm_wrapper, "update_deep_gemm_config")
+        silence(home, "dist_barrier_after_load")
+        silence(home.ModelRunner, "maybe_precompile_model_kernels_after_loading")
+        wrap(home, "compute_initial_expert_location_metadata", self._on_the_cpu)
         with self._as_far_as_it_runs(), self._checkpoint.operations, large_tensors_hollow():
-            return home.ModelRunner(
+            runner = home.ModelRunner(
                 model_config=self._config,
                 mem_fraction_static=self._context.get_schedule().mem_fraction_static,
                 gpu_id=0,
                 nccl_port=1,
                 server_args=self._options,
             )
+            if not self._is_loaded:
+                raise ChangedEngineError("it does not call get_model_loader().load_model")
+            return runner
 
-    def _on_the_cpu(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def _on_the_cpu(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         """For small tables that SGLang keeps on the GPU, and reads as it builds."""
-
-        def call(*arguments: Any, **options: Any) -> Any:
-            with self._context.get_device().override(device="cpu"), torch._C.DisableTorchFunction():
-                return function(*arguments, **options)
-
-        return call
+        with self._context.get_device().override(device="cpu"), torch._C.DisableTorchFunction():
+            return function(*arguments, **options)
 
     @contextlib.contextmanager
     def _as_far_as_it_runs(self) -> Iterator[None]:
@@ -108,7 +112,7 @@ class Runner:
             with method_limits():
                 yield
         except Exception as error:
-            if not self._is_loaded or is_verdict_of("sglang", error):
+            if not self._is_loaded or own_trouble_behind(error) or is_verdict_of("sglang", error):
                 raise
 
     def _loader_for(self, load_config: Any, model_config: Any) -> Any:
@@ -116,7 +120,7 @@ class Runner:
         name = getattr(load_config.load_format, "value", "")
         if type(loader).__name__ not in _PLAIN_LOADERS or name not in _PLAIN_FORMATS:
             raise NotJudgedError(f"{type(loader).__name__} loads in a way of its own")
-        loader.load_model = lambda **_: self._build_and_load(load_config)
+        replace(loader, "load_model", lambda **_: self._build_and_load(load_config))
         return loader
 
     def _build_and_load(self, load_config: Any) -> Any:
@@ -143,7 +147,7 @@ class Runner:
 
     def _load(self, model: Any, load_config: Any) -> None:
         # The ways to read faster would go round the stand-in files.
-        load_config.model_loader_extra_config = {"enable_multithread_load": False}
+        assign(load_config, "model_loader_extra_config", {"enable_multithread_load": False})
         settings = self._context.get_model().override(
             weight_loader_disable_mmap=False,
             weight_loader_prefetch_checkpoints=False,
@@ -182,5 +186,8 @@ class Runner:
         whole = runner.pre_model_load_memory
         left = whole - self._weights_bytes / (1 << 30)
         if self._options.mem_fraction_static is not None and left > 0:
-            find("mem_cache.kv_cache_configurator").get_available_gpu_memory = lambda *_, **__: left
+            hook = silence(
+                find("mem_cache.kv_cache_configurator"), "get_available_gpu_memory", left
+            )
             runner.kv_cache_configurator._profile_available_bytes(whole)
+            hook.require_call()

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from archreg_worker.meta_tensors import limit_of_being_offline, limit_of_meta_tensors
+from archreg_worker.patches import home_of, silence
 from archreg_worker.pytorch.gpu_limits import device_limits
 from archreg_worker.pytorch.gpu_tensors import redirection_to_meta
 from archreg_worker.pytorch.gpu_torch import describe_gpu_to_libraries, is_torch_for_cuda
@@ -25,15 +26,8 @@ _obstacle = ""
 
 def find(module: str, name: str = "") -> Any:
     """One of SGLang's modules, or a name in it."""
-    path = f"sglang.srt.{module}"
-    try:
-        found = importlib.import_module(path)
-        return getattr(found, name) if name else found
-    except ModuleNotFoundError as error:
-        if not f"{path}.".startswith(f"{error.name}."):
-            raise
-        reason = f"the adapter does not know this version's internals (it has no {path})"
-        raise NotJudgedError(reason) from None
+    found = home_of(name or "__name__", f"sglang.srt.{module}")
+    return getattr(found, name) if name else found
 
 
 def is_for_cpu() -> bool:
@@ -47,16 +41,16 @@ def describe_gpu(rehearsal: Rehearsal) -> None:
         return
     try:
         describe_gpu_to_libraries(rehearsal)
+        cuda = importlib.import_module("torch.cuda")
+        # SGLang only asks whether there are enough devices for the launch.
+        silence(cuda, "device_count", 1 << 10)
+        silence(cuda, "max_memory_allocated", 0)
     except NotJudgedError as error:
         _obstacle = str(error)
         return
     # A host with no GPU stands for one that has it, and so has the toolkit that SGLang looks for.
     if not os.path.exists("/dev/nvidiactl") and not shutil.which("nvcc"):
         os.environ.setdefault("CUDA_HOME", rehearsal.scratch)
-    cuda: Any = importlib.import_module("torch.cuda")
-    # SGLang only asks whether there are enough devices for the launch.
-    cuda.device_count = lambda: 1 << 10
-    cuda.max_memory_allocated = lambda *_: 0
 
 
 def _want_of_toolkit(message: str) -> str:

@@ -4,6 +4,7 @@ package: transformers
 formats: [huggingface]
 runs_model_code: true
 errors: errors.yaml
+control: control.skeleton
 
 programs: [transformers, transformers-cli]
 launch: {subcommands: [serve], modules: [transformers.cli.transformers]}

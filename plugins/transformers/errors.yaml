@@ -30,6 +30,7 @@
   cause: invalid_argument
   culprit: --attn-implementation $1
 - match: '^ValueError: transformers serve: '
+  stage: config
   cause: invalid_argument
 
 # Optional packages.

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from archreg_worker.meta_tensors import WeightlessFiles, has_weights, staying_weightless
+from archreg_worker.patches import Patch, silence, wrap
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal, Stage
 
 from . import findings, memory
@@ -36,10 +37,14 @@ class WatchedLoad:
     def run(self, load_model: Callable[[], Any]) -> None:
         with self._hooks, self._stage:
             try:
-                self._install_hooks()
+                steps = self._install_hooks()
+                files = WeightlessFiles(self._rehearsal)
                 load_model()
                 if self._model is None:
                     raise NotJudgedError("the model's class loads its weights in a way of its own")
+                for step in steps:
+                    step.require_call()
+                files.require_use()
             except _NothingToLoad:
                 pass
             except Exception:
@@ -49,31 +54,28 @@ class WatchedLoad:
         if self._has_files or self._knows_dtype:
             memory.report(self._rehearsal, self._model)
 
-    def _install_hooks(self) -> None:
+    def _install_hooks(self) -> list[Patch]:
+        """Gives those that every load must pass through."""
         module: Any = importlib.import_module("transformers.modeling_utils")
         base = module.PreTrainedModel
         self._hook(module, "check_and_set_device_map", self._place_nothing)
-        self._hook(module, "_get_resolved_checkpoint_files", self._pick_files)
-        self._hook(base, "get_init_context", self._begin_build)
-        self._hook(base, "_load_pretrained_model", self._load_weights)
-        self._hook(base, "_finalize_model_loading", self._finish_weights)
         # The hub's kernels are downloads for a real device, and a start does without them.
-        self._hook(base, "set_use_kernels", lambda *_, **__: None)
-        WeightlessFiles(self._rehearsal)
+        self._hooks.enter_context(silence(base, "set_use_kernels"))
+        return [
+            self._hook(module, "_get_resolved_checkpoint_files", self._pick_files),
+            self._hook(base, "get_init_context", self._begin_build),
+            self._hook(base, "_load_pretrained_model", self._load_weights),
+            self._hook(base, "_finalize_model_loading", self._finish_weights),
+        ]
 
-    def _hook(self, owner: Any, name: str, hook: Callable[..., Any]) -> None:
+    def _hook(self, owner: Any, name: str, hook: Callable[..., Any]) -> Patch:
         """The hook gets the real call, ready to be made, and its arguments by name."""
-        original = vars(owner).get(name)
-        if original is None:
-            raise NotJudgedError(f"the adapter does not know this version's internals (no {name})")
-        real = getattr(original, "__func__", original)
 
-        def stand_in(*args: Any, **kwargs: Any) -> Any:
+        def by_name(real: Any, /, *args: Any, **kwargs: Any) -> Any:
             named = inspect.signature(real).bind(*args, **kwargs).arguments
             return hook(lambda: real(*args, **kwargs), **named)
 
-        setattr(owner, name, stand_in if real is original else type(original)(stand_in))
-        self._hooks.callback(setattr, owner, name, original)
+        return self._hooks.enter_context(wrap(owner, name, by_name))
 
     def _place_nothing(self, check: Callable[[], Any], **_: Any) -> None:
         """The engine judges the device map, but following it would allocate memory."""

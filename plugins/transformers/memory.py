@@ -6,6 +6,7 @@ import contextlib
 import importlib
 from typing import Any
 
+from archreg_worker.patches import wrap
 from archreg_worker.rehearsal import Rehearsal
 
 
@@ -62,9 +63,8 @@ def _cache_bytes_per_token(model: Any) -> int:
     if getattr(model, "is_quantized", False):  # A pass would unpack the weights.
         return sum(forecast)
     cache = transformers.DynamicCache(config=model.config)
-    update = cache.update
 
-    def update_and_compare(*args: Any, **kwargs: Any) -> Any:
+    def update_and_compare(update: Any, *args: Any, **kwargs: Any) -> Any:
         states = update(*args, **kwargs)
         filled = zip(_bytes_by_layer(cache), forecast)
         if forecast and all(size in (0, foreseen) for size, foreseen in filled):
@@ -72,7 +72,7 @@ def _cache_bytes_per_token(model: Any) -> int:
         forecast.clear()
         return states
 
-    cache.update = update_and_compare
+    wrap(cache, "update", update_and_compare)
     token = torch.zeros((1, 1), dtype=torch.long, device="meta")
     try:
         model(input_ids=token, past_key_values=cache, use_cache=True)

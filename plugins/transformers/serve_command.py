@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
+from archreg_worker.patches import silence
 from archreg_worker.rehearsal import NeedsDeviceError, NotJudgedError, Rehearsal
 
 # These would start threads or processes that listen, and change nothing about the model.
@@ -47,14 +48,11 @@ class ServeCommand:
         options |= {"force_model": None, "trust_remote_code": self.trusts_remote_code}
         self._device = str(options["device"])
 
-        uvicorn: Any = importlib.import_module("uvicorn")
-        run, uvicorn.Server.run = uvicorn.Server.run, lambda *_, **__: None
         try:
-            server = command.callback(**options)
+            with silence(importlib.import_module("uvicorn").Server, "run"):
+                server = command.callback(**options)
         except (ValueError, KeyError) as error:  # With no model, only an argument can be at fault.
             raise ValueError(f"transformers serve: {type(error).__name__}: {error}") from None
-        finally:
-            uvicorn.Server.run = run
         self._loader = getattr(server, "loader", None) or server._model_manager
 
     def load_processor(self) -> None:

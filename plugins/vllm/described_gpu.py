@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from archreg_worker.patches import assign, derive, home_of, silence
 from archreg_worker.pytorch.gpu_limits import device_limits
 from archreg_worker.pytorch.gpu_tensors import redirection_to_meta
 from archreg_worker.pytorch.gpu_torch import (
@@ -54,23 +55,23 @@ def _is_cuda_build() -> bool:
         return False  # vLLM's own search for CUDA needs this distribution too.
 
 
-def __getattr__(name: str) -> type:
+def __getattr__(name: str) -> Any:
     """vLLM imports its platform by name, at a moment of its own choice."""
     if name != "DescribedPlatform":
         raise AttributeError(name)
+    plain = home_of("Platform", "vllm.platforms.interface").Platform
     members = {
-        "__module__": __name__,
         "dist_backend": "gloo",
         # vLLM only asks whether there are enough devices for the launch.
         "device_count": staticmethod(lambda: 1 << 16),
         "is_fully_connected": staticmethod(lambda _: True),
-        "is_confidential_compute": staticmethod(lambda: False),
-        "get_device_communicator_cls": importlib.import_module(
-            "vllm.platforms.interface"
-        ).Platform.get_device_communicator_cls,
+        "get_device_communicator_cls": plain.get_device_communicator_cls,
     }
-    base = importlib.import_module("vllm.platforms.cuda").NonNvmlCudaPlatform
-    platform = globals()[name] = type(name, (base,), members)
+    base = home_of("NonNvmlCudaPlatform", "vllm.platforms.cuda").NonNvmlCudaPlatform
+    # Only newer versions ask whether the GPU's memory is encrypted.
+    platform = globals()[name] = derive(
+        base, members, __module__=__name__, is_confidential_compute=staticmethod(lambda: False)
+    )
     return platform
 
 
@@ -85,11 +86,10 @@ def describe_gpu(rehearsal: Rehearsal) -> None:
         return
     try:
         describe_gpu_to_libraries(rehearsal)
+        table = home_of("builtin_platform_plugins", "vllm.platforms").builtin_platform_plugins
+        assign(table, "cuda", lambda: f"{__name__}.DescribedPlatform")
     except NotJudgedError as error:
         _obstacle = str(error)
-        return
-    platforms = importlib.import_module("vllm.platforms")
-    platforms.builtin_platform_plugins["cuda"] = lambda: f"{__name__}.DescribedPlatform"
 
 
 def _platform() -> Any:
@@ -109,7 +109,7 @@ def adapt_config(vllm_config: Any) -> None:
         getattr(worker, "_validate_triton", id)(None)
     check_kernels_exist()
     _platform().check_if_supports_dtype(vllm_config.model_config.dtype)
-    vllm_config.device_config.device = importlib.import_module("torch").device("meta")
+    assign(vllm_config.device_config, "device", importlib.import_module("torch").device("meta"))
 
 
 @contextlib.contextmanager
@@ -123,6 +123,7 @@ def without_device() -> Iterator[None]:
         yield
         return
     # vLLM would try to reach the server from which a real start may fetch kernels.
-    vars(importlib.import_module("vllm.utils.flashinfer"))["has_nvidia_artifactory"] = lambda: True
-    with device_limits(_want_of_nvcc), redirection_to_meta():
+    home = home_of("has_nvidia_artifactory", "vllm.utils.flashinfer")
+    offline = silence(home, "has_nvidia_artifactory", True)
+    with offline, device_limits(_want_of_nvcc), redirection_to_meta():
         yield

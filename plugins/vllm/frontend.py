@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from archreg_worker.evidence import chain_of
 from archreg_worker.meta_tensors import has_tokenizer, has_weights
+from archreg_worker.patches import replace, silence
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
 from .internals import find, home_of
@@ -27,7 +28,7 @@ class _AbsentTokenizer:
 def withhold_tokenizer() -> None:
     """transformers would make up an empty tokenizer, and the model be blamed for what it lacks."""
     registry = home_of("cached_get_tokenizer", "tokenizers.registry")
-    registry.cached_get_tokenizer = lambda *_, **__: _AbsentTokenizer()
+    silence(registry, "cached_get_tokenizer", _AbsentTokenizer())
 
 
 def lacks_processor(folder: str) -> bool:
@@ -39,7 +40,7 @@ def lacks_processor(folder: str) -> bool:
 def do_without_processor() -> None:
     """vLLM would load it only to learn whether the launch has turned off all its kinds of input."""
     kind = find("ModelConfig", "config")
-    kind._supports_multimodal_inputs = lambda config: config.is_multimodal_model
+    replace(kind, "_supports_multimodal_inputs", lambda config: config.is_multimodal_model)
 
 
 def came_from_processor(error: BaseException) -> bool:

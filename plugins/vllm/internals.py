@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
 from typing import Any
 
-from archreg_worker.rehearsal import NotJudgedError
+from archreg_worker import patches
+from archreg_worker.patches import module_or_none, replace, silence, wrap
 
+_REGISTRY = "model_executor.models.registry"
 ARGUMENT_MODULES = ("entrypoints.common.cli_args", "entrypoints.launchers.cli_args")
 
 # A version that lacks one of these starts in some other way than the one that is rehearsed.
@@ -17,23 +18,8 @@ _LANDMARKS = {
 }
 
 
-def module_or_none(name: str) -> Any:
-    """A module that is there but fails to import is the engine's own failure, and raises."""
-    try:
-        return importlib.import_module(name)
-    except ModuleNotFoundError as error:
-        if not f"{name}.".startswith(f"{error.name}."):
-            raise
-        return None
-
-
 def home_of(name: str, *modules: str) -> Any:
-    """The first of these modules of vLLM that has the name."""
-    for module in modules:
-        found = module_or_none(f"vllm.{module}")
-        if hasattr(found, name):
-            return found
-    raise NotJudgedError(f"the adapter does not know this version's internals (it has no {name})")
+    return patches.home_of(name, *(f"vllm.{module}" for module in modules))
 
 
 def find(name: str, *modules: str) -> Any:
@@ -58,21 +44,20 @@ def using(config: Any) -> Any:
 
 def tell_why_inspections_fail() -> None:
     """vLLM only logs why a model's module does not import, and raises a vaguer error."""
-    kind = find("_ModelRegistry", "model_executor.models.registry")
-    raise_unsupported = kind._raise_for_unsupported
 
-    def raise_cause(registry: Any, architectures: list[str]) -> None:
+    def raise_cause(real: Any, registry: Any, architectures: list[str]) -> None:
         for name in filter(registry.models.__contains__, architectures):
             registry.models[name].inspect_model_cls()
-        raise_unsupported(registry, architectures)
+        real(registry, architectures)
 
-    kind._raise_for_unsupported = raise_cause
+    wrap(find("_ModelRegistry", _REGISTRY), "_raise_for_unsupported", raise_cause)
 
 
 def work_in_this_process() -> None:
     """Takes out the waits and child processes that only a real launch has a use for."""
-    registry = home_of("_run_in_subprocess", "model_executor.models.registry")
-    registry._run_in_subprocess = lambda function: function()
-    registry._LazyRegisteredModel._save_modelinfo_to_cache = lambda *_: None
-    for name in ("transformers_utils.repo_utils", "transformers_utils.config"):
-        home_of("with_retry", name).with_retry = lambda function, *_, **__: function()
+    registry = home_of("_LazyRegisteredModel", _REGISTRY)
+    replace(registry, "_run_in_subprocess", lambda function: function())
+    silence(registry._LazyRegisteredModel, "_save_modelinfo_to_cache", optional=True)
+    for name in ("repo_utils", "config"):
+        if module := module_or_none(f"vllm.transformers_utils.{name}"):
+            replace(module, "with_retry", lambda function, *_, **__: function(), optional=True)

@@ -9,6 +9,7 @@ import os
 from typing import Any, NoReturn
 
 from archreg_worker.meta_tensors import has_tokenizer, has_weights, is_remote
+from archreg_worker.patches import assign, derive
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
 from . import described_gpu, frontend
@@ -28,7 +29,7 @@ def serve_parser() -> argparse.ArgumentParser:
 
     flexible = find("FlexibleArgumentParser", "utils.argparse_utils")
     quiet = {"exit": refuse, "print_usage": lambda *_: None, "print_help": lambda *_: None}
-    parser: argparse.ArgumentParser = type("Parser", (flexible,), quiet)(prog="vllm")
+    parser: argparse.ArgumentParser = derive(flexible, quiet)(prog="vllm")
     serve = parser.add_subparsers(dest="subparser").add_parser("serve")
     find("make_arg_parser", *ARGUMENT_MODULES)(serve)
     return parser
@@ -41,9 +42,10 @@ class Launch:
         self._rehearsal = rehearsal
         words = ["serve", rehearsal.model, *rehearsal.arguments]
         self.options = options = serve_parser().parse_args(words)
-        options.model = rehearsal.model
-        options.trust_remote_code = rehearsal.trusts_remote_code
-        options.mm_processor_cache_type = "lru"  # The other kind would outlive us in /dev/shm.
+        assign(options, "model", rehearsal.model)
+        assign(options, "trust_remote_code", rehearsal.trusts_remote_code)
+        # The other kind would outlive us in /dev/shm.
+        assign(options, "mm_processor_cache_type", "lru")
         find("validate_parsed_serve_args", *ARGUMENT_MODULES)(options)
         options.skip_tokenizer_init |= getattr(options, "tokens_only", False)
         self._check_parser_names()

@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from archreg_worker.meta_tensors import is_verdict_of, limit_of_meta_tensors
+from archreg_worker.patches import assign, module_or_none, replace, wrap
 from archreg_worker.pytorch.checkpoint import Checkpoint
 from archreg_worker.pytorch.no_storage import large_tensors_hollow, torch
-from archreg_worker.rehearsal import NotJudgedError, Rehearsal
+from archreg_worker.rehearsal import NotJudgedError, Rehearsal, own_trouble_behind
 
 from . import described_gpu
-from .internals import find, home_of, module_or_none
+from .internals import find, home_of
 from .ranks import ranks_sharing_a_tensor
 
 _LOADERS = "model_executor.model_loader"
@@ -41,8 +42,8 @@ def _loader_for(load_config: Any) -> Any:
         raise NotJudgedError(f"the loader {load_config.load_format} reads in a way of its own")
     loader = find("get_model_loader", _LOADERS)(copy.deepcopy(load_config))
     loader.load_config.model_loader_extra_config.pop("enable_multithread_load", None)
-    loader.load_config.safetensors_load_strategy = "lazy"
-    loader.load_config.use_tqdm_on_load = False
+    assign(loader.load_config, "safetensors_load_strategy", "lazy")
+    assign(loader.load_config, "use_tqdm_on_load", False)
     return loader
 
 
@@ -60,7 +61,7 @@ class Loading:
         self.without_values = self.checkpoint.without_values
         # Wrapping a layer for torch.compile judges nothing, and is a third of a build's time.
         operation = find("CustomOp", "model_executor.custom_op")
-        operation.maybe_compile = lambda _, function, *__, **___: function
+        replace(operation, "maybe_compile", lambda _, function, *__, **___: function, optional=True)
         self._is_processing_whole = True
         self._refusal: Exception | None = None
 
@@ -93,19 +94,16 @@ class Loading:
         """Gives the parameters that vLLM holds to be loaded, or to need no loading."""
         loader = _loader_for(load_config or config.load_config)
         claimed: set[str] = set()
-        load_weights = model.load_weights
 
-        def load_and_note(weights: Any) -> Any:
+        def load_and_note(load_weights: Any, weights: Any) -> Any:
             names = load_weights(weights)
             claimed.update(names or ())
             return names
 
-        model.load_weights = load_and_note
-        try:
-            with _in_dtype_of(model_config), self.taking_tensors(model, config):
-                loader.load_weights(model, model_config)
-        finally:
-            del model.load_weights
+        hook = wrap(model, "load_weights", load_and_note)
+        with hook, _in_dtype_of(model_config), self.taking_tensors(model, config):
+            loader.load_weights(model, model_config)
+        hook.require_call()
         return _optional_parameters(loader, model, claimed)
 
     def tie_again(self, model: Any, model_config: Any) -> None:
@@ -117,12 +115,16 @@ class Loading:
     def process(self, model: Any, model_config: Any) -> bool:
         """Turns the weights into the kernels' layouts. Says whether every layer got that far."""
         utilities = home_of("device_loading_context", f"{_LOADERS}.utils")
-        utilities.device_loading_context = self._as_far_as_it_runs
         self._is_processing_whole = True
-        with _in_dtype_of(model_config), self._as_far_as_it_runs():
+        each_layer = replace(utilities, "device_loading_context", self._as_far_as_it_runs)
+        with each_layer, _in_dtype_of(model_config), self._as_far_as_it_runs():
             if quantises_while_loading(model):
                 find("finalize_layerwise_processing", f"{_LOADERS}.reload")(model, model_config)
-            utilities.process_weights_after_loading(model, model_config, torch.device("meta"))
+            with self._as_far_as_it_runs():
+                utilities.process_weights_after_loading(model, model_config, torch.device("meta"))
+            # Or the first layer that needs real values would have ended the checks of all others.
+            if not self._is_processing_whole:
+                each_layer.require_call()
         return self._is_processing_whole
 
     @contextlib.contextmanager
@@ -132,6 +134,8 @@ class Loading:
             with described_gpu.without_device(), self.without_values():
                 yield module
         except Exception as error:
+            if own_trouble_behind(error):
+                raise
             # A step that uses other layers may fail only because those were left half done.
             is_fair = self._is_processing_whole or (
                 module is not None and not list(module.children())

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 from types import SimpleNamespace
 from typing import Any
 
-from archreg_worker.rehearsal import NotJudgedError, Rehearsal
+from archreg_worker.patches import module_or_none, wrap
+from archreg_worker.rehearsal import ChangedEngineError, Rehearsal
 
-from .internals import current_platform, find, home_of, module_or_none
+from .internals import current_platform, find, home_of
 
 _AMPLE_BYTES = 1 << 50
 _NEED = "_max_memory_usage_bytes_from_groups"
@@ -76,7 +76,7 @@ class _Executor:
     extensible_kv_cache_unsupported_reason = set_kv_cache_layout
 
     def __getattr__(self, name: str) -> Any:
-        raise NotJudgedError(f"the adapter does not know this version's internals ({name})")
+        raise ChangedEngineError(f"it asks its workers for {name}")
 
 
 def plan_kv_cache(rehearsal: Rehearsal, configs: list[Any]) -> None:
@@ -87,22 +87,24 @@ def plan_kv_cache(rehearsal: Rehearsal, configs: list[Any]) -> None:
     rehearsal.report_memory(kv_bytes_per_token=per_token)
 
     planning = home_of(_NEED, "v1.core.kv_cache_planning", "v1.core.kv_cache_utils")
-    work_out, needs = getattr(planning, _NEED), [0]
+    needs = [0]
 
-    def work_out_and_note(*arguments: Any) -> int:
+    def work_out_and_note(work_out: Any, *arguments: Any) -> int:
         is_whole_context = config.model_config.max_model_len == context_length
         need = int(work_out(*arguments))
         needs.append(need if is_whole_context else 0)
         return need
 
     context_length = config.model_config.max_model_len
-    setattr(planning, _NEED, work_out_and_note)
     core = SimpleNamespace(model_executor=executor, collective_rpc=lambda *_, **__: None)
     try:
-        with contextlib.suppress(_Planned):
+        with wrap(planning, _NEED, work_out_and_note):
             find("EngineCore", "v1.engine.core")._initialize_kv_caches(core, config)
+    except _Planned:
+        return
+    else:
+        raise ChangedEngineError("it does not call initialize_from_config")
     finally:
-        setattr(planning, _NEED, work_out)
         # With `--max-model-len auto`, vLLM shortens the context to whatever the device holds.
         if config.model_config.original_max_model_len != -1 and (len(needs) > 1 or not per_token):
             rehearsal.report_memory(kv_bytes=max(needs))

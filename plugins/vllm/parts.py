@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
+from archreg_worker.patches import replace
 from archreg_worker.pytorch.no_storage import torch
 from archreg_worker.rehearsal import NotJudgedError
 
@@ -59,10 +60,8 @@ def load_draft(config: Any, target: Any, load_model: Callable[..., Any]) -> None
     """vLLM's drafter does the rest, with `load_model` in the place of its loaders' own."""
     base = find("BaseModelLoader", "model_executor.model_loader.base_loader")
     state = home_of("get_pp_group", "distributed.parallel_state")
-    own, base.load_model = base.load_model, load_model
-    try:
+    with replace(base, "load_model", load_model) as hook:
         drafter = _drafter(config)
         with getattr(state, "single_pp_stage", contextlib.nullcontext)():
             drafter.load_model(target)
-    finally:
-        base.load_model = own
+    hook.require_call()

@@ -5,9 +5,11 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
+from archreg_worker.patches import assign, module_or_none, replace
+from archreg_worker.pytorch.fake_peers import use_fake_peers
 from archreg_worker.rehearsal import NotJudgedError
 
-from .internals import current_platform, home_of, module_or_none, using
+from .internals import current_platform, home_of, using
 
 
 class _AbsentPeers:
@@ -20,10 +22,9 @@ class _AbsentPeers:
         raise NotJudgedError(f"it needs the launch's other ranks, for {name}")
 
 
-def _use_groups_without_peers(distributed: Any, state: Any) -> None:
-    # Importing this registers PyTorch's backend "fake", whose collectives return at once.
-    importlib.import_module("torch.testing._internal.distributed.fake_pg")
-    new_group, coordinator = distributed.new_group, state.GroupCoordinator
+def _use_groups_without_peers(state: Any) -> None:
+    use_fake_peers()
+    coordinator = state.GroupCoordinator
 
     def init_group(
         group_ranks: list[list[int]], local_rank: int, backend: str, *_: object, **options: Any
@@ -31,12 +32,11 @@ def _use_groups_without_peers(distributed: Any, state: Any) -> None:
         name = options.get("group_name")
         group = coordinator(group_ranks, local_rank, backend, False, group_name=name)
         if group.world_size > 1:
-            group.device_communicator = _AbsentPeers()
+            assign(group, "device_communicator", _AbsentPeers())
         return group
 
-    distributed.new_group = lambda ranks=None, *_, **__: new_group(ranks, backend="fake")
-    state.init_model_parallel_group = init_group
-    state.in_the_same_node_as = lambda group, *_, **__: [True] * group.size()
+    replace(state, "init_model_parallel_group", init_group)
+    replace(state, "in_the_same_node_as", lambda group, *_, **__: [True] * group.size())
 
 
 def ranks_sharing_a_tensor(config: Any) -> int:
@@ -56,13 +56,13 @@ def become_rank(config: Any, pipeline_stage: int = 0) -> None:
         state.destroy_model_parallel()
         state.destroy_distributed_environment()
     else:
-        _use_groups_without_peers(torch.distributed, state)
+        _use_groups_without_peers(state)
 
     stage_size = parallel.tensor_parallel_size * parallel.prefill_context_parallel_size
     world_size = stage_size * parallel.pipeline_parallel_size * parallel.data_parallel_size
-    parallel.rank = rank = stage_size * (pipeline_stage + 1) - 1
-    store = torch.distributed.HashStore()
-    torch.distributed.init_process_group("fake", store=store, rank=rank, world_size=world_size)
+    rank = stage_size * (pipeline_stage + 1) - 1
+    assign(parallel, "rank", rank)
+    torch.distributed.init_process_group(rank=rank, world_size=world_size)
     state.init_distributed_environment(world_size, rank, local_rank=0, backend="fake")
     with using(config):
         state.initialize_model_parallel(
@@ -71,7 +71,7 @@ def become_rank(config: Any, pipeline_stage: int = 0) -> None:
             parallel.prefill_context_parallel_size,
             parallel.decode_context_parallel_size,
         )
-    config.device_config.device = torch.device("meta")
+    assign(config.device_config, "device", torch.device("meta"))
     if current_platform().is_cpu():
         # The CPU worker imports this first, for its stand-ins for streams and pinned memory.
         module_or_none("vllm.v1.worker.cpu.shm")

@@ -7,10 +7,11 @@ import gc
 from collections.abc import Iterator
 from typing import Any
 
+from archreg_worker.patches import module_or_none
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
 from . import described_gpu, frontend, memory
-from .internals import module_or_none, tell_why_inspections_fail, using, work_in_this_process
+from .internals import tell_why_inspections_fail, using, work_in_this_process
 from .launch import Launch, serve_parser
 from .loading import Loading, reads_plain_files
 from .ranks import become_rank

@@ -15,7 +15,8 @@ from collections.abc import Callable
 from typing import Any
 
 from .evidence import chain_of
-from .rehearsal import NotJudgedError, Rehearsal
+from .patches import assign, home_of
+from .rehearsal import ChangedEngineError, NotJudgedError, Rehearsal
 
 _PICKLES = (".bin", ".pt", ".pth", ".ckpt")
 _TOKENIZER = re.compile(r"tokenizer.*|.*vocab.*|tekken.*\.json|.*\.(model|spm|tiktoken)")
@@ -154,24 +155,30 @@ class WeightlessFiles:
     def __init__(self, rehearsal: Rehearsal) -> None:
         self._rehearsal = rehearsal
         self._torch: Any = importlib.import_module("torch")
-        safetensors: Any = importlib.import_module("safetensors.torch")
-        self._real_open = safetensors.safe_open
+        self._real_open = home_of("safe_open", "safetensors.torch").safe_open
+        self._has_opened = False
         # These hold what the loader has taken so far: each shape by name, and the last name.
         self.shapes: dict[str, list[int]] = {}
         self.last_taken = ""
         stand_ins = {
-            id(safetensors.safe_open): self.open,
-            id(safetensors.load_file): self._load_file,
+            id(self._real_open): self.open,
+            id(home_of("load_file", "safetensors.torch").load_file): self._load_file,
             id(self._torch.load): self._refuse_pickle,
         }
-        # Engines import these by name, so each module that already holds one is mended.
+        # Engines import these by name, so each module that already holds one is patched.
         for module in list(sys.modules.values()):
             names = getattr(module, "__dict__", {})
             for name in ("safe_open", "load_file", "safe_load_file", "load"):
                 if id(names.get(name)) in stand_ins:
-                    names[name] = stand_ins[id(names[name])]
+                    assign(names, name, stand_ins[id(names[name])])
+
+    def require_use(self) -> None:
+        """Call this after a load. One that went round these files was not counted."""
+        if not self._has_opened:
+            raise ChangedEngineError("its loader does not call safetensors.safe_open")
 
     def open(self, filename: Any, *_: object, **__: object) -> _WeightlessFile:
+        self._has_opened = True
         self._rehearsal.note("file", os.fspath(filename))
         # For PyTorch the library maps the file as writable, which a large one has no room for.
         real = self._real_open(filename, framework="numpy")

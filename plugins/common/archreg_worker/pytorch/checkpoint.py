@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..meta_tensors import WeightlessFiles
-from ..rehearsal import NotJudgedError, Rehearsal
+from ..rehearsal import NotJudgedError, Rehearsal, own_trouble_behind
 from .no_storage import HollowOperations, large_tensors_hollow, storage_of, torch
 
 _NO_SUCH_PARAMETER = re.compile(r"(?:[Nn]o module or parameter named|load nested weight) '([^']+)'")
@@ -25,7 +25,7 @@ class Checkpoint(WeightlessFiles):
         self.names: dict[int, str] = {}
 
     def forget(self) -> None:
-        self.names, self.shapes, self.last_taken = {}, {}, ""
+        self.names, self.shapes, self.last_taken, self._has_opened = {}, {}, "", False
 
     @contextlib.contextmanager
     def without_values(self) -> Iterator[None]:
@@ -40,7 +40,8 @@ class Checkpoint(WeightlessFiles):
                     modes.enter_context(large_tensors_hollow())
                 yield
         except Exception as error:
-            if operations.has_invented_values and not isinstance(error, NotJudgedError):
+            is_explained = isinstance(error, NotJudgedError) or own_trouble_behind(error)
+            if operations.has_invented_values and not is_explained:
                 raise NotJudgedError("the loader looks at the values of the weights") from error
             raise
         finally:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
+from ..patches import home_of, wrap
+
 
 def _is_gpu(torch: Any, device: object) -> bool:
     if isinstance(device, str):
@@ -39,10 +41,10 @@ def redirection_to_meta() -> Any:
 
 
 def redirect_default_device() -> None:
-    """`with torch.device("cuda")` takes effect after every other mode, so it is mended apart."""
+    """`with torch.device("cuda")` takes effect after every other mode, so it is patched apart."""
     torch: Any = importlib.import_module("torch")
-    context = importlib.import_module("torch.utils._device").DeviceContext
-    construct = context.__init__
-    context.__init__ = lambda self, device: construct(
-        self, "meta" if _is_gpu(torch, device) else device
-    )
+
+    def construct(real: Any, context: Any, device: object) -> None:
+        real(context, "meta" if _is_gpu(torch, device) else device)
+
+    wrap(home_of("DeviceContext", "torch.utils._device").DeviceContext, "__init__", construct)

@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from ..gpus import Gpu
+from ..patches import assign, home_of, replace, silence
 from ..rehearsal import NeedsDeviceError, NotJudgedError, Rehearsal
 from ..sources import source_of
 from .gpu_limits import Description, needs_device
@@ -28,7 +29,6 @@ _MULTIPROCESSORS = 132
 
 
 def _giving(value: object) -> Callable[..., Any]:
-    """Each call makes a new function, because PyTorch's compiler keeps tables by identity."""
     return lambda *_, **__: value
 
 
@@ -86,12 +86,14 @@ def _describe_to_torch(gpu: Gpu) -> None:
         "set_device_index": None,
         "device_index": nowhere,
     }
+    # An engine cannot ask what its PyTorch lacks. Whatever else would use the device comes through
+    # _lazy_init first, from C++ too, so an answer that is not given leaves the stage not judged.
+    replace(torch.cuda, "_lazy_init", needs_device)
     for module, answers in ((torch.cuda, of_cuda), (torch.accelerator, of_accelerator)):
         for name, answer in {**common, **answers}.items():
-            setattr(module, name, _giving(answer))
-    torch.cuda.Stream, torch.cuda.Event = stream, _idle(torch.Event)
-    # Whatever else would use the device comes through here first, from C++ too.
-    torch.cuda._lazy_init = needs_device
+            silence(module, name, answer, optional=True)
+    assign(torch.cuda, "Stream", stream)
+    assign(torch.cuda, "Event", _idle(torch.Event))
 
 
 def check_kernels_exist() -> None:
@@ -115,7 +117,7 @@ class _TritonDriver:
 
     def __init__(self, gpu: Gpu) -> None:
         major, minor = gpu.capability
-        target = importlib.import_module("triton.backends.compiler").GPUTarget
+        target = home_of("GPUTarget", "triton.backends.compiler").GPUTarget
         properties = _properties(gpu)
         figures = {
             "max_shared_mem": properties.shared_memory_per_block_optin,
@@ -140,7 +142,10 @@ def _describe_to_triton(gpu: Gpu) -> None:
 
 
 def _describe_to_humming(gpu: Gpu) -> None:
-    """These kernels for quantised layers ask the driver through an extension of their own."""
+    """These kernels for quantised layers ask the driver through an extension of their own.
+
+    It has no target to check: an extension of another name would find no GPU, and say so.
+    """
     properties = _properties(gpu)
     device = Description(
         index=0,

@@ -41,6 +41,7 @@ class Tally:
 
     def count(self, model: Any, ranks: int, excused: set[str], owner: str = "") -> None:
         """A tensor is divided among at most `ranks`. `owner` follows the names of a draft."""
+        self._checkpoint.require_use()
         copies = self._operations.copies
         reads = collections.defaultdict(list)
         for copy in (copy for each in copies.values() for copy in each):
