@@ -41,6 +41,9 @@ class Adapter(Engine):
         self.unlisted_names: set[str] = set(unlisted) - set(self.modules)
         self.types_without_class = self.types_with_unknown_class = self._tables.classes
 
+    def modules_behind(self, name: str) -> tuple[str, ...]:
+        return (f"transformers.{self._homes[name]}",) if name in self._homes else ()
+
     def _load(self, name: str) -> Any:
         model = getattr(self._transformers, name)
         backends.refuse_placeholder(model)

@@ -70,7 +70,8 @@ class Adapter(Engine):
         self.modules = {
             name: getattr(entry, "module_name", name) for name, entry in entries.items()
         }
-        derived, borrowed = set(self._derived_names()), self._names_in_transformers()
+        self._borrowed = self._names_in_transformers()
+        derived, borrowed = set(self._derived_names()), set(self._borrowed)
         self.unlisted_names: set[str] = (derived | borrowed) - set(self.modules)
         # Trying a class of transformers takes a second, and most of them are parts of models.
         whole = {name for name in borrowed if name.endswith(_GENERATING)}
@@ -122,11 +123,16 @@ class Adapter(Engine):
             for stem in (name.removesuffix(suffix) for suffix in suffixes if name.endswith(suffix)):
                 yield from (stem + suffix for suffix in suffixes)
 
-    def _names_in_transformers(self) -> set[str]:
+    def _names_in_transformers(self) -> dict[str, str]:
+        """Each with its module."""
         if self._fallback_name() is None:
-            return set()
+            return {}
         homes = getattr(importlib.import_module("transformers"), "_class_to_module", {})
-        return {name for name, home in homes.items() if ".modeling_" in home and name[0].isupper()}
+        return {
+            name: f"transformers.{home}"
+            for name, home in homes.items()
+            if ".modeling_" in home and name[0].isupper()
+        }
 
     def describe(self, name: str) -> Description | Removal | None:
         if name in self.modules:
@@ -162,9 +168,21 @@ class Adapter(Engine):
         except Exception:  # Some have no defaults.
             return ""
 
-    def _describe_unlisted(self, name: str, model_type: str) -> Description | Removal | None:
+    def _config_for(self, name: str, model_type: str = "") -> NameOnlyConfig:
         matches = (each for suffix, each in self._suffix_defaults() if name.endswith(suffix))
-        config = NameOnlyConfig(name, model_type, next(matches, ("generate", "none")))
+        return NameOnlyConfig(name, model_type, next(matches, ("generate", "none")))
+
+    def modules_behind(self, name: str) -> tuple[str, ...]:
+        if name in self.modules or name not in self.unlisted_names:
+            return super().modules_behind(name)
+        config = self._config_for(name)
+        kin = self.modules.get(self._by_suffix(name, config))
+        if name in self._borrowed and (config.convert_type == "none" or not kin):
+            return self.modules[self._fallback_name() or ""], self._borrowed[name]
+        return (kin,) if kin else ()
+
+    def _describe_unlisted(self, name: str, model_type: str) -> Description | Removal | None:
+        config = self._config_for(name, model_type)
         resolved, via = self._resolve(name, config)
         is_fallback = via == "transformers_fallback" and not model_type
         if resolved and not (is_fallback and self._is_refused_by_backend(name, config, resolved)):
@@ -178,7 +196,8 @@ class Adapter(Engine):
 
     def _is_refused_by_backend(self, name: str, config: NameOnlyConfig, resolved: str) -> bool:
         backend = self._registry.models[resolved].load_model_cls()
-        if not hasattr(backend, "_create_attention_instances"):
+        # Under this older name, the step makes a layer for any model.
+        if hasattr(backend, "create_attention_instances"):
             return False
         return bool(sibling("fallback").is_refused(name, config.hf_config, backend))
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
-from collections.abc import Iterator
 
 
 class Channel:
@@ -13,28 +11,11 @@ class Channel:
         os.set_inheritable(descriptor, False)
         self._descriptor = descriptor
         self._owner = os.getpid()
-        self._held: list[bytes] | None = None
 
     def send(self, *fields: str | bytes) -> None:
-        if self._held is None:
-            self._write(record_bytes(*fields))
-        else:
-            self._held.append(record_bytes(*fields))
-
-    @contextlib.contextmanager
-    def all_or_nothing(self) -> Iterator[None]:
-        """What is sent in here goes out at the end, unless an exception ends it."""
-        held = self._held = []
-        try:
-            yield
-        finally:
-            self._held = None
-        self._write(b"".join(held))
-
-    def _write(self, records: bytes) -> None:
         if os.getpid() != self._owner:  # A fork made by the engine has nothing to report.
             return
-        record = memoryview(records)
+        record = memoryview(record_bytes(*fields))
         while record:
             record = record[os.write(self._descriptor, record) :]
 

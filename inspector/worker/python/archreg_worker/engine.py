@@ -51,6 +51,10 @@ class Engine:
     def before_import(cls, rehearsal: Rehearsal) -> None:
         """A process that is to rehearse calls this before the constructor, to describe a GPU."""
 
+    def modules_behind(self, name: str) -> tuple[str, ...]:
+        """The modules that describing `name` is sure to import. Equal answers share a fork."""
+        return (self.modules[name],) if name in self.modules else ()
+
     def describe(self, name: str) -> Description | Removal | None:
         """Import what `name` needs, and describe it. Give None if the engine does not serve it."""
         raise NotImplementedError("the adapter has no describe()")

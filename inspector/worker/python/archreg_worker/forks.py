@@ -1,9 +1,8 @@
-"""Answers each batch of requests in a fork, with its own output, descriptor and deadline."""
+"""Answers each group of requests in a fork, with its own output, descriptor and deadline."""
 
 from __future__ import annotations
 
 import faulthandler
-import math
 import os
 import select
 import sys
@@ -19,28 +18,6 @@ from .requests import Rehearse, Request
 _OUTPUT_HEAD = 4 << 10
 _OUTPUT_TAIL = 12 << 10
 _MOST_RECORD_BYTES = 32 << 20
-
-# The requests for each of some modules. One of a rehearsal has no other.
-Batch = list[list[Request]]
-NEXT_IN_BATCH = ("progress", "next module")
-_LARGEST_BATCH = 48
-
-
-def _batches_of(groups: list[list[Request]], jobs: int) -> list[Batch]:
-    if any(isinstance(group[0], Rehearse) for group in groups):
-        return [[group] for group in groups]
-    size = max(1, min(_LARGEST_BATCH, math.ceil(len(groups) / jobs)))
-    return [groups[first : first + size] for first in range(0, len(groups), size)]
-
-
-def _split(batch: Batch, count: int) -> tuple[Batch, Batch]:
-    """Into its first `count` requests, and the others."""
-    heads, tails = [], []
-    for group in batch:
-        heads.append(group[: max(0, count)])
-        tails.append(group[max(0, count) :])
-        count -= len(group)
-    return list(filter(None, heads)), list(filter(None, tails))
 
 
 def dump_stacks_before(timeout: float) -> None:
@@ -91,49 +68,47 @@ class _Pipe:
 
 
 class _Fork:
-    def __init__(self, batch: Batch) -> None:
-        self.batch = batch
+    def __init__(self, requests: list[Request]) -> None:
+        self.requests = requests
         self.records = _Pipe(_MOST_RECORD_BYTES, 0)
         self.output = _Pipe(_OUTPUT_HEAD, _OUTPUT_TAIL)
         self.pipes = (self.records, self.output)
         self.pid = 0
         self.started = time.monotonic()
         self.is_overdue = False
-        self.later_modules = 0  # How many it has begun after its first.
-        self.longest_wait = 0.0
-
-    def note_time(self) -> None:
-        """Each module has the whole deadline."""
-        now = time.monotonic()
-        self.longest_wait = max(self.longest_wait, now - self.started)
-        count = self.records.head.count(record_bytes(*NEXT_IN_BATCH)) if self.batch[1:] else 0
-        if self.later_modules < count < len(self.batch):
-            self.later_modules, self.started = count, now
 
     def kept_records(self) -> bytes:
         """A flood is left out, or it would take the parent's records over the limit too."""
         return bytes(self.records.head[: _OUTPUT_HEAD if self.records.is_cut() else None])
 
-    def divide(self) -> tuple[Batch, Batch]:
-        """What it has answered, and the rest. Even a death at once answers the first request."""
-        return _split(self.batch, max(1, self.kept_records().count(b"\nbegin\t")))
+    def unanswered(self) -> list[Request]:
+        """Even a death at once answers the first request."""
+        return self.requests[max(1, self.kept_records().count(b"\nbegin\t")) :]
 
 
 class Forks:
     def __init__(
-        self, channel: Channel, timeout: float, work: Callable[[Batch, Channel], None]
+        self,
+        channel: Channel,
+        timeout: float,
+        total: int,
+        work: Callable[[list[Request], Channel], None],
     ) -> None:
+        """`total` is the number of groups that all calls of `run` will bring."""
         self._channel = channel
         self._timeout = timeout
+        self._total = total
         self._work = work
-        self._waiting: list[Batch] = []  # The last starts next.
+        self._taken = 0
+        self._waiting: list[list[Request]] = []  # The last starts next.
         self._running: list[_Fork] = []
 
     def run(self, groups: Iterable[list[Request]], jobs: int) -> None:
-        self._waiting = _batches_of(list(groups), jobs)[::-1]
-        total = sum(map(len, self._waiting))
-        rehearses = any(isinstance(batch[0][0], Rehearse) for batch in self._waiting)
-        form = "{} of {} models done" if rehearses else "{} of {} modules done"
+        self._waiting = list(groups)[::-1]
+        self._taken += len(self._waiting)
+        kind = (
+            "models" if any(isinstance(each[0], Rehearse) for each in self._waiting) else "modules"
+        )
         last_word = 0.0
         while self._waiting or self._running:
             while self._waiting and len(self._running) < jobs:
@@ -143,9 +118,8 @@ class Forks:
             # Each fork has its own deadline, so this process's is put off while it waits for them.
             if time.monotonic() - last_word > min(0.25, self._timeout / 4):
                 last_word = time.monotonic()
-                running = (len(fork.batch) - fork.later_modules for fork in self._running)
-                done = total - sum(map(len, self._waiting)) - sum(running)
-                self._channel.send("progress", form.format(done, total))
+                done = self._taken - len(self._waiting) - len(self._running)
+                self._channel.send("progress", f"{done} of {self._total} {kind} done")
 
     def _wait_for_output(self) -> None:
         pipes = {pipe.reader: pipe for fork in self._running for pipe in fork.pipes if pipe.is_open}
@@ -157,8 +131,8 @@ class Forks:
         for reader, _ in poller.poll(1 if is_one_ending else 50):
             pipes[reader].drain()
 
-    def _start(self, batch: Batch) -> _Fork:
-        fork = _Fork(batch)
+    def _start(self, requests: list[Request]) -> _Fork:
+        fork = _Fork(requests)
         sys.stdout.flush()
         sys.stderr.flush()
         with warnings.catch_warnings():
@@ -180,7 +154,7 @@ class Forks:
             dump_stacks_before(self._timeout)
             channel = Channel(fork.records.writer)
             channel.send("phase", "describe")
-            self._work(fork.batch, channel)
+            self._work(fork.requests, channel)
             channel.send("phase", "exit")
             code = 0
         except SystemExit as request:
@@ -191,35 +165,25 @@ class Forks:
             os._exit(code)  # Exit handlers are the parent's to run, once.
 
     def _has_ended(self, fork: _Fork) -> bool:
-        fork.note_time()
+        seconds = time.monotonic() - fork.started
         pid, status = os.waitpid(fork.pid, os.WNOHANG)
         if pid == 0:
-            if (fork.longest_wait > self._timeout or fork.records.is_cut()) and not fork.is_overdue:
+            if (seconds > self._timeout or fork.records.is_cut()) and not fork.is_overdue:
                 fork.is_overdue = True
                 self._channel.send("overdue", str(fork.pid))  # The supervisor takes its stacks.
             return False
         for pipe in fork.pipes:
             pipe.drain()
             os.close(pipe.reader)
-        fork.note_time()
-        answered, rest = fork.divide()
-        # The rest start afresh, with the one that ended this fork at their head.
-        self._waiting += [rest] if rest else []
-        has_finished = status == 0 and fork.records.head.endswith(record_bytes("phase", "exit"))
-        if fork.later_modules and not has_finished:
-            # It did not get to say what its answers depend on, so they are asked for again.
-            self._waiting += [answered] if rest else [[group] for group in answered]
-        else:
-            self._relay(fork, status)
-        return True
-
-    def _relay(self, fork: _Fork, status: int) -> None:
+        if rest := fork.unanswered():
+            self._waiting.append(rest)
         self._channel.send(
             "fork",
             str(fork.pid),
             str(status),
-            str(fork.longest_wait),
+            str(seconds),
             fork.output.excerpt(),
-            record_bytes("begin", *fork.batch[0][0].fields()) + fork.kept_records(),
+            record_bytes("begin", *fork.requests[0].fields()) + fork.kept_records(),
             "cut" if fork.records.is_cut() else "whole",
         )
+        return True

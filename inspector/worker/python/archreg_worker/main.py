@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import faulthandler
 import gc
 import importlib.util
@@ -15,12 +16,10 @@ from .engine import Engine, UnrecognisedEngineError
 from .footprint import Footprint
 from .forks import Forks, dump_stacks_before
 from .rehearsal import Rehearsal, keep_engine_inside
-from .replies import Replier, module_of
+from .replies import Replier
 from .requests import Describe, Rehearse, Request, parse_request, take_rounds
 from .shadows import shadowing_modules
-from .warm_up import warm_up
-
-_MANY_UNLISTED = 100
+from .shared_imports import SharedImports
 
 
 def _is_safe_to_fork() -> bool:
@@ -50,13 +49,19 @@ def _import_adapter(path: str) -> type[Engine]:
     return adapter
 
 
-def _groups_of(requests: Iterable[Request], engine: Engine) -> dict[str | Request, list[Request]]:
+def _groups_of(
+    requests: Iterable[Request], engine: Engine
+) -> dict[tuple[str, ...] | Request, list[Request]]:
     """The requests that share a fork: a module's, or a rehearsal and the questions after it."""
-    groups: dict[str | Request, list[Request]] = {}
+    groups: dict[tuple[str, ...] | Request, list[Request]] = {}
     rehearsal: Request | None = None
     for request in requests:
         rehearsal = request if isinstance(request, Rehearse) else rehearsal
-        groups.setdefault(rehearsal or module_of(request, engine), []).append(request)
+        key: tuple[str, ...] | Request | None = rehearsal
+        if key is None and isinstance(request, Describe):
+            with contextlib.suppress(Exception):  # Its own fork will show what is wrong.
+                key = engine.modules_behind(request.name)
+        groups.setdefault(key or request, []).append(request)
     return groups
 
 
@@ -95,13 +100,8 @@ class Worker:
         elif engine is not None and self._rounds is not None:
             self._stay_warm(engine, self._rounds)
         elif engine is not None:
-            groups = _groups_of(self._requests or map(Describe, engine.modules), engine)
-            modules = [module for module in groups if isinstance(module, str)]
-            # Unlisted names may lead to any module, and may be tried out as in a rehearsal.
-            is_wide = len(groups) - len(modules) > _MANY_UNLISTED and self._mode != "cold-fork"
-            modules = sorted(set(engine.modules.values())) if is_wide else modules
-            self._prepare_forks(engine, modules, builds_models=is_wide or bool(self._rehearsals))
-            self._answer_in_forks(engine, groups.values())
+            self._prepare_forks(engine)
+            self._answer_in_forks(engine, self._requests or map(Describe, engine.modules))
         self._footprint.report(self._channel)
         self._channel.send("phase", "exit")
         self._channel.send("progress", "exit")
@@ -146,31 +146,56 @@ class Worker:
         self._channel.send("phase", "describe")
 
     def _stay_warm(self, engine: Engine, rounds: Iterable[list[Request]]) -> None:
-        self._prepare_forks(engine, [], builds_models=bool(self._rehearsals))
+        self._prepare_forks(engine)
+        self._note_doubts()
+        self._begin_answering()
         self._channel.send("waiting")
         for requests in rounds:
-            self._answer_in_forks(engine, _groups_of(requests, engine).values())
+            self._answer_in_forks(engine, requests)
             self._channel.send("waiting")
 
-    def _prepare_forks(self, engine: Engine, modules: list[str], *, builds_models: bool) -> None:
+    def _prepare_forks(self, engine: Engine) -> None:
         faulthandler.cancel_dump_traceback_later()  # Its thread must not be there at a fork.
-        is_clean = self._mode == "cold-fork" or warm_up(modules, self._channel)
-        if builds_models:
+        if self._rehearsals:
             try:
                 engine.import_for_rehearsals()
             except Exception:  # The forks that need it will show what is wrong.
                 self._channel.send("half_imported")
-        if not is_clean or not _is_safe_to_fork():
-            self._channel.send("unsafe_fork")
-        self._begin_answering()
 
-    def _answer_in_forks(self, engine: Engine, groups: Iterable[list[Request]]) -> None:
+    def _note_doubts(self) -> None:
+        if not _is_safe_to_fork():
+            self._channel.send("unsafe_fork")
+
+    def _answer_in_forks(self, engine: Engine, requests: Iterable[Request]) -> None:
+        groups = _groups_of(requests, engine)
         forks = Forks(
             self._channel,
             self._timeout,
-            lambda batch, channel: self._replier(channel).answer_batch(engine, batch),
+            len(groups),
+            lambda group, channel: self._replier(channel).answer_all(engine, group),
         )
         try:
-            forks.run(groups, self._jobs)
+            if self._mode == "fork":
+                # The phase stays `load` until the last shared import, which may end this process.
+                shared = SharedImports(
+                    {key: key if isinstance(key, tuple) else () for key in groups}
+                )
+                while module := shared.choose():
+                    if others := shared.take_all_without(module):
+                        self._note_doubts()
+                        self._footprint.report(self._channel)
+                        forks.run(map(groups.pop, others), self._jobs)
+                    self._import_shared(module)
+            if self._mode != "warm":
+                self._note_doubts()
+                self._begin_answering()
+            forks.run(groups.values(), self._jobs)
         except Exception as error:  # Models are imported in the forks, so this is not theirs.
             self._channel.send("trouble", f"{type(error).__name__}: {error}")
+
+    def _import_shared(self, module: str) -> None:
+        self._channel.send("progress", "importing what its models share")
+        try:
+            importlib.import_module(module)
+        except (Exception, SystemExit):
+            self._channel.send("unsafe_fork")  # It may have left this process in an odd state.

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import collections
-import contextlib
-import itertools
 import json
 import math
 import sys
@@ -14,10 +12,8 @@ from .channel import Channel
 from .engine import DeclinedError, Description, Engine, Removal, UnrecognisedEngineError
 from .evidence import facts_about
 from .footprint import Footprint
-from .forks import NEXT_IN_BATCH, Batch
 from .rehearsal import Rehearsal
 from .requests import Describe, Rehearse, Request, ResolveType
-from .side_effects import SideEffects
 
 
 def _is_transferable(value: object) -> bool:
@@ -28,7 +24,7 @@ def _is_transferable(value: object) -> bool:
     return value is None or isinstance(value, (bool, int, str))
 
 
-def module_of(request: Request, engine: Engine) -> str | Request:
+def _module_of(request: Request, engine: Engine) -> str | Request:
     """Requests for which this is the same need the same code."""
     return engine.modules.get(request.name, request) if isinstance(request, Describe) else request
 
@@ -52,35 +48,14 @@ class Replier:
         for doubt in engine.doubts:
             self._send_exception("doubt", doubt)
 
-    def answer_batch(self, engine: Engine, batch: Batch) -> None:
-        """Goes on to further modules for as long as this process is as good as a new fork.
-
-        Only the first may fail here. A later one is left for the start of another fork.
-        """
-        first, *others = batch
-        effects = SideEffects(engine.modules.values()) if others else None
-        if not self.answer_all(engine, first) or effects is None:
-            return
-        with contextlib.suppress(Exception):
-            for requests in itertools.takewhile(lambda _: not effects.are_seen(), others):
-                self._channel.send(*NEXT_IN_BATCH)
-                with self._channel.all_or_nothing():
-                    for request in requests:
-                        assert not isinstance(request, Rehearse)
-                        self._channel.send("begin", *request.fields())
-                        self._answer(engine, request)
-        self._footprint.report(self._channel)
-
-    def answer_all(self, engine: Engine, requests: Iterable[Request]) -> bool:
-        """False if any failed."""
-        is_sound = True
+    def answer_all(self, engine: Engine, requests: Iterable[Request]) -> None:
         # A second import of a module that failed halfway may fail in some other way.
         failed_imports: dict[str | Request, Exception] = {}
         waiting = collections.deque(requests)
         while waiting:
             request = waiting.popleft()
             self._channel.send("begin", *request.fields())
-            module = module_of(request, engine)
+            module = _module_of(request, engine)
             if module in failed_imports:
                 self.send_failure(failed_imports[module])
                 continue
@@ -90,13 +65,11 @@ class Replier:
                 elif (taken_for := self._rehearse(engine, request)) and taken_for not in waiting:
                     waiting.append(taken_for)
             except Exception as error:
-                is_sound = False
                 self.send_failure(error)
                 if module not in sys.modules:
                     failed_imports[module] = error
             # The next request may end this process.
             self._footprint.report(self._channel)
-        return is_sound
 
     def send_failure(self, error: Exception) -> None:
         if isinstance(error, UnrecognisedEngineError):
