@@ -158,9 +158,11 @@
   remedy: Convert the model again, leaving norms, biases and other small tensors in F32.
 
 # Tensors that do not fit the model.
-- match: 'missing tensor ''(\S+)'''
+- match: &missing 'missing tensor ''(\S+)'''
+  stage: launch
   cause: weights_mismatch
   culprit: $1
+- {match: *missing, stage: weights, cause: weights_mismatch, culprit: $1}
 - match: 'tensor ''(\S+)'' (?:not found|has wrong (?:shape|type)|has incorrect shape|does not exist in base model).*'
   cause: weights_mismatch
   culprit: $1

@@ -30,7 +30,8 @@ int do_nothing(void) { return 0; }
 typedef struct {
   const redirection* table;
   size_t count;
-  const void* address; /* Null for every object. */
+  const void* address;  /* Null for every object. */
+  const void* libllama; /* An address in it. */
   int matches;
   uint64_t bound_rows;
 } request;
@@ -42,6 +43,7 @@ typedef struct {
   const char* names;
   uintptr_t protected_start, protected_end; /* The pages that the loader made read-only. */
   bool is_unprotected;
+  bool is_caller; /* libllama's calls of its own functions do not show that a server makes them. */
 } object_view;
 
 static bool matches(const char* pattern, const char* name) {
@@ -83,7 +85,7 @@ static void redirect_imports(object_view* object, const Elf64_Rela* first, size_
     if (row->original) *(void**)row->original = engine_function(name);
     *(void**)(object->base + first[i].r_offset) = row->replacement;
     ++wanted->matches;
-    wanted->bound_rows |= UINT64_C(1) << (row - wanted->table);
+    if (object->is_caller) wanted->bound_rows |= UINT64_C(1) << (row - wanted->table);
   }
 }
 
@@ -111,7 +113,8 @@ static int visit(struct dl_phdr_info* loaded, size_t size, void* argument) {
   (void)size;
   request* wanted = argument;
   if (wanted->address ? !holds(loaded, wanted->address) : holds(loaded, &engine)) return 0;
-  object_view object = {.base = loaded->dlpi_addr};
+  object_view object = {.base = loaded->dlpi_addr,
+                        .is_caller = wanted->address || !holds(loaded, wanted->libllama)};
   const Elf64_Dyn* entries = NULL;
   const uintptr_t page_mask = -(uintptr_t)getpagesize();
   for (int i = 0; i < loaded->dlpi_phnum; ++i) {
@@ -147,5 +150,6 @@ int redirect_calls_from(const void* address, const redirection* table, size_t co
 }
 
 int redirect_all_calls(const redirection* table, size_t count) {
-  return redirect((request){.table = table, .count = count});
+  return redirect(
+      (request){.table = table, .count = count, .libllama = engine_function("llama_log_set")});
 }

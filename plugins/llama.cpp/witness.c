@@ -48,7 +48,7 @@ static void fail(const char* fallback) {
     give_up_stage(rehearsal, "interrupted", SHORTAGE);
     follower.stop(0);
   }
-  /* Like a config without its weights, a GGUF with only a vocabulary is a fair question. */
+  /* Like a config without its weights, a GGUF with only a vocabulary lacks files. */
   if (!main_model && count_stored_tensors() == 0 && strstr(message, "missing tensor")) {
     give_up_stage(rehearsal, "skipped", "the file holds no tensors");
     rehearsal->end_stage("build", "skipped", "the file holds no tensors");

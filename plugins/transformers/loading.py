@@ -42,9 +42,6 @@ class WatchedLoad:
                 load_model()
                 if self._model is None:
                     raise NotJudgedError("the model's class loads its weights in a way of its own")
-                for step in steps:
-                    step.require_call()
-                files.require_use()
             except _NothingToLoad:
                 pass
             except Exception:
@@ -53,6 +50,11 @@ class WatchedLoad:
                 raise
         if self._has_files or self._knows_dtype:
             memory.report(self._rehearsal, self._model)
+        if self._has_files:
+            with self._rehearsal.stage("weights"):
+                for step in steps:
+                    step.require_call()
+                files.require_use()
 
     def _install_hooks(self) -> list[Patch]:
         """Gives those that every load must pass through."""

@@ -219,9 +219,11 @@
 - match: "There is no module or parameter named '([^']+)'|Attempted to load nested weight '([^']+)'"
   cause: weights_mismatch
   culprit: $1$2
-- match: "Following weights were not initialized from checkpoint: \\{'([^']+)'"
+- match: &missing "Following weights were not initialized from checkpoint: \\{'([^']+)'"
+  stage: launch
   cause: weights_mismatch
   culprit: $1
+- {match: *missing, stage: weights, cause: weights_mismatch, culprit: $1}
 - match: "is tied to '([^']+)' in .* was not found in the checkpoint"
   cause: weights_mismatch
   culprit: $1

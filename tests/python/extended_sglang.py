@@ -4,19 +4,28 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import ARCHREG, Sandbox, installed_engine, shared_cases
+from harness import ARCHREG, SOURCE, Sandbox, installed_engine, shared_cases
 from sglang_starts import real_start
-from vllm_folders import EXPERT, STARTS, assert_verdict, check, check_each, mixtral, rehearsal_of
+from vllm_folders import (
+    EXPERT,
+    NOISE,
+    STARTS,
+    assert_verdict,
+    check,
+    check_each,
+    mixtral,
+    rehearsal_of,
+)
 
 ORCHID = "OrchidForCausalLM"
-ASSUMED = ("supported", "no_device", "H100")
+H100 = ("--device", "H100")
 VERDICTS = {
     "sound": STARTS,
     "sharded": STARTS,
     "tensor-extra": STARTS,
-    "tensor-missing": ("supported", "weights_mismatch", "down_proj"),
-    "no-head": ("supported", "weights_mismatch", "lm_head"),
-    "saved-after-compile": ("supported", "weights_mismatch", "_orig_mod"),
+    "tensor-missing": (*NOISE, "down_proj"),
+    "no-head": (*NOISE, "lm_head"),
+    "saved-after-compile": (*NOISE, "_orig_mod"),
     "vocabulary-grown": ("failed", "weights_mismatch", "300"),
     "heads": ("failed", "invalid_config", "heads"),
     "model-type": ("unsupported", "unsupported_feature", "orchid"),
@@ -61,12 +70,13 @@ def test_every_name_agrees_with_sglangs_own_registry(real):
 @pytest.fixture(scope="module")
 def rehearsed(real):
     folders = [real.root / name for name in (*VERDICTS, "dropped")]
-    return check_each(real, [*folders, mixtral(real.root / "expert", {EXPERT: None})])
+    folders += [mixtral(real.root / "expert", {EXPERT: None}), SOURCE / "plugins/control.skeleton"]
+    return check_each(real, folders, *H100)
 
 
 @pytest.mark.parametrize("name", VERDICTS)
 def test_each_stage_finds_its_faults(rehearsed, name):
-    assert_verdict(rehearsed[name], *(ASSUMED if VERDICTS[name] == STARTS else VERDICTS[name]))
+    assert_verdict(rehearsed[name], *VERDICTS[name])
 
 
 def test_memory_experts_and_a_dropped_model(rehearsed):
@@ -74,14 +84,16 @@ def test_memory_experts_and_a_dropped_model(rehearsed):
     assert set(sound["stages"].values()) == {"passed"}
     # Two layers keep keys and values for two heads of 32 numbers, each of two bytes.
     assert sound["memory"]["kv_bytes_per_token"] == 2 * 2 * 2 * 32 * 2
-    assert_verdict(rehearsed["expert"], "supported", "weights_mismatch", EXPERT)
+    assert_verdict(rehearsed["expert"], *NOISE, EXPERT)
+    assert_verdict(rehearsed["control.skeleton"], *STARTS)
     assert_verdict(rehearsed["dropped"], "failed", "missing_module", "absent")
 
 
 @pytest.mark.parametrize(
     ("arguments", "verdict"),
     [
-        ("--tp-size 2 --context-length 128 --mem-fraction-static 0.5", ASSUMED),
+        ("--tp-size 2 --context-length 128 --mem-fraction-static 0.5", STARTS),
+        ("--load-format dummy --skip-tokenizer-init", STARTS),
         ("--tp 3", ("failed", "invalid_argument", "--tp 3")),
         ("--context-length 9999", ("failed", "invalid_argument", "--context-length 9999")),
         ("--mem-fraction-static 0.000001", ("unsupported", "too_large", "mem-fraction-static")),
@@ -89,7 +101,9 @@ def test_memory_experts_and_a_dropped_model(rehearsed):
     ],
 )
 def test_a_launch_is_judged_with_its_arguments(real, arguments, verdict):
-    assert_verdict(check(real, "--", "sglang", "serve", "sound", *arguments.split()), *verdict)
+    assert_verdict(
+        check(real, *H100, "--", "sglang", "serve", "sound", *arguments.split()), *verdict
+    )
 
 
 def explained(box, log):
@@ -102,7 +116,7 @@ def test_real_starts_agree_and_their_logs_are_explained(real):
         starts = list(pool.map(lambda name: real_start(real, name), names))
     for name, (has_started, log) in zip(names, starts):
         status, cause, _ = VERDICTS[name]
-        assert has_started == (status == "supported"), log
+        assert has_started == (status in ("supported", "serves_wrongly")), log
         assert (explained(real, log) or {}).get("cause") == (None if has_started else cause), log
 
 

@@ -5,10 +5,13 @@ import json
 
 import pytest
 from gpu_checkpoints import LAYOUTS, write_quantised
-from harness import ARCHREG, Sandbox, installed_engine, on_load, shared_cases, shared_models
+from harness import ARCHREG, SOURCE, Sandbox, installed_engine, on_load, shared_cases, shared_models
 from test_gpus import NVML
+from vllm_folders import assert_verdict, verdict_of
 
 GIB = 1 << 30
+# The real models come without weights and tokenizers.
+BARE = ("--allow", "absent-files")
 # Few of the real models fit one device, and that is not what these tests are about.
 AMPLE = ("--memory-budget", "8192GiB")
 
@@ -55,7 +58,7 @@ def verdict(result):
 
 def test_without_a_gpu_an_h100_is_assumed_and_said_to_be(cuda, sound):
     result = check(cuda, sound)["sound"]
-    assert verdict(result) == ("supported", "no_device")
+    assert verdict(result) == ("undetermined", "no_device")
     assert result["rehearsal"]["device"] == "H100"
     assert set(result["rehearsal"]["stages"].values()) == {"passed"}
     assert check(cuda, sound)["sound"]["cache"]["hit"]
@@ -75,9 +78,14 @@ def test_the_hosts_gpu_is_described_and_its_driver_never_loaded(cuda, sound):
 
 
 def test_a_t4_refuses_what_it_cannot_run(cuda, sound):
-    models = (sound, shared_models() / "gpt-oss-20b", shared_models() / "deepseek-v3.2")
+    models = (
+        SOURCE / "plugins/control.skeleton",
+        sound,
+        shared_models() / "gpt-oss-20b",
+        shared_models() / "deepseek-v3.2",
+    )
     results = check(cuda, *models, options=["--device", "T4"])
-    assert verdict(results["sound"]) == ("supported", None)
+    assert verdict(results["sound"]) == verdict(results["control.skeleton"]) == ("supported", None)
     for name, culprit in [("gpt-oss-20b", "mxfp4"), ("deepseek-v3.2", "attention")]:
         assert verdict(results[name]) == ("unsupported", "unsupported_feature")
         assert culprit in results[name]["diagnosis"]["culprit"]
@@ -92,8 +100,9 @@ def test_a_gpu_that_the_build_has_no_kernels_for_is_refused(cuda, sound):
 def test_the_want_of_nvcc_is_not_a_refusal(cuda):
     model = shared_models() / "qwen3-30b-a3b-fp8"
     arguments = ["--moe-backend", "deep_gemm"]
-    result = check(cuda, model, arguments=arguments, CUDA_HOME=cuda.root / "absent")[model.name]
-    assert verdict(result) == ("supported", "no_device")
+    without_nvcc = {"CUDA_HOME": cuda.root / "absent"}
+    result = check(cuda, model, options=BARE, arguments=arguments, **without_nvcc)[model.name]
+    assert verdict(result) == ("undetermined", "no_device")
     assert result["rehearsal"]["stages"]["build"] == "not_judged"
     assert "nvcc" in result["rehearsal"]["reasons"]["build"]
 
@@ -101,8 +110,10 @@ def test_the_want_of_nvcc_is_not_a_refusal(cuda):
 def test_a_parallel_launch_has_as_many_devices_as_it_asks_for(cuda):
     model = shared_models() / "deepseek-r1"
     arguments = ["-tp", "8", "-pp", "2", "--max-model-len", "8192"]
-    result = check(cuda, model, options=["--device", "H100"], arguments=arguments)[model.name]
-    assert verdict(result) == ("supported", None)
+    result = check(cuda, model, options=["--device", "H100", *BARE], arguments=arguments)[
+        model.name
+    ]
+    assert result["verdict"] == "starts"
     memory = result["rehearsal"]["memory"]
     assert memory["devices"] == 16
     assert 671e9 / 16 < memory["weights_bytes"] < 48 * GIB  # A byte for each parameter, and more.
@@ -130,10 +141,7 @@ def test_every_made_case_has_its_verdict(cuda):
         models = [case.path for case in cases]
         results = check(cuda, *models, options=["--device", "H100"], arguments=arguments)
         for case in cases:
-            result = results[case.path.name]
-            assert verdict(result) == (case.status, case.cause), case
-            told = [(result.get("diagnosis") or {}).get(key) for key in ("culprit", "summary")]
-            assert case.culprit in str(told), case
+            assert_verdict(results[case.path.name], *verdict_of(case))
 
 
 def test_most_real_configs_build_as_on_an_h100(cuda):

@@ -18,6 +18,7 @@ from vllm_folders import (
     mixtral,
     rehearsal_of,
     tensor_cases,
+    verdict_of,
     vllm_sandbox,
 )
 
@@ -61,7 +62,7 @@ def distilgpt2():
 
 def shared_folders(root):
     return {
-        case.path: (case.status, case.cause, case.culprit)
+        case.path: verdict_of(case)
         for case in shared_cases().hub_cases(root)
         if case.engine == "vllm" and not case.arguments
     }
@@ -81,7 +82,7 @@ def test_refused_arguments_are_named(real):
     assert refused
     for case in refused:
         answer = check(real, case.path, "--", *case.arguments)
-        assert_verdict(answer, case.status, case.cause, case.culprit)
+        assert_verdict(answer, *verdict_of(case))
 
 
 @pytest.mark.parametrize(
@@ -110,11 +111,26 @@ def test_launches_get_vllms_verdict(real, arguments, verdict):
     assert_verdict(check(real, "--", *server, "--model", model, *arguments.split()), *verdict)
 
 
+def test_an_adapter_for_another_model_is_refused_by_name(real):
+    sound = shared_cases().hub(real.root / "sound")
+    fit, unfit = lora(real.root / "fit"), lora(real.root / "unfit", module="attn.c_attn")
+    answer = check(real, sound, "--", "--enable-lora", "--lora-modules", f"a={fit}", f"b={unfit}")
+    assert_verdict(answer, "failed", "weights_mismatch", "c_attn")
+    assert "the adapter b" in answer["diagnosis"]["summary"]
+
+
+def test_a_launch_that_does_without_weights_and_tokenizer_starts(real):
+    absent = {"model.safetensors": None, "tokenizer.json": None}
+    folder = shared_cases().hub(real.root / "bare", files=absent)
+    answer = check(real, folder, "--", "--load-format", "dummy", "--skip-tokenizer-init")
+    assert_verdict(answer, *STARTS)
+
+
 def test_what_cannot_be_fetched_or_trusted_is_not_judged(real):
     plugin = real.write("parser.py", "raise SystemExit('it ran')")
     arguments = ["--tokenizer", "org/words", "--tool-parser-plugin", plugin, "--trust-remote-code"]
     answer = check(real, shared_cases().hub(real.root / "sound"), "--", *arguments)
-    assert answer["status"] == "supported"
+    assert answer["verdict"] == "not_judged"
     assert rehearsal_of(answer)["stages"] == {
         "config": "not_judged",
         "tokenizer": "not_judged",

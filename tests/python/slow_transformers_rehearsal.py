@@ -5,7 +5,8 @@ import os
 import shutil
 
 import pytest
-from harness import Sandbox, installed_engine, shared_cases
+from harness import SOURCE, Sandbox, installed_engine, shared_cases
+from vllm_folders import assert_verdict, config_alone, verdict_of
 
 REMOTE = {"architectures": ["FooForCausalLM"]}
 INDEX = "model.safetensors.index.json"
@@ -29,6 +30,8 @@ VERDICTS = {
     "no-index": ("failed", "incomplete_model", "model.safetensors"),
     "shard-absent": ("failed", "incomplete_model", SHARD),
     "beside-pipeline": ("supported", None, ""),
+    "control.skeleton": ("supported", None, ""),
+    "tokenizer-of-bytes": ("supported", None, ""),
     "Meta-Llama": ("failed", "weights_mismatch", "model.norm.weight"),
 }
 
@@ -69,6 +72,10 @@ def write_folders(cases, root):
     hub("Meta-Llama", tensors={"model.norm.weight": (65,)})
     hub("pickled", files={"model.safetensors": None, "pytorch_model.bin": "not even a pickle"})
     hub("config-alone", files={"model.safetensors": None, "tokenizer.json": None})
+    of_bytes = json.dumps({"tokenizer_class": "ByT5Tokenizer"})
+    hub("tokenizer-of-bytes", files={"tokenizer.json": None, "tokenizer_config.json": of_bytes})
+    config_alone(root / "time-series", model_type="patchtst")
+    shutil.copy(SOURCE / "plugins/control.skeleton", root)
     cases.large_models(root)
 
 
@@ -94,23 +101,22 @@ def reported(real):
 def results(real, reported, distilgpt2):
     """One command asks about every model, so that they share one import."""
     write_folders(shared_cases(), real.root)
-    names = [*VERDICTS, *(case.path.name for case in reported), "pickled", "config-alone", "large"]
+    names = [
+        *VERDICTS,
+        *(case.path.name for case in reported),
+        "pickled",
+        "config-alone",
+        "large",
+        "time-series",
+    ]
     answers = real.json("check", *(f"./{name}" for name in names), distilgpt2)["models"]
     return {name: answer["results"][0] for name, answer in zip([*names, "distilgpt2"], answers)}
-
-
-def assert_verdict(result, status, cause, mentioned):
-    diagnosis = result.get("diagnosis") or {}
-    assert (result["status"], diagnosis.get("cause")) == (status, cause), result
-    assert mentioned in f"{diagnosis.get('culprit')} {diagnosis.get('summary')}"
-    if status == "supported":
-        assert set(result["rehearsal"]["stages"].values()) <= {"passed", "warned"}
 
 
 def test_the_cases_from_public_reports_hold(results, reported):
     assert reported
     for case in reported:
-        assert_verdict(results[case.path.name], case.status, case.cause, case.culprit)
+        assert_verdict(results[case.path.name], *verdict_of(case))
 
 
 @pytest.mark.parametrize("name", VERDICTS)
@@ -134,6 +140,11 @@ def test_a_misshapen_tensor_is_told_with_both_shapes(results):
 def test_each_stage_says_how_far_it_went(results, name, stages):
     found = results[name]["rehearsal"]["stages"]
     assert [found[stage] for stage in ("config", "tokenizer", "build", "weights")] == stages
+
+
+def test_only_a_model_that_has_a_tokenizer_needs_its_files(results):
+    assert results["config-alone"]["diagnosis"]["culprit"] == "tokenizer and weights"
+    assert results["time-series"]["diagnosis"]["culprit"] == "weights"
 
 
 def test_a_model_larger_than_this_host_is_measured(results):

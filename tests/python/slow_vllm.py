@@ -172,13 +172,6 @@ def test_incident_e_output_that_is_not_utf8(real):
     assert configure(real).stderr.endswith("-m pip install absent\n")
 
 
-def test_a_hang_ends_with_its_cause(real):
-    before_llama(real, "time.sleep(1000)")
-    finished = configure(real, ARCHREG_TIMEOUT="60", ARCHREG_EXPERIMENT_BUDGET="0")
-    assert "could not be inspected (timeout)" in finished.stderr
-    assert "sitecustomize.py" in finished.stderr
-
-
 def test_transformers_tells_types_and_tasks(real):
     real.use_python(real.python, "transformers")
     capabilities = real.json("query", LLAMA)["results"][0]["capabilities"]

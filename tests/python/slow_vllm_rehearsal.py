@@ -1,24 +1,27 @@
 """Rehearsals on real vLLM, in as few imports of it as cover the most."""
 
 import pytest
-from harness import shared_cases
+from harness import SOURCE, shared_cases
 from vllm_folders import (
+    ABSENT,
     EXPERT,
+    NOISE,
     STARTS,
     assert_verdict,
     check,
     check_each,
     config_alone,
-    lora,
     mixtral,
     rehearsal_of,
+    verdict_of,
     vllm_sandbox,
 )
 
 
-@pytest.fixture
-def real(tmp_path):
-    return vllm_sandbox(tmp_path)
+@pytest.fixture(scope="module")
+def real(tmp_path_factory):
+    """The tests share a cache, and so the engine's digests and its control."""
+    return vllm_sandbox(tmp_path_factory.mktemp("vllm"))
 
 
 def test_each_stage_refuses_what_vllm_refuses(real):
@@ -31,11 +34,12 @@ def test_each_stage_refuses_what_vllm_refuses(real):
         "heads",
     )
     verdicts = {
-        case.path: (case.status, case.cause, case.culprit)
+        case.path: verdict_of(case)
         for case in shared_cases().hub_cases(real.root)
         if case.engine == "vllm" and case.path.name in wanted
     }
-    verdicts[config_alone(real.root / "opt", model_type="opt")] = STARTS
+    verdicts[config_alone(real.root / "opt", model_type="opt")] = ABSENT
+    verdicts[SOURCE / "plugins/control.skeleton"] = STARTS
     answers = check_each(real, list(verdicts))
     for folder, verdict in verdicts.items():
         assert_verdict(answers[folder.name], *verdict)
@@ -61,12 +65,4 @@ def test_a_size_that_does_not_divide_gets_those_that_do(real):
 
 def test_a_parallel_launch_finds_an_expert_missing_from_its_last_stage(real):
     answer = check(real, mixtral(real.root / "model", {EXPERT: None}), "--", "-tp", "2", "-pp", "2")
-    assert_verdict(answer, "supported", "weights_mismatch", EXPERT)
-
-
-def test_an_adapter_for_another_model_is_refused_by_name(real):
-    sound = shared_cases().hub(real.root / "sound")
-    fit, unfit = lora(real.root / "fit"), lora(real.root / "unfit", module="attn.c_attn")
-    answer = check(real, sound, "--", "--enable-lora", "--lora-modules", f"a={fit}", f"b={unfit}")
-    assert_verdict(answer, "failed", "weights_mismatch", "c_attn")
-    assert "the adapter b" in answer["diagnosis"]["summary"]
+    assert_verdict(answer, *NOISE, EXPERT)

@@ -173,11 +173,11 @@ def test_every_part_of_a_split_model_is_judged(build):
     assert_refused(build.check(first), "incomplete_model", "m-00003-of-00003.gguf")
 
 
-def test_a_vocabulary_alone_is_a_fair_question(build):
+def test_a_vocabulary_alone_lacks_its_weights(build):
     model = llama()
     model.tensors = []
     result = build.check(build.write(model))
-    assert result["status"] == "supported"
+    assert_refused(result, "missing_file", "no tensors")
     assert [result["rehearsal"]["stages"][name] for name in STAGES] == ["passed"] * 2 + [
         "skipped"
     ] * 2
@@ -243,7 +243,7 @@ def test_adapters_drafts_and_projectors_are_judged(build):
 def test_an_option_that_needs_a_device_leaves_the_rest_judged(newer):
     model = llama()
     result = newer.check(newer.write(model), "--device", "Vulkan0", "-c", "256")
-    assert (result["status"], result["diagnosis"]["cause"]) == ("supported", "no_device")
+    assert (result["verdict"], result["diagnosis"]["cause"]) == ("not_judged", "no_device")
     assert result["rehearsal"]["stages"]["build"] == "not_judged"
     assert result["rehearsal"]["memory"]["context_length"] == 256
     model.tensors.pop()
@@ -261,6 +261,25 @@ def test_the_server_neither_listens_nor_downloads_nor_writes(build):
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()
+
+
+@pytest.mark.parametrize("ending", ["SIGKILL", "SIGTERM"])
+def test_a_server_that_is_stopped_from_outside_is_not_judged_or_cached(newer, ending):
+    stop = newer.box.write("stop")
+    hook = f"""
+        #include <dlfcn.h>
+        #include <signal.h>
+        int ggml_graph_n_nodes(void* graph) {{
+          if (access("{stop}", F_OK) == 0) raise({ending});
+          void* ggml = dlopen("libggml-base.so.0", RTLD_LAZY | RTLD_NOLOAD);
+          return ((int (*)(void*))dlsym(ggml, "ggml_graph_n_nodes"))(graph);
+        }}"""
+    preload = newer.box.library("libstop.so", hook, "-include", "unistd.h")
+    path = newer.write(llama())
+    result = newer.check(path, "-c", "256", LD_PRELOAD=preload)
+    assert result["verdict"] == "not_judged" and "outside" in result["diagnosis"]["summary"]
+    stop.unlink()
+    assert_passes(newer.check(path, "-c", "256", LD_PRELOAD=preload))
 
 
 def test_a_library_without_its_server_judges_all_but_the_arguments(newer):

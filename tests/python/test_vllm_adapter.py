@@ -121,7 +121,7 @@ def test_installing_a_package_changes_the_next_answer(mini, command):
     assert mini.json("query", LLAMA)["status"] == "supported"
 
 
-def test_mending_the_module_that_failed_changes_the_next_answer(mini):
+def test_fixing_the_module_that_failed_changes_the_next_answer(mini):
     mini.model("llama", "import sick")
     mini.write(mini.site / "sick/__init__.py", "from . import inner")
     mini.write(mini.site / "sick/inner.py", "1 / 0")
@@ -188,10 +188,11 @@ def test_a_worker_that_cannot_fork_is_no_verdict_on_the_models(mini):
 def test_unknown_internals_leave_every_stage_unjudged(mini):
     mini.write("model/config.json", f'{{"architectures": ["{LLAMA}"], "model_type": "llama"}}')
     result = mini.json("check", "model")["results"][0]
-    assert result["status"] == "supported"
+    assert result["verdict"] == "not_judged"
     assert set(result["rehearsal"]["stages"].values()) == {"not_judged"}
     assert "cannot rehearse a vLLM without" in result["rehearsal"]["reasons"]["build"]
-    assert mini.text("check", "model", "--strict").returncode == 3
+    assert mini.text("check", "model").returncode == 3
+    assert mini.text("check", "model", "--allow", "not-judged").returncode == 0
 
 
 def test_a_person_sees_what_is_true_and_the_rest_with_verbose(mini):

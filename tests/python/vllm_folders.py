@@ -11,6 +11,8 @@ INDEX = "model.safetensors.index.json"
 LAYER = "model.layers.1"
 EXPERT = f"{LAYER}.block_sparse_moe.experts.2.w3.weight"
 STARTS = ("supported", None, "")
+NOISE = ("serves_wrongly", "weights_mismatch")
+ABSENT = ("failed", "missing_file", "weights")
 INCOMPLETE = ("failed", "incomplete_model", "")
 
 MIXTRAL = {"architectures": ["MixtralForCausalLM"], "model_type": "mixtral", "num_local_experts": 4}
@@ -41,15 +43,23 @@ def check(box, *words):
     return json.loads(box.run(ARCHREG, "check", "--json", *box.options, *words).stdout)
 
 
-def check_each(box, folders):
+def check_each(box, folders, *options):
     """One run, and so one import of vLLM, for all of them."""
-    return dict(zip((folder.name for folder in folders), check(box, *folders)["models"]))
+    return dict(zip((folder.name for folder in folders), check(box, *folders, *options)["models"]))
 
 
-def assert_verdict(answer, status, cause, words):
+def assert_verdict(answer, outcome, cause, words):
+    """`outcome` is a status, or the verdict serves_wrongly, which has no status of its own."""
     diagnosis = answer.get("diagnosis") or {}
-    assert (answer["status"], diagnosis.get("cause")) == (status, cause), diagnosis
+    found = "serves_wrongly" if answer.get("verdict") == "serves_wrongly" else answer["status"]
+    assert (found, diagnosis.get("cause")) == (outcome, cause), diagnosis
     assert words in f"{diagnosis.get('culprit')} {diagnosis.get('summary')}", diagnosis
+
+
+def verdict_of(case):
+    """The shared cases have a model that serves noise as supported, with a cause."""
+    is_noise = (case.status, case.cause) == ("supported", "weights_mismatch")
+    return (*NOISE, case.culprit) if is_noise else (case.status, case.cause, case.culprit)
 
 
 def rehearsal_of(answer):
@@ -100,11 +110,11 @@ def lora(path, rank=8, module="self_attn.q_proj", width=64):
 
 def tensor_cases(root):
     """Each folder, with its status, its cause, and a part of its diagnosis."""
-    hub, noise = shared_cases().hub, ("supported", "weights_mismatch")
+    hub = shared_cases().hub
     key, norm = f"{LAYER}.self_attn.k_proj.weight", f"{LAYER}.input_layernorm.weight"
     return {
-        hub(root / "no-key", tensors={key: None}): (*noise, key),
-        hub(root / "narrow-config", {"intermediate_size": 64}): (*noise, "[128, 64]"),
+        hub(root / "no-key", tensors={key: None}): (*NOISE, key),
+        hub(root / "narrow-config", {"intermediate_size": 64}): (*NOISE, "[128, 64]"),
         hub(root / "no-norm", tensors={norm: None}): ("failed", "weights_mismatch", norm),
         hub(root / "short-key", tensors={key: (32, 64)}): (
             "failed",
@@ -112,7 +122,7 @@ def tensor_cases(root):
             f"{key} is [32, 64], where the model needs [64, 64]",
         ),
         mixtral(root / "experts"): STARTS,
-        mixtral(root / "no-expert", {EXPERT: None}): (*noise, EXPERT),
+        mixtral(root / "no-expert", {EXPERT: None}): (*NOISE, EXPERT),
     }
 
 
@@ -167,5 +177,5 @@ def config_cases(root):
         hub(root / "no-list", {"architectures": "LlamaForCausalLM"}): (*invalid, "architectures"),
         marked: (*invalid, "config.json"),
         hub(root / "activation", {"hidden_act": "orchid"}): (*lacking, "orchid"),
-        config_alone(root / "params-alone", "params.json", **PARAMS): STARTS,
+        config_alone(root / "params-alone", "params.json", **PARAMS): ABSENT,
     }

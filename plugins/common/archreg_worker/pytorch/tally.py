@@ -38,6 +38,7 @@ class Tally:
         self._unloaded: dict[str, None] = {}
         self._cut: dict[str, tuple[list[int], list[int] | None]] = {}
         self._linear = linear
+        self._uncounted = ""
 
     def count(self, model: Any, ranks: int, excused: set[str], owner: str = "") -> None:
         """A tensor is divided among at most `ranks`. `owner` follows the names of a draft."""
@@ -70,9 +71,21 @@ class Tally:
                 )
                 is_given = name in excused or storage_of(parameter) in self._checkpoint.names
                 is_lacking = bool(is_needed and parameter.numel()) and not is_given
+                if name in excused and self._is_filled_unseen(parameter, module):
+                    self._uncounted = name + owner
             if is_lacking:
                 absent = _absent_tensors(name, self._sources(written[name]), usual, model)
                 self._unloaded.update(dict.fromkeys(each + owner for each in absent))
+
+    def _is_filled_unseen(self, parameter: Any, module: Any) -> bool:
+        """The loader claims a plain matrix, and has computed with tensors, but copied none there."""
+        names = self._checkpoint.names
+        return (
+            type(getattr(module, "quant_method", None)).__name__ == "UnquantizedLinearMethod"
+            and parameter.dim() == 2
+            and storage_of(parameter) not in names
+            and not self._operations.computed_with.isdisjoint(names)
+        )
 
     def _sources(self, copies: list[Copy]) -> set[str]:
         names = self._checkpoint.names
@@ -134,6 +147,9 @@ class Tally:
     def report(self, rehearsal: Rehearsal, are_all_offered: bool) -> None:
         """`are_all_offered` is false where other ranks take whole tensors that this one leaves."""
         rehearsal.report_loaded(len(self._used) + len(self._unloaded), self._unloaded)
+        if self._uncounted:
+            reason = f"the loader fills {self._uncounted} in a way that archreg cannot count"
+            rehearsal.leave_unjudged("weights", reason)
         for name, (found, expected) in self._cut.items():
             rehearsal.report_tensor("misshapen", name, found, expected)
         if self._unloaded and are_all_offered:

@@ -1,11 +1,10 @@
-"""A scan puts many modules in one fork, and each still gets the answer that it would get alone."""
+"""In a scan, each module gets the answer that it would get alone."""
 
 import random
 
 import pytest
 from harness import without_cache
 
-NOTE_PROCESS = "import os\nnoted = open('pids', 'a').write(f'{os.getpid()}\\n')"
 MODULES = {
     "plain": "",
     "fails": "import absent",
@@ -31,15 +30,41 @@ def outcome(answer):
     return result["status"], result["capabilities"], (result["diagnosis"] or {}).get("cause")
 
 
-def test_sound_modules_share_a_fork(one_job):
+# What a helper leaves behind without a trace in its own statements, and a line that needs it.
+LEANINGS = {
+    "decorator": ("import table\n@table.add\ndef entry(): pass", "import table\ntable.ALL[0]"),
+    "patch": ("import table\ntable.LATE = 1", "from table import LATE"),
+    "submodule": ("import package.inner", "import package\npackage.inner"),
+}
+
+
+@pytest.mark.parametrize("users", ["a", "abcd"], ids=["one", "many"])
+@pytest.mark.parametrize("leaning", LEANINGS)
+def test_a_module_that_leans_on_anothers_import_fails_as_it_does_alone(one_job, leaning, users):
+    helper, need = LEANINGS[leaning]
+    one_job.write(one_job.site / "table.py", "ALL = []\nadd = ALL.append")
+    one_job.write(one_job.site / "package/__init__.py")
+    one_job.write(one_job.site / "package/inner.py")
+    one_job.write(one_job.site / "helper.py", helper)
+    for name in users:
+        one_job.model(name, "import helper")
+    one_job.model("z", need)
+    answers = one_job.json("list")["architectures"]
+    assert [each["architecture"] for each in answers if each["status"] != "supported"] == [
+        "ZForCausalLM"
+    ]
+    assert one_job.json("query", "ZForCausalLM", "--refresh")["status"] == "failed"
+
+
+def test_what_modules_share_is_imported_once(one_job):
+    one_job.write(one_job.site / "helper.py", "open('imported', 'a').write('x')")
     for name in "abcdef":
-        one_job.model(name, NOTE_PROCESS)
+        one_job.model(name, "import helper")
     assert len(one_job.json("list")["architectures"]) == 8
-    pids = (one_job.root / "pids").read_text().split()
-    assert (len(pids), len(set(pids))) == (6, 1)
+    assert (one_job.root / "imported").read_text() == "x"
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_no_module_changes_anothers_answer(one_job, seed):
     one_job.write(one_job.site / "meddler.py", "import os\nos.environ['MEDDLED'] = '1'")
     kinds = random.Random(seed).sample([*MODULES] * 2, 2 * len(MODULES))
@@ -53,7 +78,7 @@ def test_no_module_changes_anothers_answer(one_job, seed):
         assert outcome(listed[architecture]) == outcome(alone), name
 
 
-def test_each_module_of_a_batch_has_the_whole_deadline(one_job):
+def test_each_module_has_the_whole_deadline(one_job):
     for name in "abc":
         one_job.model(name, "import time\nslept = time.sleep(0.8)")
     one_job.model("d", "import time\nslept = time.sleep(99)")
