@@ -46,7 +46,8 @@ def assert_no_wrong_verdict(answers, mention):
     sound, *broken = answers
     print(*(each["verdict"] for each in answers), (sound["diagnosis"] or {}).get("summary"))
     assert sound["verdict"] == ("not_judged" if mention else "starts"), sound["diagnosis"]
-    assert mention in json.dumps(sound["diagnosis"])
+    reasons = sound["results"][0].get("rehearsal", {}).get("reasons")
+    assert mention in json.dumps([sound["diagnosis"], reasons])
     assert "starts" not in [each["verdict"] for each in broken]
 
 

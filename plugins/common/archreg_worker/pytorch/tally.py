@@ -78,7 +78,7 @@ class Tally:
                 self._unloaded.update(dict.fromkeys(each + owner for each in absent))
 
     def _is_filled_unseen(self, parameter: Any, module: Any) -> bool:
-        """The loader claims a plain matrix, and has computed with tensors, but copied none there."""
+        """Whether a plain matrix that got no copy may hold what the loader has computed."""
         names = self._checkpoint.names
         return (
             type(getattr(module, "quant_method", None)).__name__ == "UnquantizedLinearMethod"
