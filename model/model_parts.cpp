@@ -15,8 +15,8 @@ bool is_named(const std::string& path, std::initializer_list<const char*> patter
       patterns, [&](const char* pattern) { return fnmatch(pattern, name.c_str(), 0) == 0; });
 }
 
-// The names under which engines look for them. The files
-// that a config can name for other versions of an engine have a version in their own names.
+// The names under which engines look for them. The files that a config can name for other versions
+// of an engine have a version in their own names.
 bool is_tokenizer_file(const std::string& path) {
   return is_named(path, {"*tokenizer.json",
                          "tokenizer.[0-9]*.json",
@@ -79,12 +79,19 @@ bool is_weights_header(const SkeletonFile& file) {
 
 std::string folder_in_model(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
-}  // namespace
-
-bool may_be_read_by_engines(const std::string& path) {
-  return is_tokenizer_file(path) || is_config_file(path) || has_common_name(path) ||
-         is_named(path, {"*config*.json", "calibration.json"});
+// Some versions of transformers saved the hub token that they were given. The file keeps its
+// length.
+void blank_hub_tokens(std::string& config) {
+  for (std::size_t start = 0; (start = config.find("\"hf_", start)) != std::string::npos;) {
+    start += 4;
+    const auto end = std::find_if_not(config.begin() + static_cast<long>(start), config.end(),
+                                      [](unsigned char byte) { return std::isalnum(byte); });
+    const std::size_t length = end - config.begin() - start;
+    if (length >= 30) config.replace(start, length, length, '*');
+  }
 }
+
+}  // namespace
 
 void keep_only_the_model(Skeleton& skeleton) {
   const auto is_surely_part = [](const SkeletonFile& file) {
@@ -108,6 +115,8 @@ void keep_only_the_model(Skeleton& skeleton) {
                !(is_in_model && has_common_name(file.path)) &&
                !(has_decision_head && file.path == "calibration.json")) {
       file.head.clear();
+    } else if (file.path.ends_with("config.json")) {
+      blank_hub_tokens(file.head);
     }
   }
 }

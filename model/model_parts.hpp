@@ -6,10 +6,6 @@
 
 namespace archreg {
 
-// By its name, it is a config, a tokenizer or a template, or a config of a kind that is yet to
-// come.
-bool may_be_read_by_engines(const std::string& path);
-
 // For a skeleton that leaves this host. Drops its code, and the content of each file that is not
 // known to be a part of the model.
 void keep_only_the_model(Skeleton& skeleton);

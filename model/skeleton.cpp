@@ -7,7 +7,6 @@
 #include <filesystem>
 
 #include "model/gguf_header.hpp"
-#include "model/model_parts.hpp"
 #include "model/problem.hpp"
 #include "model/readers.hpp"
 #include "support/files.hpp"
@@ -150,16 +149,18 @@ bool belongs_in_skeleton(const std::string& path) {
 }
 
 bool is_kept_whole(const std::string& path, std::uint64_t size) {
-  return size <= largest_small_file && may_be_read_by_engines(path);
+  const std::string name = lower_case(file_name(path));
+  return size <= largest_small_file &&
+         (has_extension(name, {".json", ".txt", ".spm", ".model"}) || contains(name, ".model.v"));
 }
 
 SkeletonFile skeleton_file_of(const ModelFile& file, ModelCode code) {
   const std::string name = lower_case(file_name(file.path()));
   SkeletonFile kept{.size = file.size()};
   if (is_never_read(name)) return kept;
-  // There is no telling what a model's own code reads.
-  const auto is_text_for_code = [&] {
-    return code == ModelCode::trusted && file.size() <= largest_small_file &&
+  // Configs and tokenizers are text, but for SentencePiece's files.
+  const auto is_small_text = [&] {
+    return file.size() <= largest_small_file &&
            !contains(file.read(0, 4 << 10), std::string(1, '\0'));
   };
   if (name.ends_with(".py")) {
@@ -172,7 +173,7 @@ SkeletonFile skeleton_file_of(const ModelFile& file, ModelCode code) {
     kept.head = gguf_head(file);
   } else if (is_pickle(file, name)) {
     mark_pickle(file, kept);
-  } else if (is_kept_whole(name, file.size()) || is_text_for_code()) {
+  } else if (is_kept_whole(name, file.size()) || is_small_text()) {
     kept.head = file.read(0, file.size());
   }
   return kept;

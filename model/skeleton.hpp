@@ -21,9 +21,8 @@ struct SkeletonFile {
   std::string tail;
 };
 
-// A model without its tensor data, its pickles, its code and whatever else lies in its folder.
-// Every file keeps its true length and its defects, so that an engine picks and judges them as it
-// would the real ones.
+// A model without its tensor data, its pickles and its code. Every file keeps its true length and
+// its defects, so that an engine picks and judges them as it would the real ones.
 struct Skeleton {
   std::string root;   // The real folder, by which messages name the files.
   std::string entry;  // The file to give the engine; empty for the whole folder.

@@ -85,7 +85,8 @@ void print_stages(Terminal& out, const Json& rehearsal, const std::string& told 
 // A refusal's evidence only repeats it, whereas that of a crash is what its reader came for.
 bool is_told_by_summary(const Json& diagnosis) {
   const auto cause = cause_of(diagnosis);
-  return (cause && row_of(*cause).section == model_section) || member(diagnosis, "evidence").contains("stages_skipped");
+  return (cause && row_of(*cause).section == model_section) ||
+         member(diagnosis, "evidence").contains("stages_skipped");
 }
 
 void print_result(Terminal& out, const Json& result, const std::string& name) {

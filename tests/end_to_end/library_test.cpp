@@ -69,6 +69,7 @@ TEST_F(Library, RehearsesALaunch) {
   const archreg::Client client(Document{
       {"adapter_dirs", {SOURCE_FOLDER "/tests/python"}},
       {"engines", {"orchid=/usr/bin/python3"}},
+      {"allow", {"absent-files"}},
       {"cache_dir", path("cache")}}.dump());
   write("rose/config.json", R"({"architectures": ["RoseForCausalLM"], "tensors": {}})");
   using archreg::Stage;
@@ -83,7 +84,11 @@ TEST_F(Library, RehearsesALaunch) {
             StageState::failed);
   EXPECT_EQ(client.rehearse(path("rose"), {.memory_budget = 1024}).status(),
             archreg::Status::unsupported);
-  EXPECT_EQ(client.check(path("rose")).stage(Stage::build), StageState::not_rehearsed);
+  EXPECT_EQ(client.check(path("rose")).verdict(), archreg::Verdict::starts);
+  EXPECT_EQ(sound.allowed(), Words{"absent-files"});
+  const archreg::Answer named = client.check_config(read("rose/config.json"));
+  EXPECT_EQ(named.stage(Stage::build), StageState::not_rehearsed);
+  EXPECT_EQ(named.verdict(), archreg::Verdict::none);
 }
 
 TEST_F(Library, TurnsTroubleIntoErrorAnswers) {

@@ -34,14 +34,18 @@ class SkeletonParts : public Sandbox {
                        "requirements.txt", "id_rsa",          "wandb/run/config.yaml"};
 };
 
-TEST_F(SkeletonParts, AnEngineGetsOnlyWhatItMayRead) {
+TEST_F(SkeletonParts, AnEngineOnThisHostGetsEveryText) {
   EXPECT_THAT(held_by(skeleton_at(path("m"), ModelCode::left_out)),
-              testing::UnorderedElementsAreArray(parts + unknown_configs));
+              testing::UnorderedElementsAreArray(parts + unknown_configs + strays));
 }
 
-TEST_F(SkeletonParts, TrustedCodeGetsEveryText) {
-  EXPECT_THAT(held_by(skeleton_at(path("m"), ModelCode::trusted)),
-              testing::UnorderedElementsAreArray(parts + unknown_configs + strays));
+TEST_F(SkeletonParts, AnArchiveHoldsNoTokenThatWasSavedInAConfig) {
+  const auto config = [](char letter) {
+    return R"({"hf_overrides": 1, "token": "hf_)" + std::string(34, letter) + "\"}";
+  };
+  write("n/tokenizer_config.json", config('a'));
+  const std::string archive = archive_of(skeleton_at(path("n"), ModelCode::left_out));
+  EXPECT_EQ(skeleton_from_archive(archive, "saved").files.at(0).head, config('*'));
 }
 
 TEST_F(SkeletonParts, AnArchiveHoldsOnlyWhatIsKnownToBeTheModel) {
