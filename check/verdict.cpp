@@ -30,8 +30,8 @@ struct StageGroup {
   std::string reason;
 
   std::string title() const {
-    return fmt::format("{} stage{}", join(names, names.size() == 2 ? " and " : ", "),
-                       names.size() == 1 ? "" : "s");
+    if (names.size() == all_stages.size()) return "any stage";
+    return fmt::format("the {} stage{}", join(names, " and "), names.size() == 1 ? "" : "s");
   }
 };
 
@@ -60,9 +60,9 @@ Diagnosis absent_files(const StageGroup& skipped) {
 
 Diagnosis limit_of_method(const StageGroup& open) {
   return {.cause = Cause::not_judged,
-          .summary = fmt::format("archreg could not judge the {}: {}.", open.title(), open.reason),
+          .summary = fmt::format("archreg could not judge {}: {}.", open.title(), open.reason),
           .remedy =
-              "Only a real start can tell the rest. To go on without knowing, give --allow "
+              "Fix that if you can, or try a real start. To go on without knowing, give --allow "
               "not-judged.",
           .facts = {{"stages_not_judged", open.names}}};
 }
@@ -83,7 +83,7 @@ std::vector<Shortfall> shortfalls_in(const Findings& findings) {
   if (const StageGroup failed = stages_in(findings, StageState::failed); !failed.names.empty()) {
     if (!has_any(Kind::refused)) {
       all.push_back({Kind::refused, Status::failed,
-                     Diagnosis{.summary = fmt::format("The {} failed.", failed.title())}});
+                     Diagnosis{.summary = fmt::format("It failed in {}.", failed.title())}});
     }
   } else if (const auto skipped = stages_in(findings, StageState::skipped);
              !skipped.names.empty()) {

@@ -12,6 +12,14 @@
 namespace archreg {
 namespace {
 
+// Behind such a name may be a log that the shell has opened, and that must only be added to.
+std::optional<int> own_descriptor(const std::string& path) {
+  if (path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "/dev/stderr") return STDERR_FILENO;
+  if (!starts_with_any(path, {"/dev/fd/", "/proc/self/fd/"})) return std::nullopt;
+  return parse_number<int>(file_name(path));
+}
+
 bool is_replaceable(const std::string& path, const OutputKind& kind) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) return true;
@@ -34,8 +42,8 @@ OutputFile::OutputFile(const std::string& path, const OutputKind& kind)
     throw UsageError(
         fmt::format("{}: {} exists and is no {}; name another file", kind.option, path, kind.noun));
   }
-  file_ = Descriptor(
-      open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | (is_stream ? O_APPEND : O_TRUNC), 0666));
+  file_ = Descriptor(own ? fcntl(*own, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+                         : open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
   if (!file_) throw UsageError(action_ + ": " + error_text(errno));
 }
 

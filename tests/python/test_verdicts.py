@@ -196,3 +196,11 @@ def test_an_output_replaces_only_a_file_of_its_own_kind(orchid, words):
     assert (orchid.root / "rose/config.json").read_text() == config
     for _ in range(2):
         assert run("own").returncode != 2 and os.path.getsize(orchid.root / "own") > 0
+
+
+def test_an_output_on_stdout_adds_to_the_shells_log(orchid):
+    script = '{ echo before; "$0" check rose --junit /dev/stdout; } > log'
+    model(orchid)
+    orchid.run("sh", "-c", script, ARCHREG)
+    log = (orchid.root / "log").read_text()
+    assert log.startswith("before\n<?xml") and "</testsuites>\nrose on orchid" in log
