@@ -35,10 +35,8 @@ bool is_replaceable(const std::string& path, const OutputKind& kind) {
 OutputFile::OutputFile(const std::string& path, const OutputKind& kind)
     : action_(fmt::format("cannot write the {} {}", kind.noun, path)) {
   if (path.empty()) return;
-  // Behind such a name may be a log that the shell has opened, which is added to.
-  const bool is_stream =
-      starts_with_any(path, {"/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/"});
-  if (!is_stream && !is_replaceable(path, kind)) {
+  const auto own = own_descriptor(path);
+  if (!own && !is_replaceable(path, kind)) {
     throw UsageError(
         fmt::format("{}: {} exists and is no {}; name another file", kind.option, path, kind.noun));
   }
