@@ -5,16 +5,12 @@
 namespace archreg {
 namespace {
 
-bool blames_model(const StageOutcome& stage) {
-  return stage.state == StageState::failed || stage.state == StageState::warned;
-}
-
 // Nothing if the control vouches for the rehearsal.
 std::optional<Diagnosis> trouble_of(const Rehearsal& control, const Rehearsal& rehearsal) {
   if (control.refusal) return control.refusal;
   if (control.breakage) return control.breakage;
   for (const Stage stage : all_stages) {
-    if (!blames_model(rehearsal[stage]) || control[stage].state == StageState::passed) continue;
+    if (!rehearsal[stage].blames_model() || control[stage].state == StageState::passed) continue;
     if (control[stage].state == StageState::warned && !control.warnings.empty())
       return control.warnings.front();
     return Diagnosis{.summary = fmt::format("Its {} stage was not judged: {}.", name_of(stage),
@@ -23,8 +19,25 @@ std::optional<Diagnosis> trouble_of(const Rehearsal& control, const Rehearsal& r
   return std::nullopt;
 }
 
+}  // namespace
+
+Strings engine_variables(const Manifest& engine, const Environment& environment) {
+  const std::string prefix = upper_case(engine.kind.substr(0, engine.kind.find('.'))) + "_";
+  Strings names;
+  for (const auto& [name, value] : environment) {
+    if (name.starts_with(prefix)) names.push_back(name);
+  }
+  return names;
+}
+
+bool vouches_for(const Rehearsal& control, const Rehearsal& rehearsal) {
+  return !trouble_of(control, rehearsal);
+}
+
 // A cause in the host, such as a missing library, is the root cause, and keeps its name and fix.
-Diagnosis failed_control(Diagnosis trouble, const std::string& engine) {
+Diagnosis failed_control(const Rehearsal& control, const Rehearsal& rehearsal,
+                         const std::string& engine) {
+  Diagnosis trouble = trouble_of(control, rehearsal).value();
   const std::string_view section = row_of(trouble.cause).section;
   if (section == model_section || section == row_of(Cause::unknown).section ||
       trouble.cause == Cause::python_error) {
@@ -40,25 +53,6 @@ Diagnosis failed_control(Diagnosis trouble, const std::string& engine) {
       "blame. With that model: {}",
       engine, trouble.summary);
   return trouble;
-}
-
-}  // namespace
-
-Rehearsal held_against_control(Rehearsal rehearsal, const Rehearsal& control,
-                               const std::string& engine) {
-  auto trouble = trouble_of(control, rehearsal);
-  if (!trouble) return rehearsal;
-  rehearsal.breakage = failed_control(std::move(*trouble), engine);
-  if (rehearsal.refusal) rehearsal.breakage->facts["refusal"] = rehearsal.refusal->summary;
-  for (StageOutcome& stage : rehearsal.stages) {
-    if (blames_model(stage) || (rehearsal.refusal && stage.state == StageState::skipped))
-      stage = {StageState::not_judged, "a sound model fails too"};
-  }
-  rehearsal.refusal.reset();
-  rehearsal.loaded_parameters = rehearsal.all_parameters = 0;
-  std::erase_if(rehearsal.warnings,
-                [](const Diagnosis& each) { return each.cause == Cause::weights_mismatch; });
-  return rehearsal;
 }
 
 }  // namespace archreg

@@ -2,13 +2,21 @@
 // refusal of another model proves nothing about that model.
 #pragma once
 
+#include "config/manifest.hpp"
 #include "inspector/rehearsal.hpp"
+#include "support/environment.hpp"
 
 namespace archreg {
 
-// Gives `rehearsal` as it is if `control` got through the stages in which it blames its model.
-// Otherwise those stages become not judged, and its breakage says why.
-Rehearsal held_against_control(Rehearsal rehearsal, const Rehearsal& control,
-                               const std::string& engine);
+// The engine's own variables that are set. They are part of the launch, and not of the
+// installation.
+Strings engine_variables(const Manifest& engine, const Environment& environment);
+
+// Whether `control` got through the stages in which `rehearsal` blames its model.
+bool vouches_for(const Rehearsal& control, const Rehearsal& rehearsal);
+
+// The breakage of a rehearsal for which `control` does not vouch.
+Diagnosis failed_control(const Rehearsal& control, const Rehearsal& rehearsal,
+                         const std::string& engine);
 
 }  // namespace archreg

@@ -48,10 +48,6 @@ bool is_vague(const std::optional<Diagnosis>& diagnosis) {
          is_among(diagnosis->cause, {Cause::python_error, Cause::plugin_error, Cause::unknown});
 }
 
-bool lacks_capability(const Result& name) {
-  return name.diagnosis && name.diagnosis->cause == Cause::missing_capability;
-}
-
 // The answer about the name says more where the engine refuses just that name, or broke over it.
 bool name_explains(const Result& name, const Rehearsal& rehearsal) {
   if (name.status == Status::supported || rehearsal.has_passed(Stage::build) ||
@@ -143,6 +139,24 @@ Findings findings_of_rehearsal(const Rehearsal& rehearsal, const Result& name, c
   }
   add_flaws(model, &rehearsal, findings);
   return findings;
+}
+
+void excuse_withheld_file(const Model& model, Rehearsal& rehearsal) {
+  if (!rehearsal.refusal) return;
+  const Diagnosis& refusal = *rehearsal.refusal;
+  const std::string words =
+      refusal.summary + join(value_of<Strings>(refusal.facts, "exception_chain"), "\n");
+  const auto file = std::ranges::find_if(model.withheld_files, [&](const std::string& path) {
+    return contains_any(words, {"/" + path + "'", "/" + path + ":"});
+  });
+  if (file == model.withheld_files.end()) return;
+  const std::string reason = "a skeleton that is saved or sent does not hold " + *file;
+  rehearsal.withdraw_blame(
+      {.cause = Cause::not_judged,
+       .culprit = *file,
+       .summary = "The engine reads a file that it was not given: " + reason + ".",
+       .remedy = "Check the model's own folder, without --server."},
+      reason);
 }
 
 bool needs_control(const Rehearsal& rehearsal, const Result& name, const Model& model) {

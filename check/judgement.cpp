@@ -11,9 +11,7 @@ using OnEngine = Judgement::OnEngine;
 
 // The engine has built the model, so it has code for it, whatever its lists of names say.
 Result name_of_built_model(Result name, const Rehearsal& rehearsal, Question question) {
-  const bool lacks_capability =
-      name.diagnosis && name.diagnosis->cause == Cause::missing_capability;
-  if (name.status == Status::supported || lacks_capability) return name;
+  if (name.status == Status::supported || lacks_capability(name)) return name;
   static const Architecture undescribed;
   const Architecture* built = name.source->inspection->find(Describe{rehearsal.architecture});
   const bool is_described = built != nullptr && built->is_provided && !built->failure;

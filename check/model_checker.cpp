@@ -112,8 +112,12 @@ void ModelChecker::rehearse(const Plugin& plugin, const std::vector<Case*>& case
       grounds_.push_back(std::move(result.entry));
     }
   } catch (const ScratchError& error) {
-    // A container with a read-only root still gets the answer about the architecture.
-    for (Case* each : cases) each->rehearsals[plugin.id] = Rehearsal::unjudged(error.what());
+    Rehearsal unjudged = Rehearsal::unjudged(error.what());
+    unjudged.breakage = {.cause = Cause::environment,
+                         .culprit = "TMPDIR",
+                         .summary = fmt::format("archreg could not rehearse: {}.", error.what()),
+                         .remedy = "In a read-only container, mount an empty volume at /tmp."};
+    for (Case* each : cases) each->rehearsals[plugin.id] = unjudged;
     return;
   }
   for (std::size_t index = 0; index < cases.size(); ++index) {
@@ -134,18 +138,37 @@ void ModelChecker::rehearse(const Plugin& plugin, const std::vector<Case*>& case
   }
 }
 
-const Rehearsal& ModelChecker::control_of(const Plugin& engine) {
-  if (controls_.contains(engine.id)) return controls_[engine.id];
+const Rehearsal& ModelChecker::control_of(const Plugin& engine, const Strings& unset_variables) {
+  const std::pair key(engine.id, unset_variables);
+  if (controls_.contains(key)) return controls_[key];
   const std::string& path = engine.manifest->control;
   const auto bytes = read_file(path);
   if (!bytes) throw_system_error("cannot read " + path);
   RehearsalTerms terms = terms_;
   terms.arguments.clear();
+  terms.unset_variables = unset_variables;
   Case control;
   control.plan.emplace(skeleton_from_archive(*bytes, path), terms, NamedPaths{},
                        registry_.cache().hasher());
   rehearse(engine, {&control});
-  return controls_[engine.id] = std::move(control.rehearsals[engine.id]);
+  return controls_[key] = std::move(control.rehearsals[engine.id]);
+}
+
+void ModelChecker::hold_against_control(const Plugin& engine, Rehearsal& rehearsal) {
+  const Rehearsal& control = control_of(engine, {});
+  if (vouches_for(control, rehearsal)) return;
+  const Strings variables =
+      engine_variables(*engine.manifest, registry_.inspector().worker_environment());
+  if (variables.empty() || control.was_interrupted() ||
+      !vouches_for(control_of(engine, variables), rehearsal)) {
+    return rehearsal.withdraw_blame(failed_control(control, rehearsal, engine.id),
+                                    "a sound model fails too");
+  }
+  Diagnosis& blame = rehearsal.refusal ? *rehearsal.refusal : rehearsal.warnings.at(0);
+  blame.remedy = fmt::format("Check {}: a sound model fails too, and starts with {} unset.",
+                             join(variables, " and "), variables.size() == 1 ? "it" : "them");
+  blame.facts["variables"] = variables;
+  if (blame.cause != Cause::weights_mismatch) blame.cause = Cause::environment;
 }
 
 // What a rehearsing process did not answer, or failed over, is asked of an ordinary one.
@@ -198,9 +221,11 @@ ModelChecker::Checked ModelChecker::judge(Case& each) {
       if (each.states.contains(plugin.id)) name.cache = each.states[plugin.id].cache;
     }
     const auto found = each.rehearsals.find(plugin.id);
-    if (found != each.rehearsals.end() && plugin.is_engine() && !plugin.manifest->control.empty() &&
+    if (found == each.rehearsals.end()) continue;
+    excuse_withheld_file(model, found->second);
+    if (plugin.is_engine() && !plugin.manifest->control.empty() &&
         needs_control(found->second, name, model)) {
-      found->second = held_against_control(found->second, control_of(plugin), plugin.id);
+      hold_against_control(plugin, found->second);
     }
   }
   const auto fatal = std::ranges::find_if(model.flaws, &Flaw::is_fatal);

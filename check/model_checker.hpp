@@ -51,7 +51,8 @@ class ModelChecker {
   const Rehearse& request_for(Case& each);
   Catalog catalog_for(Case& each, const Requests& requests);
   Answer names_of(Case& each, std::optional<Catalog>& catalog);
-  const Rehearsal& control_of(const Plugin& engine);
+  const Rehearsal& control_of(const Plugin& engine, const Strings& unset_variables);
+  void hold_against_control(const Plugin& engine, Rehearsal& rehearsal);
   Checked judge(Case& each);
 
   Registry& registry_;
@@ -61,7 +62,7 @@ class ModelChecker {
   Allowances allowances_;
   Registry::RehearsalMeans means_;
   std::vector<Entry> grounds_;
-  Rehearsals controls_;
+  std::map<std::pair<std::string, Strings>, Rehearsal> controls_;  // By engine and unset variables.
   std::optional<ScratchFolder> scratch_;
   std::size_t skeletons_written_ = 0;
   std::string cache_warning_;

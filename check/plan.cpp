@@ -26,7 +26,8 @@ RehearsalPlan::RehearsalPlan(Skeleton model, RehearsalTerms terms, const NamedPa
   for (const auto& [text, path] : named.models) mentions_[text] = skeleton_at(path, terms_.code);
   // The roots count, because stored diagnoses name files by them.
   Strings facts{model_.root, hasher.digest(pack_skeleton(model_)),
-                terms_.code == ModelCode::trusted ? "trusted" : "untrusted"};
+                terms_.code == ModelCode::trusted ? "trusted" : "untrusted",
+                record_text(terms_.unset_variables)};
   if (const auto& gpu = terms_.gpu) {
     facts.push_back(
         fmt::format("{} {} {} {}", gpu->name, gpu->major, gpu->minor, gpu->memory_bytes));
@@ -42,6 +43,7 @@ Rehearse RehearsalPlan::write_to(const std::string& folder,
                                  const std::string& writable_folder) const {
   Rehearse request = terms_.setup();
   request.key = key_;
+  request.unset_variables = terms_.unset_variables;
   request.scratch = writable_folder;
   request.named_files = named_files_;
   // The copy keeps the folder's name, from which engines sometimes draw conclusions.

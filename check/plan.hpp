@@ -15,6 +15,7 @@ struct RehearsalTerms {
   std::optional<Gpu> gpu;
   std::optional<std::uint64_t> memory_budget;
   ModelCode code = ModelCode::left_out;
+  Strings unset_variables;
 
   bool describe_launch() const { return !arguments.empty() || gpu || memory_budget; }
 

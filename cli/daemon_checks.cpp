@@ -103,8 +103,7 @@ std::vector<Json> answers_of_daemon(const Invocation& call, const CheckOptions& 
     } else {
       DaemonRequest request = check_request(essence_of(model), model.format,
                                             call.line.required_capabilities, call.settings.plugin);
-      if (options.rehearses && (!model.lone_config || options.terms.describe_launch()))
-        request.target += "&verdict=true" + allow_parameter(allowances);
+      if (options.rehearses) request.target += "&verdict=true" + allow_parameter(allowances);
       answer = call.ask_daemon(request);
     }
     if (answer.contains("error")) continue;

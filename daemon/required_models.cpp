@@ -50,9 +50,15 @@ std::map<std::string, Stamp> stamps_of_model(const std::string& path) {
   return stamps;
 }
 
-RequirementState state_from(const Verdict& verdict) {
-  RequirementState state;
-  if (!verdict.is_about_name) state.verdict = verdict.kind;
+RequirementState state_from(const Verdict& verdict, const Allowances& allowances) {
+  if (verdict.is_about_name && verdict.kind == Verdict::Kind::starts &&
+      !allowances.contains(Allowance::not_judged)) {
+    return {.failure = "not_judged",
+            .summary = "Its plugin has no rehearsal, so only its architecture is known to load.",
+            .remedy = "Use --require-architecture, or --allow not-judged.",
+            .verdict = Verdict::Kind::not_judged};
+  }
+  RequirementState state{.verdict = verdict.kind};
   if (const auto& diagnosis = verdict.diagnosis) {
     state.summary = diagnosis->summary;
     state.remedy = diagnosis->remedy;
@@ -117,6 +123,7 @@ RequirementState RequiredModels::judge(Watch& watch, const std::stop_token& stop
               .verdict = Verdict::Kind::refused};
     std::vector<Candidate> candidates;
     candidates.push_back(read_local_candidate(path, environment, ModelCode::left_out));
+    candidates[0].model.lone_config.reset();  // No engine starts on a config alone.
     const Settings& settings = registry_->settings();
     watch.plugins = plugins_for_check(registry_->plugins(), settings);
     ModelChecker checker(*registry_, watch.plugins, {"any"},
@@ -125,9 +132,10 @@ RequirementState RequiredModels::judge(Watch& watch, const std::stop_token& stop
     const Verdict verdict = checker.check(std::move(candidates)).at(0).verdict;
     watch.grounds = std::move(checker.grounds());
     // Such an answer may rest on no entry, and so nothing else would renew it.
-    if (verdict.kind == Verdict::Kind::not_judged && watch.grounds.empty())
+    if (watch.grounds.empty() && (verdict.kind == Verdict::Kind::not_judged ||
+                                  verdict.allowed.contains(Allowance::not_judged)))
       watch.retry = Clock::now() + pause_after_trouble;
-    return state_from(verdict);
+    return state_from(verdict, settings.allow);
   } catch (const std::exception& error) {
     watch.retry = Clock::now() + pause_after_trouble;
     return {.failure = "it could not be checked",

@@ -37,6 +37,20 @@ struct Rehearsal {
            (breakage && is_passing_trouble(breakage->cause));
   }
 
+  // Takes the blame off the model, because `limit` is what the engine really met.
+  void withdraw_blame(Diagnosis limit, const std::string& reason) {
+    if (refusal) limit.facts["refusal"] = refusal->summary;
+    for (StageOutcome& stage : stages) {
+      if (stage.blames_model() || (refusal && stage.state == StageState::skipped))
+        stage = {StageState::not_judged, reason};
+    }
+    breakage = std::move(limit);
+    refusal.reset();
+    loaded_parameters = all_parameters = 0;
+    std::erase_if(warnings,
+                  [](const Diagnosis& each) { return each.cause == Cause::weights_mismatch; });
+  }
+
   static Rehearsal unjudged(const std::string& reason) {
     Rehearsal rehearsal;
     rehearsal.stages.fill({StageState::not_judged, reason});

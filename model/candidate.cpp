@@ -38,6 +38,10 @@ Candidate candidate_of_archive(std::string_view bytes, const std::string& label,
   const Skeleton saved = skeleton_from_archive(bytes, label, limit);
   Candidate candidate = UnpackedSkeleton(saved, environment).read(saved.entry, ModelCode::left_out);
   candidate.model.path = label;
+  for (const SkeletonFile& file : saved.files) {
+    if (file.kind == SkeletonFile::Kind::broken_link && file.size > 0)
+      candidate.model.withheld_files.push_back(file.path);
+  }
   return candidate;
 }
 

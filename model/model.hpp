@@ -31,6 +31,7 @@ struct Model {
   std::optional<Diagnosis> problem;
   std::vector<Flaw> flaws;  // A fatal one is also the `problem`.
   Strings absent_code;      // The config's auto_map names these files, and the folder lacks them.
+  Strings withheld_files;   // A saved skeleton has these only by name.
   std::optional<std::string>
       lone_config;  // The text of a config that was given without its folder.
 

@@ -108,13 +108,13 @@ void keep_only_the_model(Skeleton& skeleton) {
   for (SkeletonFile& file : skeleton.files) {
     const bool is_in_model = model_folders.contains(folder_in_model(file.path)) ||
                              contains(modules, '"' + parent_folder(file.path) + '"');
-    const bool has_only_marks = file.head.size() < file.size;
+    const bool has_only_marks = file.head.size() < file.size || file.size == 0;
     if (file.kind == SkeletonFile::Kind::code) {
       file = {.kind = file.kind, .path = file.path};
     } else if (!has_only_marks && !is_surely_part(file) &&
                !(is_in_model && has_common_name(file.path)) &&
                !(has_decision_head && file.path == "calibration.json")) {
-      file.head.clear();
+      file = {.kind = SkeletonFile::Kind::broken_link, .path = file.path, .size = file.size};
     } else if (file.path.ends_with("config.json")) {
       blank_hub_tokens(file.head);
     }

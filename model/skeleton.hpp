@@ -12,7 +12,7 @@ namespace archreg {
 // One file of a skeleton. It is `head`, a hole, and `tail`, to a length of `size`.
 struct SkeletonFile {
   // Code keeps its content only if it is trusted. A broken link is a defect, and so is kept. It
-  // also stands for a file that cannot be read.
+  // also stands for a file that cannot be read and, if it has a size, for one that was withheld.
   enum class Kind : std::uint8_t { data, code, broken_link };
   Kind kind = Kind::data;
   std::string path;  // This is relative to the skeleton's root.

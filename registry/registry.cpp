@@ -131,8 +131,10 @@ std::vector<Registry::CachedInspection> Registry::rehearse(
   if (requests.empty()) return results;
 
   WarmStart warm;
-  if (is_slow_to_start && means.find_warm)
-    warm = means.find_warm(plugin, std::get<Rehearse>(requests[0]));
+  if (const auto& first = std::get<Rehearse>(requests[0]);
+      is_slow_to_start && means.find_warm && first.unset_variables.empty()) {
+    warm = means.find_warm(plugin, first);
+  }
   if (warm.known != nullptr) reader.reuse_digests(warm.known->inputs);
   if (!settings_.refresh) cache_.recall_digests(plugin, reader);
   const std::int64_t start =

@@ -18,10 +18,10 @@ struct OutputKind {
 
 namespace outputs {
 inline constexpr OutputKind junit{"--junit", "JUnit report", "<", "<testsuite"};
-inline constexpr OutputKind report{"--report", "report", "{", R"("program")"};
+inline constexpr OutputKind report{"--report", "report", "{\n  \"schema\": ", R"("program")"};
 inline constexpr OutputKind skeleton{"--save-skeleton", "skeleton", "archreg-skeleton "};
 inline constexpr OutputKind termination_log{"--termination-log", "termination log", "Cause ("};
-inline constexpr OutputKind trace{"--trace", "trace", "{", R"("traceEvents")"};
+inline constexpr OutputKind trace{"--trace", "trace", R"({"schema":)", R"("traceEvents")"};
 }  // namespace outputs
 
 // A file that a user asked for. It is opened before the work, so that a wrong path is known at once

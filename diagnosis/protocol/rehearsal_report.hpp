@@ -29,6 +29,8 @@ struct StageOutcome {
   bool needs_device = false;
   bool is_waived = false;       // It was skipped because the launch does without it.
   bool is_interrupted = false;  // It was not judged because of trouble that may pass.
+
+  bool blames_model() const { return state == StageState::failed || state == StageState::warned; }
 };
 
 struct TensorFault {

@@ -42,7 +42,8 @@ struct Rehearse {
   Gpu gpu;  // A GPU build is told of this, unless it was not given and the host has its own.
   bool is_gpu_given = false;
 
-  // These two are not for the worker.
+  // These three are not for the worker.
+  Strings unset_variables;
   Strings named_files;                            // The arguments name these.
   std::map<std::string, std::string> real_paths;  // What each skeleton's folder stands for.
 

@@ -24,7 +24,13 @@ std::shared_ptr<const WorkerRun> Runner::run_worker(const Requests& requests, Wo
     if (context_.on_progress) context_.on_progress(phase);
   };
   Job job = job_for(plugin_, requests, mode, context_);
-  job.environment = environment.assignments();
+  Environment own = environment;
+  for (const Request& request : requests) {
+    if (const auto* rehearsal = std::get_if<Rehearse>(&request)) {
+      for (const std::string& name : rehearsal->unset_variables) own.unset(name);
+    }
+  }
+  job.environment = own.assignments();
   job.timeout = timeout;
   auto observation = context_.supervisor.run(job, on_phase, context_.stop);
   return observation ? std::make_shared<const WorkerRun>(std::move(*observation)) : nullptr;

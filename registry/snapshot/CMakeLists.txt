@@ -1,3 +1,3 @@
 archreg_library(snapshot
   SOURCES difference.cpp model_changes.cpp snapshot.cpp
-  PUBLIC archreg_diagnosis)
+  PUBLIC archreg_config)

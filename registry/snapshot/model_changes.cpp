@@ -29,7 +29,7 @@ bool has_stage_become(const Verdict& before, const Verdict& after, const std::st
 }
 
 struct Change {
-  const char* kind = nullptr;  // Null if there is none.
+  const char* kind;
   bool is_loss = false;
   std::optional<Allowance> excuse;
 };
@@ -38,31 +38,33 @@ constexpr Change serves_noise{"model_serves_noise", true, Allowance::serves_wron
 constexpr Change files_gone{"model_lacks_files", true, Allowance::absent_files};
 constexpr Change less_known{"model_not_judged", true, Allowance::not_judged};
 
-Change change_between(const Verdict& before, const Verdict& after, const Snapshot::Launch& launch) {
-  if (!gets_through(before)) return {gets_through(after) ? "model_mended" : nullptr};
-  if (after.status.empty()) return {"model_dropped", true};
+bool starts(const Verdict& verdict) { return verdict.status == "supported"; }
+
+// Each loss is told, since each is allowed by a name of its own.
+std::vector<Change> changes_between(const Verdict& before, const Verdict& after,
+                                    const Snapshot::Launch& launch) {
+  if (starts(after) && !starts(before)) return {{"model_mended"}};
+  if (!gets_through(before)) return {};
+  if (after.status.empty()) return {{"model_dropped", true}};
   // This was only a warning then, and a snapshot holds none.
-  if (before.verdict.empty() && after.cause == "too_large" && launch.device.empty() &&
-      launch.memory_budget == 0) {
-    return {};
+  const bool is_newly_strict = before.verdict.empty() && after.cause == "too_large" &&
+                               launch.device.empty() && launch.memory_budget == 0;
+  if (!gets_through(after) && !is_newly_strict) {
+    if (after.verdict == "not_judged" && !after.stages.empty() && after.cause != "remote_code")
+      return {less_known};
+    return {{after.status == "unsupported" ? "model_refused" : "model_broken", true}};
   }
-  if (!gets_through(after)) {
-    if (after.verdict == "not_judged" && !after.stages.empty()) return less_known;
-    return {after.status == "unsupported" ? "model_refused" : "model_broken", true};
-  }
-  const auto has_become = [&](const char* verdict) {
-    return after.verdict == verdict && has({"starts", "not_judged"}, before.verdict) &&
-           before.verdict != verdict;
+  const auto has_become = [&](const char* verdict, const char* state) {
+    return has_stage_become(before, after, state) ||
+           (after.verdict == verdict && before.verdict != verdict &&
+            has({"starts", "not_judged"}, before.verdict));
   };
-  if (has_stage_become(before, after, "warned") || has_become("serves_wrongly"))
-    return serves_noise;
-  if (has_stage_become(before, after, "skipped") || has_become("refused")) return files_gone;
-  if (has_stage_become(before, after, "not_judged") || has_become("not_judged") ||
-      (after.stages.empty() && !before.stages.empty())) {
-    return less_known;
-  }
-  const bool is_mended = after.verdict == "starts" && !has({"", "starts"}, before.verdict);
-  return {is_mended ? "model_mended" : nullptr};
+  std::vector<Change> changes;
+  if (has_become("refused", "skipped")) changes.push_back(files_gone);
+  if (has_become("serves_wrongly", "warned")) changes.push_back(serves_noise);
+  if (has_become("not_judged", "not_judged") || (after.stages.empty() && !before.stages.empty()))
+    changes.push_back(less_known);
+  return changes;
 }
 
 // A plugin whose id is gone may have been renamed, so the best of those with new ids stands in.
@@ -86,7 +88,6 @@ Json model_changes(const Snapshot& before, const Snapshot& after, const Allowanc
   Json changes = Json::array();
   for (const Snapshot::Model& old : before.models) {
     const auto add = [&](const Change& change, const std::string& id, const Verdict& now) {
-      if (change.kind == nullptr) return;
       const bool is_allowed = change.excuse && allowances.contains(*change.excuse);
       Json& entry = changes.emplace_back(Json{{"change", change.kind},
                                               {"is_loss", change.is_loss && !is_allowed},
@@ -105,9 +106,19 @@ Json model_changes(const Snapshot& before, const Snapshot& after, const Allowanc
     const Snapshot::Model& now = *found->second;
     for (const auto& [id, result] : old.results) {
       const Verdict successor = successor_of(id, old, now);
-      add(change_between(result, successor, old.launch), id, successor);
+      for (const Change& change : changes_between(result, successor, old.launch))
+        add(change, id, successor);
     }
-    if (old.results.empty() && gets_through(now.verdict) && !gets_through(old.verdict))
+    // The worst engine decides a check, so one that is added can take a model away.
+    const bool has_same_engines = std::ranges::all_of(
+        old.results, [&](const auto& entry) { return now.results.contains(entry.first); });
+    for (const auto& [id, result] : now.results) {
+      if (!has_same_engines || old.results.contains(id) || old.verdict.verdict != "starts")
+        continue;
+      for (const Change& change : changes_between(old.verdict, result, old.launch))
+        add(change, id, result);
+    }
+    if (old.results.empty() && starts(now.verdict) && !starts(old.verdict))
       add({"model_mended"}, "", now.verdict);
   }
   return changes;

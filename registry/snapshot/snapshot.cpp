@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "diagnosis/cause.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 
@@ -107,8 +106,9 @@ Strings gaps_in(const Snapshot& snapshot) {
   }
   for (const Snapshot::Model& model : snapshot.models) {
     for (const auto& [id, result] : model.results) {
-      const Cause cause = cause_named(result.cause).value_or(Cause::unknown);
-      if (is_passing_trouble(cause) || cause == Cause::control_failed)
+      // These three come of the model and the question, and not of trouble.
+      if (result.verdict == "not_judged" && !result.stages.empty() &&
+          !has({"not_judged", "no_device", "remote_code"}, result.cause))
         gaps.push_back(fmt::format("{} was not judged on {} ({})", model.name, id, result.cause));
     }
   }

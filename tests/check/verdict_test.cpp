@@ -193,7 +193,9 @@ TEST(Control, VouchesOnlyForStagesThatItPassedWithoutFailingAnother) {
       {{.stages = stages_of("nnnn"), .breakage = finding(Cause::timeout)}, Cause::timeout},
   };
   for (const auto& [control, cause] : rows) {
-    const Rehearsal held = held_against_control(refused, control, "orchid");
+    Rehearsal held = refused;
+    if (!vouches_for(control, refused))
+      held.withdraw_blame(failed_control(control, refused, "orchid"), "");
     EXPECT_EQ(held.breakage ? std::optional(held.breakage->cause) : std::nullopt, cause);
     EXPECT_EQ(held.refusal.has_value(), !cause);
     EXPECT_EQ(held[Stage::build].state, cause ? StageState::not_judged : StageState::failed);

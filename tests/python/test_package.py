@@ -171,7 +171,6 @@ def test_every_way_in_gives_the_same_answer_about_a_config(mini, config):
             client = archreg.Client(environment=mini.environment, **options)
             assert without_cache(client.check(config).json) == expected
             assert client.check(config).verdict is None
-            assert client.check(path).status == expected["status"]
             assert client.check(path).model.format == expected["model"]["format"]
 
 

@@ -20,6 +20,12 @@ def extend(box, code, kind="orchid"):
         adapter.write(f"\n\nclass Adapter(Adapter):\n    def rehearse(self, rehearsal):\n{body}")
 
 
+def add_control(box):
+    check(box, model(box), "--save-skeleton", "adapters/orchid/sound.skeleton")
+    with (box.root / "adapters/orchid/engine.yaml").open("a") as manifest:
+        manifest.write("control: sound.skeleton\n")
+
+
 def add_engine(box, kind, manifest=""):
     for name in ("engine.yaml", "errors.yaml", "adapter.py"):
         text = (box.root / "adapters/orchid" / name).read_text().replace("orchid", kind)
@@ -131,15 +137,41 @@ def test_passing_trouble_is_not_judged_and_never_cached(orchid, trouble, options
     ids=["catch-all", "crash", "unloaded"],
 )
 def test_a_control_tells_a_changed_engine_from_a_broken_model(orchid, change):
-    check(orchid, model(orchid), "--save-skeleton", "adapters/orchid/sound.skeleton")
-    with (orchid.root / "adapters/orchid/engine.yaml").open("a") as manifest:
-        manifest.write("control: sound.skeleton\n")
+    add_control(orchid)
     assert check(orchid, model(orchid, "broken", MISSHAPEN))[1]["verdict"] == "refused"
     assert check(orchid, model(orchid, "noisy", HEADLESS))[1]["verdict"] == "serves_wrongly"
     extend(orchid, change)
     code, answer = check(orchid, "rose", "--experiment-budget", "0")
     assert (code, answer["verdict"]) == (3, "not_judged")
     assert "known to be sound" in answer["diagnosis"]["summary"]
+
+
+def test_a_variable_that_breaks_the_control_too_is_the_launchs_fault(orchid):
+    add_control(orchid)
+    extend(orchid, "with rehearsal.stage('config'): int(os.environ.get('ORCHID_SPACE', 1))")
+    launch = ["--allow", "not-judged", "--", "ORCHID_SPACE=4GB", "orchid", "serve", "rose"]
+    answer = check(orchid, *launch)[1]
+    assert (answer["verdict"], answer["diagnosis"]["cause"]) == ("refused", "environment")
+    assert "ORCHID_SPACE" in answer["diagnosis"]["remedy"]
+
+
+def test_a_file_that_a_saved_skeleton_withholds_is_not_the_models_fault(orchid):
+    extend(orchid, "with rehearsal.stage('config'): Path(rehearsal.model, 'a.json').read_text()")
+    orchid.write(f"{model(orchid)}/a.json", "[]")
+    assert check(orchid, "rose", "--save-skeleton", "saved")[0] == 0
+    answer = check(orchid, "saved")[1]
+    assert (answer["verdict"], answer["diagnosis"]["culprit"]) == ("not_judged", "a.json")
+
+
+def test_nothing_passes_for_want_of_a_scratch_folder(orchid):
+    orchid.environment["TMPDIR"] = str(orchid.root / "later")
+    model(orchid, activation="thorn")
+    assert check(orchid, "rose/config.json")[1]["verdict"] == "not_judged"
+    assert orchid.text("snapshot", "rose").returncode == 3
+    with orchid.daemon("--require-model", "rose", "--allow", "not-judged") as daemon:
+        eventually(daemon.is_ready)
+        (orchid.root / "later").mkdir()
+        eventually(lambda: not daemon.is_ready())
 
 
 @pytest.mark.parametrize("named_by", ["variable", "settings"])

@@ -43,6 +43,7 @@ TEST(ModelChanges, FollowTheirTable) {
       {unjudged, weightless, "model_lacks_files loss"},
       {weightless, misshapen, "model_broken loss"},
       {misshapen, "", "model_not_checked"},
+      {misshapen, weightless, "none"},
       {misshapen, sound, "model_mended"},
       {noisy, sound, "model_mended"},
   };
@@ -59,6 +60,24 @@ TEST(ModelChanges, FindNoLossInTheStricterRulesAlone) {
   EXPECT_EQ(change_of("- supported - passed", noisy), "model_serves_noise loss");
   EXPECT_EQ(change_of("- supported - passed", unjudged), "model_not_judged loss");
   EXPECT_EQ(change_of("- supported - warned", misshapen), "model_broken loss");
+}
+
+TEST(ModelChanges, AreEachToldSoThatOneAllowanceHidesNoOther) {
+  Snapshot after = snapshot_with("refused failed missing_file warned");
+  after.models[0].results["orchid"].stages["config"] = "skipped";
+  const Json changes = model_changes(snapshot_with(sound), after, {Allowance::serves_wrongly});
+  ASSERT_EQ(changes.size(), 2);
+  EXPECT_EQ(changes[0]["is_loss"], true);
+  EXPECT_EQ(changes[1]["is_loss"], false);
+}
+
+TEST(ModelChanges, CountAnAddedEngineThatRefuses) {
+  Snapshot after = snapshot_with(sound);
+  after.models[0].results["tulip"] = snapshot_with(misshapen).models[0].verdict;
+  const Json changes = model_changes(snapshot_with(sound), after, {});
+  ASSERT_EQ(changes.size(), 1);
+  EXPECT_EQ(changes[0]["plugin"], "tulip");
+  EXPECT_EQ(changes[0]["is_loss"], true);
 }
 
 TEST(ModelChanges, AreNoLossWhereTheyAreAllowed) {

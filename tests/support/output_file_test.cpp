@@ -16,6 +16,7 @@ TEST_F(Outputs, ReplaceNothingButAnEmptyFileOrTheirOwnKind) {
       {&outputs::termination_log, "Cause (crash): It crashes."},
       {&outputs::trace, R"({"schema":1,"displayTimeUnit":"ms","traceEvents":[]})"},
       {nullptr, "GGUF"},
+      {nullptr, R"({"configurations": [{"program": "a.py"}]})"},
       {nullptr, R"({"architectures": []})"},
       {nullptr, "<?xml version=\"1.0\"?>\n<project>"},
       {nullptr, "#!/bin/sh\n"}};
