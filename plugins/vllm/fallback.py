@@ -20,7 +20,7 @@ from .internals import find, using, work_in_this_process
 from .ranks import become_rank
 
 # These steps of the backend look at the model's code, and not at the sizes in its config.
-_DECIDING_STEPS = ("_decorate_for_torch_compile", "_create_attention_instances")
+_DECIDING_STEPS = ("_decorate_for_torch_compile", "register_fusion", "_create_attention_instances")
 
 
 class _Accepted(Exception):
@@ -78,7 +78,7 @@ def is_refused(name: str, default_config: Any, backend: Any) -> bool:
             raise
         if _is_refusal(error):
             return True
-        said = f"{type(error).__name__}: {error}".splitlines()[0][:200]
+        said = traceback.format_exception_only(type(error), error)[-1].splitlines()[0][:200]
         raise NotJudgedError(
             f"vLLM's Transformers backend cannot be tried on the default config of {name} "
             f"({said}), so only `archreg check MODEL` can tell whether it serves such a model"
