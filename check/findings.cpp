@@ -39,7 +39,8 @@ std::optional<Diagnosis> flaw_behind_refusal(const Rehearsal& rehearsal, const M
 
 bool is_own_limit(const std::optional<Diagnosis>& diagnosis) {
   return diagnosis &&
-         (is_passing_trouble(diagnosis->cause) || diagnosis->facts.contains("unrecognised_engine"));
+         (is_passing_trouble(diagnosis->cause) || diagnosis->cause == Cause::not_judged ||
+          diagnosis->facts.contains("unrecognised_engine"));
 }
 
 // An adapter that no longer fits its engine fails in these ways too.
@@ -56,7 +57,7 @@ bool name_explains(const Result& name, const Rehearsal& rehearsal) {
   }
   const Cause refusal = rehearsal.refusal.value().cause;
   if (!name.diagnosis) return refusal == Cause::unknown_architecture;
-  return name.diagnosis->cause != Cause::remote_code ||
+  return name.status != Status::undetermined ||
          is_among(refusal, {Cause::remote_code, Cause::unknown_architecture});
 }
 
@@ -105,7 +106,9 @@ void add_memory(const Rehearsal& rehearsal, const RehearsalTerms& terms, Finding
   auto diagnosis = check_memory(rehearsal, terms);
   if (!diagnosis) return;
   if (diagnosis->cause == Cause::not_judged) {
-    if (!findings.own_limit) findings.own_limit = std::move(diagnosis);
+    const bool is_judged =
+        std::ranges::count(rehearsal.stages, StageState::not_judged, &StageOutcome::state) == 0;
+    if (is_judged && !findings.own_limit) findings.own_limit = std::move(diagnosis);
   } else if (diagnosis->is_warning) {
     findings.warnings.push_back(std::move(*diagnosis));
   } else {

@@ -36,6 +36,11 @@ Finding plugin_error(const Evidence& evidence) {
   const auto* error = evidence.failure<PluginError>();
   const auto* malformed = evidence.failure<Malformed>();
   if (!evidence.has_verdict() || (error == nullptr && malformed == nullptr)) return std::nullopt;
+  if (error != nullptr && error->is_own_limit) {
+    return Diagnosis{.cause = Cause::not_judged,
+                     .summary = fmt::format("archreg could not judge it: {}.", error->message),
+                     .remedy = "Check a real model of this architecture, or try a real start."};
+  }
   const bool is_reported = error != nullptr;
   const std::string message(trim(is_reported ? error->message : malformed->problem));
   Diagnosis diagnosis{

@@ -153,9 +153,11 @@ std::vector<Registry::CachedInspection> Registry::rehearse(
     const std::string& key = orders[index].key;
     Inspection own = all;
     if (rehearsals.contains(key)) own.rehearsals[key] = rehearsals[key];
+    // An engine that did not start, for no settled reason, may have run short of something.
     const bool met_trouble = rehearsals.contains(key)
                                  ? rehearsals[key].was_interrupted()
-                                 : !own.diagnosis || is_passing_trouble(own.diagnosis->cause);
+                                 : !own.diagnosis || row_of(own.diagnosis->cause).experimenting ==
+                                                         Experimenting::can_help;
     Entry entry = cache_.make_entry(plugin, std::move(own), nullptr, start, reader);
     if (met_trouble) entry.is_storable = false;
     results[index] = store(plugin, std::move(entry), key);

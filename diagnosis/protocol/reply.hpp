@@ -45,6 +45,7 @@ struct LoadError {
 struct PluginError {
   std::string message;
   bool is_unrecognised_engine = false;  // The adapter cannot read this version's internals.
+  bool is_own_limit = false;            // Its method cannot answer this.
 };
 struct ForeignAbi {
   std::string version;

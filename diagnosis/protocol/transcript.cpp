@@ -176,8 +176,8 @@ class Parser {
       reply(Declined{record.message(1)});
     } else if (kind == "load_error") {
       reply(Failed{LoadError{record.message(1)}});
-    } else if (kind == "error" || kind == "unrecognised") {
-      reply(Failed{PluginError{record.message(1), kind == "unrecognised"}});
+    } else if (kind == "error" || kind == "unrecognised" || kind == "not_judged") {
+      reply(Failed{PluginError{record.message(1), kind == "unrecognised", kind == "not_judged"}});
     } else if (kind == "foreign_abi") {
       reply(Failed{ForeignAbi{record.message(1)}});
     } else if (kind == "exception") {

@@ -236,3 +236,13 @@ def test_an_output_on_stdout_adds_to_the_shells_log(orchid):
     orchid.run("sh", "-c", script, ARCHREG)
     log = (orchid.root / "log").read_text()
     assert log.startswith("before\n<?xml") and "</testsuites>\nrose on orchid" in log
+
+
+def test_a_name_that_the_adapter_cannot_judge_is_undetermined_and_hides_no_refusal(orchid):
+    with (orchid.root / "adapters/orchid/adapter.py").open("a") as adapter:
+        adapter.write("    def describe(self, name): raise NeedsDeviceError('it needs a GPU')\n")
+    answer = orchid.json("query", "RoseForCausalLM")
+    assert (answer["status"], answer["diagnosis"]["cause"]) == ("undetermined", "not_judged")
+    assert check(orchid, model(orchid))[1]["verdict"] == "starts"
+    refusal = check(orchid, model(orchid, activation="thorn"))[1]
+    assert refusal["diagnosis"]["cause"] == "unsupported_feature"

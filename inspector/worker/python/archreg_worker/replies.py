@@ -12,7 +12,7 @@ from .channel import Channel
 from .engine import DeclinedError, Description, Engine, Removal, UnrecognisedEngineError
 from .evidence import facts_about
 from .footprint import Footprint
-from .rehearsal import Rehearsal
+from .rehearsal import NotJudgedError, Rehearsal
 from .requests import Describe, Rehearse, Request, ResolveType
 
 
@@ -76,6 +76,8 @@ class Replier:
             self._channel.send("unrecognised", str(error))
         elif isinstance(error, DeclinedError):
             self._channel.send("declined", str(error))
+        elif isinstance(error, NotJudgedError):
+            self._channel.send("not_judged", str(error))
         else:
             self._send_exception("exception", error)
 
