@@ -37,7 +37,7 @@ def test_huggingface_hub_takes_the_tests_hub_for_the_real_one(orchid, hub):
     found = json.loads(finished.stdout)
     names = found.pop("files")
     assert filecmp.cmpfiles(folder, found.pop("folder"), names, shallow=False)[0] == names
-    assert names == ["config.json", "rose.safetensors"]
+    assert names == ["config.json", "rose.safetensors", "tokenizer.json"]
     assert found == {
         "org/gated": "GatedRepoError",
         "org/tulip": "RepositoryNotFoundError",
