@@ -53,8 +53,7 @@ std::uint64_t memory_budget(const RehearsalTerms& terms) { return budget_for({},
 std::optional<Diagnosis> check_memory(const Rehearsal& rehearsal, const RehearsalTerms& terms) {
   const MemoryNeed& memory = rehearsal.memory;
   if (!memory.weights_bytes) {
-    if ((!terms.memory_budget && !terms.gpu) || !rehearsal.has_passed(Stage::build))
-      return std::nullopt;
+    if (!terms.memory_budget && !terms.gpu) return std::nullopt;
     return Diagnosis{.cause = Cause::not_judged,
                      .summary =
                          "The engine reported no size for the weights, so archreg could not "

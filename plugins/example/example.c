@@ -38,10 +38,12 @@ static int rehearse_example(const archreg_rehearsal* rehearsal) {
   }
   rehearsal->end_stage("config", "passed", NULL);
 
-  const char* reason = "the example reads only its arguments";
-  rehearsal->end_stage("tokenizer", "not_judged", reason);
-  rehearsal->end_stage("build", "not_judged", reason);
-  rehearsal->end_stage("weights", "not_judged", reason);
+  /* This engine loads nothing. A step that it took, but that could not be rehearsed, would be
+   * "not_judged". */
+  const char* reason = "the example engine has no such step";
+  rehearsal->end_stage("tokenizer", "waived", reason);
+  rehearsal->end_stage("build", "waived", reason);
+  rehearsal->end_stage("weights", "waived", reason);
   return 0;
 }
 

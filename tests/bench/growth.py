@@ -25,7 +25,7 @@ def _model(folder: Path, tensors: int, shards: int = 1) -> Path:
 
 
 def growth() -> None:
-    check: Command = [ARCHREG, "check", "--refresh", "--allow", "not-judged", *make_plugins(1)]
+    check: Command = [ARCHREG, "check", "--refresh", *make_plugins(1)]
 
     def in_list(count: int) -> Command:
         models = (_model(Path(f"listed-{count}-{number}"), 300) for number in range(count))

@@ -25,7 +25,6 @@ def unpacked(tmp_path_factory):
     [box.deb] = box.root.glob("archreg_*.deb")
     assert box.run("dpkg-deb", "--extract", box.deb, ".").returncode == 0
     box.environment["ARCHREG_PLUGIN_DIRS"] = str(box.use_example().parent)
-    box.environment["ARCHREG_ALLOW"] = "not-judged"  # The example judges only its arguments.
     box.write("model/config.json", json.dumps({"architectures": [EXAMPLE]}))
     return box
 

@@ -21,13 +21,6 @@ def archive():
     return content.getvalue()
 
 
-@pytest.fixture
-def example(example):
-    """The example plugin reads no files, so what is wrong with them is archreg's own finding."""
-    example.environment["ARCHREG_ALLOW"] = "not-judged"
-    return example
-
-
 def check(box, files, name=""):
     for each, content in files.items():
         box.write(f"model/{each}", content)

@@ -36,15 +36,20 @@ def use_rehearsal(box, body):
 
 def test_the_example_judges_its_arguments_and_nothing_else(example):
     result = check(example, "--eager")
-    assert result["verdict"] == "not_judged"
-    unjudged = dict.fromkeys(("tokenizer", "build", "weights"), "not_judged")
-    assert result["rehearsal"]["stages"] == {"config": "passed"} | unjudged
+    assert result["verdict"] == "starts"
+    waived = dict.fromkeys(("tokenizer", "build", "weights"), "skipped")
+    assert result["rehearsal"]["stages"] == {"config": "passed"} | waived
     result = check(example, "--eager", "--lazy")
     assert (result["status"], result["rehearsal"]["stages"]["config"]) == ("failed", "failed")
     assert (result["diagnosis"]["cause"], result["diagnosis"]["culprit"]) == (
         "invalid_argument",
         "--lazy",
     )
+
+
+def test_a_budget_with_no_figure_to_hold_against_it_is_not_judged(example):
+    example.options += ["--memory-budget", "1GiB"]
+    assert check(example)["verdict"] == "not_judged"
 
 
 def test_a_plugin_built_for_abi_1_0_answers_by_the_name(box):

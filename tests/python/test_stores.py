@@ -57,7 +57,7 @@ def named(box):
 def test_ollamas_names_lead_to_their_blobs(named, name, path):
     for store, variables in ((".ollama/models", {}), ("elsewhere", {"OLLAMA_MODELS": "elsewhere"})):
         blob = pull(named, store, path, llama())
-        answer = named.json("check", f"ollama://{name}", "--allow", "not-judged", **variables)
+        answer = named.json("check", f"ollama://{name}", **variables)
         assert (answer["status"], answer["model"]["path"]) == ("supported", str(blob))
 
 
@@ -87,7 +87,7 @@ def test_what_ollama_lacks_is_told(named):
 def test_a_header_tells_a_model_from_a_projector(named):
     named.write("folder/a-mmproj.gguf", gguf({"general.architecture": "clip"}))
     path = named.write("folder/m-imatrix-Q4.gguf", llama())
-    answer = named.json("check", "folder", "--allow", "not-judged")
+    answer = named.json("check", "folder")
     assert (answer["status"], answer["model"]["path"]) == ("supported", str(path))
 
 

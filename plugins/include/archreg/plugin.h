@@ -78,7 +78,7 @@ typedef struct archreg_rehearsal {
    * any order, and its worst outcome counts. One that is never reported is not judged. */
   void (*begin_stage)(const char* stage);
   /* The outcome is "passed", "skipped" (its files are absent), "not_judged" or "needs_device".
-   * Since archreg 0.3 it may also be "waived" (the launch does without it) or "interrupted" (not
+   * Since archreg 0.3 it may also be "waived" (the start does without it) or "interrupted" (not
    * judged, for trouble that may pass). The reason is a lower-case clause with no full stop, or
    * null for "passed". */
   void (*end_stage)(const char* stage, const char* outcome, const char* reason);
