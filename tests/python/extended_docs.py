@@ -41,7 +41,7 @@ def scene(tmp_path_factory):
     """Holds all the files that the manual's commands name."""
     box, cases = Sandbox(tmp_path_factory.mktemp("docs")), shared_cases()
     size = cases.SMALL | {"width": 256, "heads": 4, "kv_heads": 4}
-    for name in ("model", "my-model", "Qwen3-0.6B", "a", "b"):
+    for name in ("model", "my-model", "tiny-model", "Qwen3-0.6B", "a", "b"):
         cases.hub(box.root / name, {"max_position_embeddings": 32768}, size=size)
     for name in REAL_CONFIGS:
         shutil.copytree(shared_models() / name, box.root / name)
@@ -106,6 +106,10 @@ def test_a_pages_commands_run(scene, hub, page):
             may_fail = re.search(rf"archreg (run|explain|doctor)|{'|'.join(REAL_CONFIGS)}", line)
             # vLLM's environment lacks this package, which `transformers serve` needs.
             may_fail = may_fail or ("transformers serve" in line and "`accelerate`" in output)
+            # Most lines name no device, and this host has none.
+            may_fail = may_fail or set(re.findall(r": ((?:will not|not judged).*)", output)) == {
+                "not judged (no_device)"
+            }
             assert finished.returncode == 0 or (may_fail and "Cause:" in output), output
 
 
