@@ -200,7 +200,7 @@ def test_names_are_answered_for_the_class_that_vllm_would_build(real):
 
 def test_a_fallback_that_its_default_config_cannot_try_is_left_to_check(real):
     name = "MinistralForCausalLM"  # Its default config has no head_dim.
-    assert real.json("query", name)["status"] == "failed"
+    assert real.json("query", name)["status"] == "undetermined"
     assert real.json("query", "WhisperForCausalLM")["status"] == "unsupported"
     config = {"architectures": [name], "model_type": "ministral", "head_dim": 32}
     assert_verdict(check(real, shared_cases().hub(real.root / "model", config)), *STARTS)
