@@ -61,6 +61,15 @@ bool name_explains(const Result& name, const Rehearsal& rehearsal) {
          is_among(refusal, {Cause::remote_code, Cause::unknown_architecture});
 }
 
+// A stage that passing trouble cut short is archreg's limit too, though nothing broke.
+std::optional<Diagnosis> own_limit_of(const Rehearsal& rehearsal) {
+  const auto* stage = std::ranges::find_if(rehearsal.stages, &StageOutcome::is_interrupted);
+  if (rehearsal.breakage || stage == rehearsal.stages.end()) return rehearsal.breakage;
+  return Diagnosis{.cause = Cause::not_judged,
+                   .summary = "The rehearsal was interrupted: " + stage->reason + ".",
+                   .remedy = "Fix that, and check again."};
+}
+
 Objection objection_from(Diagnosis diagnosis) {
   const Status status = diagnosis.status();
   return {status, std::move(diagnosis)};
@@ -127,8 +136,9 @@ Findings findings_of_name(const Result& name, const Model& model, bool is_about_
 
 Findings findings_of_rehearsal(const Rehearsal& rehearsal, const Result& name, const Model& model,
                                const RehearsalTerms& terms) {
-  Findings findings{
-      .stages = rehearsal.stages, .own_limit = rehearsal.breakage, .warnings = rehearsal.warnings};
+  Findings findings{.stages = rehearsal.stages,
+                    .own_limit = own_limit_of(rehearsal),
+                    .warnings = rehearsal.warnings};
   if (model.lone_config) findings.unasked.insert(Allowance::absent_files);
   if (model.lone_config && !terms.describe_launch()) findings.unasked.insert(Allowance::not_judged);
   if (rehearsal.refusal) {

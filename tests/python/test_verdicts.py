@@ -246,3 +246,11 @@ def test_a_name_that_the_adapter_cannot_judge_is_undetermined_and_hides_no_refus
     assert check(orchid, model(orchid))[1]["verdict"] == "starts"
     refusal = check(orchid, model(orchid, activation="thorn"))[1]
     assert refusal["diagnosis"]["cause"] == "unsupported_feature"
+
+
+def test_an_interrupted_rehearsal_calls_no_unlisted_name_unsupported(orchid):
+    assert check(orchid, model(orchid, architectures=["Unlisted"]))[1]["verdict"] == "starts"
+    extend(orchid, "with rehearsal.stage('config'): raise OSError(28, 'No space left on device')")
+    code, answer = check(orchid, "rose")
+    assert (code, answer["status"]) == (3, "undetermined")
+    assert "No space left" in answer["diagnosis"]["summary"]
