@@ -35,6 +35,11 @@ Json rehearsal_json(const Rehearsal& rehearsal, const Verdict& verdict) {
   if (!rehearsal.why_unconfined.empty()) json["why_unconfined"] = rehearsal.why_unconfined;
   if (!rehearsal.gpu.name.empty()) json["device"] = rehearsal.gpu.name;
   if (!rehearsal.architecture.empty()) json["architecture"] = rehearsal.architecture;
+  if (const FirstRequests& serving = rehearsal.serving; !serving.serves.empty()) {
+    json["serving"] = {{"serves", serving.serves},
+                       {"template", text_or_null(serving.template_source)},
+                       {"remarks", serving.remarks}};
+  }
   if (rehearsal.all_parameters > 0) {
     json["parameters"] = {{"loaded", rehearsal.loaded_parameters},
                           {"total", rehearsal.all_parameters}};

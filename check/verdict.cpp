@@ -52,7 +52,9 @@ StageGroup stages_in(const Findings& findings, StageState state) {
 }
 
 Diagnosis absent_files(const StageGroup& skipped) {
-  const std::string needs = join(skipped.names, " and ");
+  Strings files = skipped.names;
+  if (files.size() > 1) std::erase(files, name_of(Stage::serving));  // It has none of its own.
+  const std::string needs = join(files, " and ");
   return {
       .cause = Cause::missing_file,
       .culprit = needs,
@@ -96,7 +98,10 @@ std::vector<Shortfall> shortfalls_in(const Findings& findings) {
   }
 
   for (const Diagnosis& warning : findings.warnings) {
-    if (warning.cause == Cause::weights_mismatch) all.push_back(serving_noise(warning));
+    if (warning.cause == Cause::weights_mismatch || warning.cause == Cause::corrupt_weights ||
+        is_serving_fault(warning)) {
+      all.push_back(serving_noise(warning));
+    }
   }
   if (const StageGroup warned = stages_in(findings, StageState::warned);
       !warned.names.empty() && !has_any(Kind::serves_wrongly)) {
@@ -130,6 +135,8 @@ Verdict verdict_on(const Findings& findings, const Allowances& allowances) {
       verdict.warnings.emplace_back(diagnosis).is_warning = true;
   };
   for (Shortfall& each : shortfalls_in(findings)) {
+    if (allowances.contains(Allowance::no_chat) && each.excuse && needs_chat(*each.diagnosis))
+      each.excuse = Allowance::no_chat;
     if (each.excuse && allowances.contains(*each.excuse)) {
       verdict.allowed.insert(*each.excuse);
     } else if (each.excuse && findings.unasked.contains(*each.excuse) && !each.is_own_limit) {

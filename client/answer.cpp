@@ -75,7 +75,7 @@ const Json* rehearsed(const archreg_answer* answer, const char* part, const Name
                index < names.size() ? names.at(index) : nullptr);
 }
 
-constexpr std::array stage_names{"config", "tokenizer", "build", "weights", "memory"};
+constexpr std::array stage_names{"config", "tokenizer", "build", "weights", "memory", "serving"};
 
 template <typename T>
 bool read_value(const Json* found, bool (Json::*has_type)() const noexcept, T* value) {

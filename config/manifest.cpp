@@ -26,7 +26,7 @@ Strings read_stages(const ManifestSection& section) {
     if (!has(listed, stage))
       section.refuse("stages", fmt::format("{} is needed; an adapter may waive it", stage));
   }
-  stages.emplace_back("memory");
+  stages.insert(stages.end(), {"memory", "serving"});
   for (const std::string& stage : listed) section.check_choice("stages", stage, stages);
   std::erase_if(stages, [&](const std::string& stage) { return !has(listed, stage); });
   return stages;

@@ -62,6 +62,8 @@ enum class Experimenting { can_help, settled };
   ROW(invalid_config, failed, usual, can_help, "The model")                           \
   ROW(invalid_tokenizer, failed, usual, can_help, "The model")                        \
   ROW(invalid_template, failed, usual, settled, "The model")                          \
+  ROW(tokenizer_mismatch, failed, usual, settled, "The model")                        \
+  ROW(corrupt_weights, failed, usual, settled, "The model")                           \
   ROW(invalid_argument, failed, usual, settled, "The model")                          \
   ROW(unsupported_feature, unsupported, usual, settled, "The model")                  \
   ROW(unknown_architecture, failed, usual, settled, "The model")                      \

@@ -21,8 +21,8 @@ ErrorRow read_error_row(const ManifestSection& section) {
   if (cause == "consequence") row.error.role = KnownError::Role::consequence;
   if (cause == "harmless") row.error.role = KnownError::Role::harmless;
   if (!section.text("stage").empty()) {
-    row.stage = stage_named(
-        section.one_of("stage", {"config", "tokenizer", "build", "weights", "memory", "launch"}));
+    row.stage = stage_named(section.one_of(
+        "stage", {"config", "tokenizer", "build", "weights", "memory", "serving", "launch"}));
   }
   row.sees_other_lines = section.flag("with_other_lines");
   row.is_for_launches = section.text("stage") == "launch" || row.sees_other_lines ||

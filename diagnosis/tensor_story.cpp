@@ -16,6 +16,7 @@ struct SortedFaults {
   Faults unexpected;
   Faults misshapen;
   Faults refused;
+  Faults ignored;
 };
 
 struct Story {
@@ -148,6 +149,11 @@ std::optional<Story> missing_head(const SortedFaults& faults) {
 }
 
 Story plain_account(const SortedFaults& faults) {
+  if (!faults.ignored.empty()) {
+    return {faults.ignored[0].name,
+            fmt::format("The engine applies {} to nothing.", first_of(faults.ignored)),
+            "Save the adapter again from the model that it is served with."};
+  }
   if (!faults.unloaded.empty() && !faults.unexpected.empty()) {
     return {faults.unloaded[0].name,
             fmt::format("The checkpoint lacks {}, and holds {}, for which the model has no place.",
@@ -177,7 +183,8 @@ Diagnosis tell_tensor_story(const std::vector<TensorFault>& tensors) {
   const std::array groups{std::pair{&SortedFaults::unloaded, "missing_tensors"},
                           std::pair{&SortedFaults::unexpected, "unexpected_tensors"},
                           std::pair{&SortedFaults::misshapen, "misshapen_tensors"},
-                          std::pair{&SortedFaults::refused, "refused_tensors"}};
+                          std::pair{&SortedFaults::refused, "refused_tensors"},
+                          std::pair{&SortedFaults::ignored, "ignored_tensors"}};
   SortedFaults faults;
   std::map<std::string, Strings> lists;
   for (const TensorFault& fault : tensors) {

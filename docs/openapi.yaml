@@ -269,7 +269,7 @@ components:
       required: [stages, reasons, memory, warnings, confined]
       properties:
         stages:
-          description: memory follows these, where the engine has that stage
+          description: memory and serving follow these, where the engine has those stages
           required: [config, tokenizer, build, weights]
           additionalProperties: {enum: [passed, warned, failed, skipped, not_judged]}
         reasons: {type: object, additionalProperties: {type: string}}
@@ -293,6 +293,12 @@ components:
             error_bytes: {type: integer, description: How far the room may be off}
             needed_bytes: {type: integer, description: All that the device would have to hold}
             host_free_bytes: {type: integer, description: Main memory that must be free at the start}
+        serving:
+          required: [serves, template, remarks]
+          properties:
+            serves: {enum: [chat, completions, other]}
+            template: {type: [string, "null"], description: Where the engine took the chat template from}
+            remarks: {type: array, items: {type: string}, description: What is worth knowing and no fault}
         parameters: {required: [loaded, total]}
         architecture: {type: string}
         device: {type: string}

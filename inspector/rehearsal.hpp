@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "diagnosis/diagnosis.hpp"
+#include "diagnosis/serving_story.hpp"
 
 namespace archreg {
 
@@ -19,6 +19,7 @@ struct Rehearsal {
   std::vector<Diagnosis> warnings;      // The worst is first.
 
   MemoryNeed memory;
+  FirstRequests serving;
   DescribedGpu gpu;
   std::uint64_t loaded_parameters = 0;
   std::uint64_t all_parameters = 0;
@@ -51,8 +52,9 @@ struct Rehearsal {
     breakage = std::move(limit);
     refusal.reset();
     loaded_parameters = all_parameters = 0;
-    std::erase_if(warnings,
-                  [](const Diagnosis& each) { return each.cause == Cause::weights_mismatch; });
+    std::erase_if(warnings, [](const Diagnosis& each) {
+      return each.cause == Cause::weights_mismatch || is_serving_fault(each);
+    });
   }
 
   // Gives each of the `listed` stages that outcome, and leaves the others out.

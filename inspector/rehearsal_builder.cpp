@@ -26,6 +26,10 @@ StageOutcome after_unjudged_stage(const RehearsalReport& report) {
   return outcome;
 }
 
+std::string after_failure_of(Stage stage) {
+  return fmt::format("the {} stage failed", name_of(stage));
+}
+
 std::optional<Diagnosis> want_of_device(const Rehearsal& rehearsal) {
   Strings stages;
   for (const Stage stage : all_stages) {
@@ -53,7 +57,8 @@ std::optional<Diagnosis> want_of_device(const Rehearsal& rehearsal) {
 // Tensors that the engine merely passes over do no harm by themselves.
 void warn_of_tensors(const RehearsalReport& report, Rehearsal& rehearsal) {
   const auto harmful = std::ranges::find_if(report.tensors, [](const TensorFault& fault) {
-    return fault.kind == TensorFault::Kind::unloaded || fault.kind == TensorFault::Kind::misshapen;
+    return fault.kind == TensorFault::Kind::unloaded ||
+           fault.kind == TensorFault::Kind::misshapen || fault.kind == TensorFault::Kind::ignored;
   });
   if (harmful == report.tensors.end()) return;
   Diagnosis& warning =
@@ -62,6 +67,13 @@ void warn_of_tensors(const RehearsalReport& report, Rehearsal& rehearsal) {
   if (!harmful->part.empty())
     warning.summary = fmt::format("In {}: {}", harmful->part, warning.summary);
   if (rehearsal.has_passed(Stage::weights)) rehearsal[Stage::weights].state = StageState::warned;
+}
+
+void warn_of_serving(const RehearsalReport& report, Rehearsal& rehearsal) {
+  const std::vector<Diagnosis> faults = serving_faults(report.serving);
+  if (faults.empty()) return;
+  rehearsal.warnings.insert(rehearsal.warnings.end(), faults.begin(), faults.end());
+  if (rehearsal.has_passed(Stage::serving)) rehearsal[Stage::serving].state = StageState::warned;
 }
 
 // Nobody said that the model has to fit a GPU that was only assumed.
@@ -78,6 +90,9 @@ void excuse_assumed_gpu(const Rehearse& request, Rehearsal& rehearsal) {
       .state = StageState::not_judged,
       .reason = fmt::format("it does not fit the {} that was assumed", rehearsal.gpu.name),
       .needs_device = true};
+  if (StageOutcome& next = rehearsal[Stage::serving];
+      next.reason == after_failure_of(Stage::memory))
+    next = {StageState::not_judged, "it follows the memory stage, which was not judged"};
 }
 
 Diagnosis explain_refusal(const Exchange& exchange, const Plugin& plugin,
@@ -103,6 +118,7 @@ Rehearsal read_outcome(const Exchange& exchange, const Plugin& plugin, Investiga
     return {.is_offered = false};
 
   Rehearsal rehearsal{.memory = report.memory,
+                      .serving = first_requests_in(report.serving),
                       .gpu = report.gpu,
                       .loaded_parameters = report.loaded_parameters,
                       .all_parameters = report.all_parameters,
@@ -112,6 +128,7 @@ Rehearsal read_outcome(const Exchange& exchange, const Plugin& plugin, Investiga
   if (has_ended_well) {
     fill_stages(report, plugin, after_unjudged_stage(report), rehearsal);
     warn_of_tensors(report, rehearsal);
+    warn_of_serving(report, rehearsal);
     if (report.close_call && rehearsal[Stage::memory].is_too_close)
       rehearsal.close_call = tell_close_call(*report.close_call, report);
     if (auto warning = want_of_device(rehearsal)) rehearsal.warnings.push_back(std::move(*warning));
@@ -132,14 +149,13 @@ Rehearsal read_outcome(const Exchange& exchange, const Plugin& plugin, Investiga
     rehearsal.breakage = std::move(diagnosis);
     return rehearsal;
   }
-  fill_stages(report, plugin,
-              {StageState::skipped, fmt::format("the {} stage failed", name_of(*stage))},
-              rehearsal);
+  fill_stages(report, plugin, {StageState::skipped, after_failure_of(*stage)}, rehearsal);
   rehearsal[*stage] = {StageState::failed};
   rehearsal.refusal = std::move(diagnosis);
   rehearsal.refused_file = report.file;
+  if (stage >= Stage::memory) warn_of_tensors(report, rehearsal);
   if (stage == Stage::memory) {
-    warn_of_tensors(report, rehearsal);
+    warn_of_serving(report, rehearsal);
     excuse_assumed_gpu(std::get<Rehearse>(exchange.request), rehearsal);
   }
   return rehearsal;
@@ -163,6 +179,8 @@ Rehearsal build_rehearsal(const Exchange& exchange, const Plugin& plugin,
   if (rehearsal.close_call) rehearsal.close_call->rewrite(for_user);
   for (Diagnosis& warning : rehearsal.warnings) warning.rewrite(for_user);
   for (StageOutcome& stage : rehearsal.stages) stage.reason = for_user(stage.reason);
+  rehearsal.serving.template_source = for_user(rehearsal.serving.template_source);
+  for (std::string& remark : rehearsal.serving.remarks) remark = for_user(remark);
   rehearsal.refused_file = for_user(rehearsal.refused_file);
   return rehearsal;
 }

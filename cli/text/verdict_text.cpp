@@ -40,8 +40,10 @@ Span stage_word(const Json& rehearsal, const std::string& stage) {
   if (state == "passed") return {"ok", Tone::good};
   if (state == "failed") return {"failed", Tone::bad};
   if (state == "skipped") return {"skipped", Tone::faint};
+  if (state == "warned" && stage == "serving") return {"faulty", Tone::bad};
   const Json& counts = member(rehearsal, "parameters");
-  if (state != "warned" || counts.is_null()) return {replace_all(state, "_", " "), Tone::doubtful};
+  if (state != "warned" || member(counts, "loaded") == member(counts, "total"))
+    return {replace_all(state, "_", " "), Tone::doubtful};
   return {
       fmt::format("{} of {} loaded", member_text(counts, "loaded"), member_text(counts, "total")),
       Tone::doubtful};
@@ -67,6 +69,10 @@ void print_stages(Terminal& out, const Json& rehearsal, const std::string& told 
   } else if (state_of(rehearsal, "memory") == "passed") {
     add_row("KV cache", cache_text(memory));
   }
+  const Json& serving = member(rehearsal, "serving");
+  if (member(serving, "serves") == "completions")
+    add_row("chat", "none: this is a completion model, with no chat template");
+  for (const Json& remark : member(serving, "remarks")) add_row("chat", plain_text(remark));
   // Those that follow the first stage that was not judged mostly share its reason.
   if (const Strings open = stages_in_state(rehearsal, "not_judged"); !open.empty()) {
     const std::string reason = member_text(member(rehearsal, "reasons"), open[0]);
@@ -167,7 +173,11 @@ Span verdict_words(const Json& holder) {
   const std::string verdict = member_text(holder, "verdict");
   const std::string status = member_text(holder, "status");
   if (verdict == "refused") return {"will not start", Tone::bad};
-  if (verdict == "serves_wrongly") return {"will start, but serve noise", Tone::bad};
+  if (verdict == "serves_wrongly") {
+    const Json& evidence = member(member(holder, "diagnosis"), "evidence");
+    const bool is_noise = !evidence.contains("request") && !evidence.contains("ignored_tensors");
+    return {is_noise ? "will start, but serve noise" : "will start, but serve wrongly", Tone::bad};
+  }
   if (verdict == "not_judged") return {"not judged", Tone::doubtful};
   if (status != "supported") return {status, tone_of_status(status)};
   if (!member(holder, "allowed").empty())

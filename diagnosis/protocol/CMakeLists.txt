@@ -5,5 +5,6 @@ archreg_library(observation
 
 # What a worker is asked, and what it says.
 archreg_library(protocol
-  SOURCES exchange.cpp record.cpp rehearsal_report.cpp request.cpp transcript.cpp
+  SOURCES exchange.cpp record.cpp rehearsal_report.cpp request.cpp serving_report.cpp
+          transcript.cpp
   PUBLIC archreg_config archreg_exception archreg_observation)

@@ -7,7 +7,7 @@
 namespace archreg {
 namespace {
 
-constexpr std::array stage_names{"config", "tokenizer", "build", "weights", "memory"};
+constexpr std::array stage_names{"config", "tokenizer", "build", "weights", "memory", "serving"};
 constexpr std::array shortage_names{"weights", "batch", "sequence", "state_blocks",
                                     "cache",   "share", "host"};
 constexpr std::array state_names{"passed", "warned", "skipped", "not_judged", "failed"};
@@ -96,14 +96,15 @@ std::optional<Shortage> shortage_named(const std::string& name) {
 }
 
 void add_tensor(const Record& record, RehearsalReport& report) {
-  constexpr std::array kinds{"unloaded", "unexpected", "misshapen", "refused"};
+  constexpr std::array kinds{"unloaded", "unexpected", "misshapen", "refused", "ignored"};
   const auto* kind = std::ranges::find(kinds, record.field(1));
   if (kind == kinds.end()) throw MalformedRecord("a tensor's fault is unknown");
   const auto text = [&](std::size_t index) {
     return index < record.size() ? record.field(index).substr(0, longest_name) : "";
   };
   report.tensors.push_back({static_cast<TensorFault::Kind>(kind - kinds.begin()), text(2), text(3),
-                            text(4), report.part.substr(0, longest_name)});
+                            text(4), report.part.substr(0, longest_name),
+                            report.base.substr(0, longest_name)});
 }
 
 }  // namespace
@@ -142,6 +143,7 @@ bool RehearsalReport::add(const Record& record) {
   static constexpr std::array facts{std::pair{+"architecture", &RehearsalReport::architecture},
                                     std::pair{+"file", &RehearsalReport::file},
                                     std::pair{+"part", &RehearsalReport::part},
+                                    std::pair{+"base", &RehearsalReport::base},
                                     std::pair{+"argument", &RehearsalReport::argument},
                                     std::pair{+"values", &RehearsalReport::values}};
   const std::string& kind = record.kind();
@@ -153,6 +155,8 @@ bool RehearsalReport::add(const Record& record) {
     memory.kv_available_bytes = signed_figure_in(record, 2);
   } else if (kind == "memory") {
     member_named(record.field(1), memory, memory_figures) = figure_in(record, 2);
+  } else if (kind == "serving") {
+    serving.add(record);
   } else if (kind == "too_close") {
     add_close_call(record, *this);
   } else if (kind == "fact" && record.field(1) == "shortage") {

@@ -9,13 +9,13 @@
 #include <string>
 #include <vector>
 
-#include "diagnosis/protocol/record.hpp"
+#include "diagnosis/protocol/serving_report.hpp"
 
 namespace archreg {
 
-enum class Stage : std::uint8_t { config, tokenizer, build, weights, memory };
-inline constexpr std::array all_stages{Stage::config, Stage::tokenizer, Stage::build,
-                                       Stage::weights, Stage::memory};
+enum class Stage : std::uint8_t { config, tokenizer, build, weights, memory, serving };
+inline constexpr std::array all_stages{Stage::config,  Stage::tokenizer, Stage::build,
+                                       Stage::weights, Stage::memory,    Stage::serving};
 std::string_view name_of(Stage stage);
 std::optional<Stage> stage_named(std::string_view name);
 
@@ -36,13 +36,15 @@ struct StageOutcome {
 };
 
 struct TensorFault {
-  // `refused` is the tensor that the loader had in hand, where no more is known.
-  enum class Kind : std::uint8_t { unloaded, unexpected, misshapen, refused };
+  // `refused` is the tensor that the loader had in hand, where no more is known. An adapter's
+  // tensor is `ignored` if the engine loads it and applies it to nothing.
+  enum class Kind : std::uint8_t { unloaded, unexpected, misshapen, refused, ignored };
   Kind kind = Kind::refused;
   std::string name;
   std::string found;  // The shapes are written as "[64, 32]", and are empty if unknown.
   std::string expected;
   std::string part;  // The draft model or adapter that it is in; empty for the model itself.
+  std::string base;  // The model that this adapter says it was made for.
 };
 
 // Each figure is for one device. One that the engine does not tell is absent.
@@ -113,11 +115,13 @@ struct RehearsalReport {
   std::uint64_t loaded_parameters = 0;
   std::uint64_t all_parameters = 0;
   std::vector<TensorFault> tensors;
+  ServingReport serving;
 
   std::string architecture;  // What the engine took the model for.
   // The rest is context for a refusal.
   std::string file;      // The engine was reading this.
   std::string part;      // This draft model or adapter was being judged.
+  std::string base;      // The adapter says that it was made for this model.
   std::string argument;  // This is at fault,
   std::string values;    // and these would do in its place.
   std::optional<Shortage> shortage;

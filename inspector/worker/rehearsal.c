@@ -83,6 +83,14 @@ static void add_tensor(const char* fault, const char* name, const char* found_sh
   channel_send("tensor", fault, name, found_shape, expected_shape);
 }
 
+static void report_serving(const char* const* fields) {
+  enum { MOST_FIELDS = 8 };
+  const char* record[MOST_FIELDS] = {"serving"};
+  unsigned long count = 1;
+  for (; count < MOST_FIELDS && fields[count - 1]; ++count) record[count] = fields[count - 1];
+  channel_send_fields(record, count);
+}
+
 static void set_fact(const char* fact, const char* text) { channel_send("fact", fact, text); }
 static void depend_on_file(const char* path) { channel_send("file", path); }
 static void depend_on_variable(const char* name) { channel_send("variable", name); }
@@ -127,7 +135,8 @@ void rehearse_with_plugin(const archreg_plugin* plugin, const char* engine_path,
       .memory_budget = budget,
       .set_gpu = set_gpu,
       .set_kv_available = set_kv_available,
-      .too_close = too_close};
+      .too_close = too_close,
+      .report_serving = report_serving};
   /* The plugin may have been replaced since it described itself. No stage is judged then. */
   const int code = can_rehearse(plugin) ? plugin->rehearse(&rehearsal) : 0;
   if (has_refused) return;

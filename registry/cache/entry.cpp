@@ -40,12 +40,15 @@ ARCHREG_PACKED(MemoryNeed, Field{1, it.weights_bytes}, Field{2, it.kv_bytes_per_
                Field{11, it.kv_tokens}, Field{12, it.max_context_length}, Field{13, it.error_bytes},
                Field{14, it.needed_bytes}, Field{15, it.host_free_bytes})
 ARCHREG_PACKED(DescribedGpu, Field{1, it.name}, Field{2, it.memory_bytes}, Field{3, it.is_assumed})
+ARCHREG_PACKED(FirstRequests, Field{1, it.serves}, Field{2, it.template_source},
+               Field{3, it.remarks})
 ARCHREG_PACKED(Rehearsal, Field{1, it.stages[0]}, Field{2, it.stages[1]}, Field{3, it.stages[2]},
                Field{4, it.stages[3]}, Field{5, it.refusal}, Field{6, it.warnings},
                Field{7, it.memory}, Field{8, it.gpu}, Field{9, it.loaded_parameters},
                Field{10, it.all_parameters}, Field{11, it.architecture}, Field{12, it.refused_file},
                Field{13, it.why_unconfined}, Field{14, it.breakage}, Field{15, it.is_offered},
-               Field{16, it.stages[4]}, Field{17, it.close_call})
+               Field{16, it.stages[4]}, Field{17, it.close_call}, Field{18, it.stages[5]},
+               Field{19, it.serving})
 ARCHREG_PACKED(Inspection, Field{1, it.outcome}, Field{2, it.architectures},
                Field{3, it.has_every_name}, Field{4, it.unlisted}, Field{5, it.types_without_class},
                Field{6, it.types_with_unknown_class}, Field{7, it.formats}, Field{8, it.version},

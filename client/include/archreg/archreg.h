@@ -59,7 +59,8 @@ typedef enum archreg_stage {
   ARCHREG_STAGE_TOKENIZER = 1,
   ARCHREG_STAGE_BUILD = 2,
   ARCHREG_STAGE_WEIGHTS = 3,
-  ARCHREG_STAGE_MEMORY = 4
+  ARCHREG_STAGE_MEMORY = 4,
+  ARCHREG_STAGE_SERVING = 5
 } archreg_stage;
 
 typedef enum archreg_stage_state {

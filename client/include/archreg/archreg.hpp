@@ -49,6 +49,7 @@ enum class Stage {
   build = ARCHREG_STAGE_BUILD,
   weights = ARCHREG_STAGE_WEIGHTS,
   memory = ARCHREG_STAGE_MEMORY,
+  serving = ARCHREG_STAGE_SERVING,
 };
 
 enum class StageState {

@@ -37,7 +37,9 @@ class Stages:
     tokenizer: StageState
     build: StageState
     weights: StageState
-    memory: StageState | None = None  # None if the engine has no such stage.
+    # These are None if the engine has no such stage.
+    memory: StageState | None = None
+    serving: StageState | None = None
 
 
 @dataclass(frozen=True)

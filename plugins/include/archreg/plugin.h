@@ -74,9 +74,10 @@ typedef struct archreg_rehearsal {
   /* The engine's own arguments, without program and model. A null pointer ends the list. */
   const char* const* arguments;
 
-  /* A stage is "config", "tokenizer", "build", "weights" or, since ABI 1.2, "memory". It may be
-   * entered more than once, in any order, and its worst outcome counts. One that is never reported
-   * is not judged, but for "memory", which is left out unless an engine.yaml lists it. */
+  /* A stage is "config", "tokenizer", "build", "weights" or, since ABI 1.2, "memory" or "serving".
+   * It may be entered more than once, in any order, and its worst outcome counts. One that is never
+   * reported is not judged, but for the last two, which are left out unless an engine.yaml lists
+   * them. */
   void (*begin_stage)(const char* stage);
   /* The outcome is "passed", "skipped" (its files are absent), "not_judged" or "needs_device".
    * Since archreg 0.3 it may also be "waived" (the start does without it) or "interrupted" (not
@@ -92,7 +93,8 @@ typedef struct archreg_rehearsal {
 
   /* How many of the model's parameter tensors got a value. */
   void (*set_parameters)(uint64_t loaded, uint64_t total);
-  /* The fault is "unloaded", "unexpected", "misshapen" or "refused". A shape is written as
+  /* The fault is "unloaded", "unexpected", "misshapen", "refused" or, since ABI 1.2, "ignored": an
+   * adapter's tensor that is applied to nothing. A shape is written as
    * "[64, 32]", and is null where it is not known. */
   void (*add_tensor)(const char* fault, const char* name, const char* found_shape,
                      const char* expected_shape);
@@ -100,8 +102,9 @@ typedef struct archreg_rehearsal {
   /* "architecture" is what the engine took the model for. The others are context for a refusal
    * that may follow, and an empty text takes them back: the "file" being read, the "part" being
    * judged (a draft model, an adapter), the "argument" at fault, the "values" that would do.
-   * Since ABI 1.2, a "shortage" makes a refusal in the memory stage `too_large`. It is "weights",
-   * "batch", "sequence", "state_blocks", "cache", "share" or "host". */
+   * Since ABI 1.2, "base" is the model that an adapter was made for, and a "shortage" makes a
+   * refusal in the memory stage `too_large`. It is "weights", "batch", "sequence", "state_blocks",
+   * "cache", "share" or "host". */
   void (*set_fact)(const char* fact, const char* text);
 
   /* As in archreg_host. The skeleton and the arguments are tracked without being declared. */
@@ -132,6 +135,9 @@ typedef struct archreg_rehearsal {
   void (*set_kv_available)(int64_t bytes);
   /* Leaves the memory stage not judged, since the two figures differ by less than the error. */
   void (*too_close)(uint64_t needed_bytes, int64_t available_bytes, uint64_t error_bytes);
+  /* One thing that the serving stage saw, as in {"embeddings", "32000", NULL}. docs/adapters.md
+   * lists them. */
+  void (*report_serving)(const char* const* fields);
 } archreg_rehearsal;
 
 /* Whether the running archreg has a field that was added after ABI 1.1. */

@@ -17,7 +17,7 @@ from .evidence import chain_of
 from .gpus import Gpu, choose_gpu
 from .requests import Rehearse
 
-Stage = Literal["config", "tokenizer", "build", "weights", "memory"]
+Stage = Literal["config", "tokenizer", "build", "weights", "memory", "serving"]
 USUAL_STAGES: tuple[Stage, ...] = ("config", "tokenizer", "build", "weights")
 
 # In the adapter's own code, these mean that the engine's internals are not what it expects.
@@ -239,21 +239,29 @@ class Rehearsal:
 
     def report_tensor(
         self,
-        fault: Literal["unloaded", "unexpected", "misshapen", "refused"],
+        fault: Literal["unloaded", "unexpected", "misshapen", "refused", "ignored"],
         name: str,
         found: Sequence[int] | None = None,
         expected: Sequence[int] | None = None,
     ) -> None:
-        """`refused` is for the tensor that the loader had in hand, where no more is known."""
+        """`refused` is for the tensor that the loader had in hand, where no more is known.
+
+        An adapter's tensor is `ignored` if the engine loads it and applies it to nothing.
+        """
         shapes = ("" if shape is None else str(list(shape)) for shape in (found, expected))
         self._channel.send("tensor", fault, name, *shapes)
 
+    def report_serving(self, *fields: object) -> None:
+        """One thing that the serving stage saw. docs/adapters.md lists them."""
+        self._channel.send("serving", *map(str, fields))
+
     def note(
-        self, fact: Literal["file", "part", "argument", "values", "shortage"], text: str
+        self, fact: Literal["file", "part", "base", "argument", "values", "shortage"], text: str
     ) -> None:
         """Context for a refusal that may follow. An empty text takes it back.
 
-        `file` is being read; `part` names the draft model or adapter that is being judged;
+        `file` is being read; `part` names the draft model or adapter that is being judged,
+        and `base` the model that this adapter was made for;
         `argument` is at fault, as in "--flag 3"; `values` would do in its place, as in "1 or 2".
         A `shortage` makes a refusal in the memory stage `too_large`. It is weights, batch,
         sequence, state_blocks, cache, share or host.

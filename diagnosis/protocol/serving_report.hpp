@@ -1,0 +1,49 @@
+#pragma once
+
+// What a plugin saw as its engine turned the first requests into tokens. docs/adapters.md has the
+// records. The plugin draws no conclusion from them: serving_story.cpp does, for all engines.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "diagnosis/protocol/record.hpp"
+
+namespace archreg {
+
+struct TriedRequest {
+  enum class Outcome : std::uint8_t { rendered, ignored, empty, refused, failed, unbounded };
+  std::string name;  // "plain", "system" or "tools".
+  Outcome outcome = Outcome::rendered;
+  std::string message;
+  std::string line;  // Of the template; empty if it is not known.
+};
+
+struct SeenToken {
+  enum class Place : std::uint8_t { prompt, text, turn_end, next_turn, stop };
+  Place place = Place::prompt;
+  std::int64_t id = -1;  // It is negative for a text that is no token.
+  std::string text;
+};
+
+struct FailingParser {
+  std::string argument;
+  std::string message;
+  std::string values;  // These would do in its place.
+};
+
+struct ServingReport {
+  std::string serves;  // "chat", "completions" or "other".
+  Strings chat_flags;
+  std::string template_source;
+  std::vector<TriedRequest> requests;
+  std::optional<std::int64_t> embeddings;
+  std::vector<SeenToken> tokens;
+  std::vector<FailingParser> parsers;
+
+  // Takes a `serving` record. Throws MalformedRecord.
+  void add(const Record& record);
+};
+
+}  // namespace archreg
