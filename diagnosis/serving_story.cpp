@@ -131,24 +131,28 @@ std::optional<Diagnosis> endless_turn(const ServingReport& report) {
           end.id < 0 ? ", which is no token of this model" : "",
           titles.empty() ? "no token stops generation"
                          : "generation stops only at " + join(titles, " or ")),
-      .remedy = end.id < 0 ? "Use the template that this model was trained with."
-                           : fmt::format("Add {} to the model's end tokens (eos_token_id), or use "
-                                         "the template that it was trained with.",
-                                         end.id),
+      .remedy = end.id < 0
+                    ? "Use the template that this model was trained with."
+                    : fmt::format("Add the id {} to the model's end tokens (eos_token_id), or use "
+                                  "the template that it was trained with.",
+                                  end.id),
       .facts = {{"token", end.text}, {"stop_tokens", titles}}};
   if (end.id >= 0) fault.facts["token_id"] = end.id;
   return serving_fault(std::move(fault), "plain");
 }
 
-Diagnosis failing_parser(const FailingParser& parser) {
-  Diagnosis fault{.cause = Cause::invalid_argument,
-                  .culprit = parser.argument,
-                  .summary = fmt::format("With {}, each chat request fails: {}", parser.argument,
-                                         one_line(parser.message)),
-                  .remedy = fmt::format("Change {}, or leave it out.", parser.argument)};
-  if (!parser.values.empty()) {
-    fault.facts["values"] = parser.values;
-    fault.remedy = fmt::format("In the place of {}, use {}.", parser.argument, parser.values);
+Diagnosis failing_setting(const FailingSetting& setting) {
+  Diagnosis fault{.cause = setting.is_argument ? Cause::invalid_argument : Cause::invalid_config,
+                  .culprit = setting.name,
+                  .summary = fmt::format("With {}{}, each chat request fails: {}",
+                                         setting.is_argument ? "" : "the defaults in ",
+                                         setting.name, one_line(setting.message)),
+                  .remedy = setting.is_argument
+                                ? fmt::format("Change {}, or leave it out.", setting.name)
+                                : "Correct that value there."};
+  if (!setting.values.empty()) {
+    fault.facts["values"] = setting.values;
+    fault.remedy = fmt::format("In the place of {}, use {}.", setting.name, setting.values);
   }
   return serving_fault(std::move(fault), "plain");
 }
@@ -180,7 +184,7 @@ std::vector<Diagnosis> serving_faults(const ServingReport& report) {
   };
   add(failing_template(report));
   add(absent_template(report));
-  for (const FailingParser& parser : report.parsers) add(failing_parser(parser));
+  for (const FailingSetting& setting : report.settings) add(failing_setting(setting));
   for (const Place place : {Place::text, Place::prompt, Place::turn_end})
     add(id_past_embeddings(report, place));
   add(endless_turn(report));

@@ -52,8 +52,10 @@ void ServingReport::add(const Record& record) {
     tokens.push_back({static_cast<SeenToken::Place>(choice_in(record, 2, places)),
                       token_id_in(record, 3), serving_text(record, 4)});
   } else {
-    choice_in(record, 1, std::array{"parser"});
-    parsers.push_back({serving_text(record, 2), serving_text(record, 3), serving_text(record, 4)});
+    const bool is_argument =
+        choice_in(record, 1, std::array{"defaults", "argument", "parser"}) != 0;
+    settings.push_back(
+        {serving_text(record, 2), is_argument, serving_text(record, 3), serving_text(record, 4)});
   }
 }
 

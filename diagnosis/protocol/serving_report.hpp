@@ -27,8 +27,10 @@ struct SeenToken {
   std::string text;
 };
 
-struct FailingParser {
-  std::string argument;
+// With this, the server starts, and fails each chat request.
+struct FailingSetting {
+  std::string name;  // An argument, or a file of defaults.
+  bool is_argument = true;
   std::string message;
   std::string values;  // These would do in its place.
 };
@@ -40,7 +42,7 @@ struct ServingReport {
   std::vector<TriedRequest> requests;
   std::optional<std::int64_t> embeddings;
   std::vector<SeenToken> tokens;
-  std::vector<FailingParser> parsers;
+  std::vector<FailingSetting> settings;
 
   // Takes a `serving` record. Throws MalformedRecord.
   void add(const Record& record);

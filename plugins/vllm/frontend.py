@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import traceback
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from archreg_worker.evidence import chain_of
@@ -15,6 +16,13 @@ from . import versions
 from .internals import home_of
 
 _PROCESSOR_CODE = ("vllm/transformers_utils/processor.py", "transformers/processing_utils.py")
+
+
+@dataclass(frozen=True)
+class Frontend:
+    config: Any
+    tokenizer: Any = None
+    renderer: Any = None
 
 
 class _AbsentTokenizer:
@@ -47,7 +55,7 @@ def came_from_processor(error: BaseException) -> bool:
     return any(frame.f_code.co_filename.endswith(_PROCESSOR_CODE) for frame, _ in frames)
 
 
-def load_tokenizer(rehearsal: Rehearsal, config: Any) -> Any:
+def _load_tokenizer(rehearsal: Rehearsal, config: Any) -> Any:
     try:
         return versions.servers_tokenizer(config)
     except Exception as error:
@@ -70,6 +78,7 @@ def _first_broken_json(folder: str, error: BaseException) -> str:
     return path if type(error) is Exception and os.path.isfile(path) else ""
 
 
-def set_up_requests(config: Any, options: Any, tokenizer: Any) -> None:
-    """This loads a multimodal model's processor, and the parsers that the launch names."""
-    versions.make_parsers(config, options, versions.make_input_processor(config, tokenizer))
+def set_up(rehearsal: Rehearsal, config: Any) -> Frontend:
+    """This also loads a multimodal model's processor."""
+    tokenizer = _load_tokenizer(rehearsal, config)
+    return Frontend(config, tokenizer, versions.make_input_processor(config, tokenizer))

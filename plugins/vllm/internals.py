@@ -36,7 +36,19 @@ _HOMES = {
         "transformers_utils.tokenizer",
     ),
     "renderer_from_config": ("renderers.registry",),
-    "OnlineRenderer": ("renderers.online_renderer",),
+    "run_server_worker": (
+        "entrypoints.launchers.api_server.entry",
+        "entrypoints.openai.api_server",
+    ),
+    "ChatCompletionRequest": (
+        "entrypoints.openai.chat_completion.protocol",
+        "entrypoints.openai.protocol",
+    ),
+    "load_chat_template": ("renderers.chat_utils", "entrypoints.chat_utils"),
+    "load_harmony_encoding": (
+        "entrypoints.openai.parser.harmony_utils",
+        "entrypoints.harmony_utils",
+    ),
     "InputProcessor": ("v1.engine.input_processor",),
     "Processor": ("v1.engine.processor",),
     "_cuda_device_count_stateless": ("platforms.cuda", "utils.torch_utils", "utils"),

@@ -7,6 +7,7 @@ import gc
 from collections.abc import Iterator
 from typing import Any
 
+from archreg_worker import templates
 from archreg_worker.patches import module_or_none
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
@@ -16,6 +17,7 @@ from .launch import Launch, serve_parser
 from .loading import Loading, reads_plain_files
 from .ranks import become_rank
 from .remedies import blame_an_argument
+from .serving import Serving
 from .stages import stage
 from .workers import Workers
 
@@ -50,7 +52,8 @@ def rehearse(rehearsal: Rehearsal) -> None:
         work_in_this_process()
         tell_why_inspections_fail()
         start = _Start(rehearsal)
-    start.run()
+    with templates.bounded() as watch:
+        start.run(watch)
 
 
 class _Start:
@@ -59,13 +62,14 @@ class _Start:
         self._loading = Loading(rehearsal)
         self._launch = Launch(rehearsal)
 
-    def run(self) -> None:
+    def run(self, watch: templates.Watch) -> None:
         rehearsal, launch = self._rehearsal, self._launch
         with self._blaming_arguments(), stage(rehearsal, "config"):
             config = launch.configure()
             self._report_config(config)
+        front = None
         with contextlib.suppress(NotJudgedError):
-            self._load_tokenizer(config)
+            front = self._load_tokenizer(config)
 
         # The stages of a pipeline hold different layers, so a rank of each is rehearsed.
         workers = Workers(rehearsal, self._loading, launch.options, self._wants_weights(config))
@@ -79,7 +83,15 @@ class _Start:
                 size = workers.load(model, config, is_last_stage=number == count - 1)
             built.append(cpu_memory.Built(config, size))
         workers.report_tensors(config)
-        self._judge_memory(built)
+        with contextlib.suppress(NotJudgedError):
+            self._judge_memory(built)
+        if launch.options.headless:
+            rehearsal.waive("serving", "the launch has no API server")
+        elif front is not None:
+            with stage(rehearsal, "serving"):
+                Serving(rehearsal, launch.options, front, watch).judge(model)
+        elif launch.lacks_tokenizer and not launch.remote_tokenizer:
+            rehearsal.skip("serving", "there are no tokenizer files")
 
     def _judge_memory(self, built: list[cpu_memory.Built]) -> None:
         rehearsal, launch = self._rehearsal, self._launch
@@ -107,11 +119,12 @@ class _Start:
             devices=config.parallel_config.world_size_across_dp,
         )
 
-    def _load_tokenizer(self, config: Any) -> None:
+    def _load_tokenizer(self, config: Any) -> frontend.Frontend | None:
         rehearsal, launch = self._rehearsal, self._launch
         if launch.options.skip_tokenizer_init:
             rehearsal.waive("tokenizer", "the launch asks for none")
-        elif launch.remote_tokenizer:
+            return frontend.Frontend(config)
+        if launch.remote_tokenizer:
             frontend.withhold_tokenizer()
             rehearsal.leave_unjudged("tokenizer", f"{launch.remote_tokenizer} is not on this host")
         elif launch.lacks_tokenizer:
@@ -119,8 +132,8 @@ class _Start:
             rehearsal.skip("tokenizer", "there are no tokenizer files")
         else:
             with stage(rehearsal, "tokenizer"):
-                tokenizer = frontend.load_tokenizer(rehearsal, config)
-                frontend.set_up_requests(config, launch.options, tokenizer)
+                return frontend.set_up(rehearsal, config)
+        return None
 
     def _wants_weights(self, config: Any) -> bool:
         if config.load_config.load_format == "dummy":

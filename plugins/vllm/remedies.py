@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from archreg_worker.rehearsal import Rehearsal
@@ -11,7 +11,7 @@ _SIZES = ("tensor_parallel_size", "pipeline_parallel_size", "decode_context_para
 _USUAL_SIZES = (2, 3, 4, 6, 8)
 
 
-def _either(values: list[int]) -> str:
+def either(values: Sequence[object]) -> str:
     *others, last = map(str, values)
     return f"{', '.join(others)} or {last}" if others else last
 
@@ -23,7 +23,7 @@ def blame_an_argument(rehearsal: Rehearsal, options: Any, attempt: Callable[...,
         if given != 1 and attempt(**{name: 1}):
             sizes = [size for size in _USUAL_SIZES if size != given and attempt(**{name: size})]
             rehearsal.note("argument", f"--{name.replace('_', '-')} {given}")
-            rehearsal.note("values", _either([1, *sizes]))
+            rehearsal.note("values", either([1, *sizes]))
             return
     given = options.max_model_len
     if given is not None and (config := attempt(max_model_len=None)):

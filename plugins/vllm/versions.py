@@ -97,32 +97,23 @@ def _wants_model(function: Callable[..., Any]) -> bool:
     return "ModelConfig" in str(first.annotation)
 
 
-def _reasoning_parser(config: Any) -> str:
+def reasoning_parser(config: Any) -> str:
     if hasattr(config, "structured_outputs_config"):
         return str(config.structured_outputs_config.reasoning_parser or "")
     return str(config.decoding_config.reasoning_backend or "")
 
 
-def make_parsers(config: Any, options: Any, renderer: Any) -> None:
-    reasoning_parser = _reasoning_parser(config)
-    if not (options.tool_call_parser or reasoning_parser):
-        return
-    online_renderer = find_or_none("OnlineRenderer")
-    if online_renderer is None:
-        # Such a server only looks the names up. Its engine core makes the reasoning parser.
+def make_cores_reasoning_parser(config: Any) -> None:
+    if reasoning_parser(config):
         find("StructuredOutputManager", "v1.structured_output")(config)
-    else:
-        call(
-            online_renderer,
-            config.model_config,
-            renderer,
-            request_logger=None,
-            chat_template=None,
-            chat_template_content_format=options.chat_template_content_format,
-            enable_auto_tools=options.enable_auto_tool_choice,
-            tool_parser=options.tool_call_parser,
-            reasoning_parser=reasoning_parser,
-        )
+
+
+def supported_tasks(model: Any, model_config: Any) -> tuple[str, ...]:
+    """What the worker tells the server, which chooses its routes by them."""
+    if model_config.runner_type == "pooling":
+        return tuple(model.pooler.get_supported_tasks())
+    speech = ("transcription",) if getattr(model, "supports_transcription", False) else ()
+    return speech if getattr(model, "supports_transcription_only", False) else ("generate", *speech)
 
 
 # The device and the ranks.

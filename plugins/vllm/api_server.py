@@ -1,0 +1,168 @@
+"""vLLM's real API server, with no socket before it and no engine core behind it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import importlib
+import os
+from collections.abc import AsyncIterator, Callable, Coroutine
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+from archreg_worker.chat import Body, NoTemplateError, Prompt
+from archreg_worker.evidence import chain_of
+from archreg_worker.patches import replace, silence, wrap
+from archreg_worker.rehearsal import ChangedEngineError
+
+from . import versions
+from .internals import find, home_of
+
+_NO_TEMPLATE = "default chat template is no longer allowed"
+
+
+class _Stop(BaseException):
+    """Carries a result past the handlers with which vLLM turns an Exception into a response."""
+
+    def __init__(self, result: Any) -> None:
+        self.result = result
+
+
+class _OneThreadLoop(asyncio.SelectorEventLoop):
+    """A template can be stopped only in the main thread, and vLLM renders in others."""
+
+    def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> Any:
+        future = self.create_future()
+        try:
+            future.set_result(func(*args))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
+class _AbsentCore:
+    """Stands in for the client of the engine's own process."""
+
+    def __init__(self, tasks: tuple[str, ...]) -> None:
+        self._tasks = tasks
+        self.resources = SimpleNamespace(engine_dead=False)
+        self.engine_ranks_managed = [0]
+
+    async def get_supported_tasks_async(self) -> tuple[str, ...]:
+        return self._tasks
+
+    async def add_lora_async(self, request: object) -> bool:
+        return True  # The weights stage has judged it.
+
+    async def add_request_async(self, request: object) -> NoReturn:
+        raise _Stop(request)
+
+    async def abort_requests_async(self, requests: object) -> None:
+        pass
+
+    def shutdown(self, **_: object) -> None:
+        pass
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"the rehearsal's engine core has no {name}")
+
+
+def _open_certificates(real: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """Python's ssl does not say which file it misses."""
+    for name in ("certfile", "keyfile", "ca_certs"):
+        if options.get(name):
+            with open(options[name], "rb"):
+                pass
+    return real(*arguments, **options)
+
+
+class ApiServer:
+    """Raises whatever would end the server before it listens."""
+
+    def __init__(self, options: Any, config: Any, renderer: Any, tasks: tuple[str, ...]) -> None:
+        self._loop = _OneThreadLoop()
+        self._options = options
+        module = home_of("run_server_worker")
+        uvicorn: Any = importlib.import_module("uvicorn")
+
+        @contextlib.asynccontextmanager
+        async def engine_client(*_: object, **__: object) -> AsyncIterator[Any]:
+            yield _engine_without_core(config, renderer, tasks)
+
+        def load(real: Callable[[Any], None], server_config: Any) -> NoReturn:
+            real(server_config)
+            raise _Stop(server_config.app)
+
+        with (
+            replace(module, "build_async_engine_client", engine_client),
+            wrap(uvicorn.Config, "load", load),
+            wrap(uvicorn.config, "create_ssl_context", _open_certificates),
+        ):
+            self._app = self._result_of(module.run_server_worker(os.devnull, None, options))
+        self._pass_through_middleware()
+
+    def _result_of(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        async def until_stopped() -> Any:
+            try:
+                response = await coroutine
+            except _Stop as stop:
+                return stop.result
+            error = getattr(response, "error", response)
+            if hasattr(error, "message"):  # Some versions answer with the error, and raise none.
+                raise ValueError(error.message)
+            raise ChangedEngineError("its server goes round the rehearsal's hooks")
+
+        return self._loop.run_until_complete(until_stopped())
+
+    def _pass_through_middleware(self) -> None:
+        """What raises here fails the health probe too. Its answer, such as a 401, is no fault."""
+        scope = {
+            "type": "http",
+            "http_version": "1.1",
+            "method": "GET",
+            "scheme": "http",
+            "path": "/version",
+            "raw_path": b"/version",
+            "query_string": b"",
+            "headers": [(b"host", b"localhost")],
+            "client": ("127.0.0.1", 1),
+            "server": ("127.0.0.1", self._options.port),
+            "state": {},
+        }
+        events = [{"type": "http.request"}]
+
+        async def receive() -> Any:
+            return events.pop() if events else await self._loop.create_future()
+
+        async def send(_: object) -> None:
+            pass
+
+        self._loop.run_until_complete(self._app(scope, receive, send))
+
+    def render(self, body: Body) -> Prompt:
+        request = find("ChatCompletionRequest")(**body)
+        try:
+            sent = self._result_of(
+                self._app.state.openai_serving_chat.create_chat_completion(request, None)
+            )
+        except Exception as error:
+            if any(_NO_TEMPLATE in str(each) for each in chain_of(error)):
+                raise NoTemplateError from error
+            raise
+        sampling = sent.sampling_params
+        return Prompt(sent.prompt_token_ids, sorted(sampling.all_stop_token_ids), sampling.stop)
+
+
+def _engine_without_core(config: Any, renderer: Any, tasks: tuple[str, ...]) -> Any:
+    module = home_of("AsyncLLM", "v1.engine.async_llm")
+    versions.make_cores_reasoning_parser(config)
+    if renderer is not None:
+        # A second renderer would copy the tokenizer again. The server only logs what fails in
+        # a warm-up, which runs a multimodal processor on its largest input.
+        silence(module, "renderer_from_config", renderer, optional=True)
+        silence(renderer, "warmup", optional=True)
+    silence(module.AsyncLLM, "_run_output_handler")
+    with silence(module.EngineCoreClient, "make_async_mp_client", _AbsentCore(tasks)) as core:
+        engine = module.AsyncLLM(config, executor_class=None, log_stats=False)
+    core.require_call()
+    return engine
