@@ -4,37 +4,17 @@ from __future__ import annotations
 
 import json
 import shlex
-import subprocess
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from .answers import Answer, check, markdown_table
 from .cases import SOUND, Case
-from .engines import environment, is_hosts_fault
+from .engines import is_hosts_fault
 
 _FAULTS = ("sound refused", "refused passed")
 _DOUBTS = ("sound not judged", "refused not judged", "false warnings")
 _COLUMNS = ("cases", "sound", *_FAULTS, *_DOUBTS, "no verdict")
-
-
-@dataclass(frozen=True)
-class Answer:
-    verdict: str
-    cause: str
-    summary: str
-    unjudged: str  # The reasons, if some stage was not judged.
-
-
-def _answer_in(document: dict[str, Any]) -> Answer:
-    result = next(iter(document.get("results") or []), document)
-    diagnosis = result.get("diagnosis") or document.get("diagnosis") or {}
-    rehearsal = result.get("rehearsal") or {"stages": {"rehearsal": "not_judged"}}
-    stages = [name for name, state in rehearsal["stages"].items() if state == "not_judged"]
-    unjudged = "; ".join(f"{name}: {rehearsal.get('reasons', {}).get(name)}" for name in stages)
-    cause, summary = diagnosis.get("cause", ""), diagnosis.get("summary", "")
-    return Answer(result["verdict"], cause, summary, unjudged)
 
 
 def ask_archreg(command: Sequence[str], cases: Sequence[Case]) -> dict[Case, Answer]:
@@ -44,14 +24,7 @@ def ask_archreg(command: Sequence[str], cases: Sequence[Case]) -> dict[Case, Ans
         groups[case.arguments].append(case)
     answers: dict[Case, Answer] = {}
     for arguments, group in groups.items():
-        models = [str(case.model) for case in group]
-        words = [*command, *models, *(["--", *arguments] if arguments else [])]
-        done = subprocess.run(words, capture_output=True, text=True, env=environment())
-        document = json.loads(done.stdout or "{}")
-        if ("models" if len(group) > 1 else "verdict") not in document:
-            raise SystemExit(f"archreg gave no answer: {done.stdout}{done.stderr}")
-        documents = document["models"] if len(group) > 1 else [document]
-        answers.update(zip(group, map(_answer_in, documents)))
+        answers.update(zip(group, check(command, [case.model for case in group], arguments)))
     return answers
 
 
@@ -100,5 +73,4 @@ class Tally:
 
 def table(tallies: Sequence[Tally]) -> str:
     head = ["Engine", "Families", *(name.capitalize() for name in _COLUMNS)]
-    rows = [head, ["---"] * len(head), *(tally.row() for tally in tallies)]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return markdown_table(head, [tally.row() for tally in tallies])

@@ -9,8 +9,14 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+from typing import Any
 
 from .families import FAMILIES, TINY
+
+SOURCE = Path(__file__).resolve().parents[2]
+INSTALLED = Path(os.environ.get("ARCHREG_ENGINES_DIR", Path.home() / ".cache/archreg-engines"))
+ARCHREG = Path(os.environ.get("ARCHREG_BUILD_DIR", SOURCE / "build/release")) / "bin/archreg"
+WORK = Path.home() / ".cache/archreg-oracle"
 
 # A start that fails in one of these ways says something about this host, and not about the model.
 _HOSTS_FAULT = re.compile(
@@ -80,14 +86,17 @@ class PythonEngine:
                 command, stdin=pipe, stdout=pipe, stderr=log, env=variables, text=True
             )
 
-    def _do(self, task: str, family: str, model: Path, arguments: list[str]) -> str:
+    def ask(self, job: dict[str, Any]) -> Any:
         server = self._server = self._server or self._launch()
         assert server.stdin and server.stdout
-        job = {"task": task, "family": family, "model": str(model), "arguments": arguments}
-        print(json.dumps(job | {"log": f"{model}.log"}), file=server.stdin, flush=True)
+        print(json.dumps(job), file=server.stdin, flush=True)
         if not (answer := server.stdout.readline()):
             raise SystemExit(f"{self._kind} cannot be imported: see {self._work}/{self._kind}.log")
-        return str(json.loads(answer))
+        return json.loads(answer)
+
+    def _do(self, task: str, family: str, model: Path, arguments: list[str]) -> str:
+        job = {"task": task, "family": family, "model": str(model), "arguments": arguments}
+        return str(self.ask(job | {"log": f"{model}.log"}))
 
     def sound_model(self, family: str) -> Path:
         folder = self._work / "sound" / f"{family}-{digest(FAMILIES[family], TINY, self.packages)}"

@@ -1,7 +1,7 @@
 """Imports an engine once, and does each job in a fork: `python -m oracle.fork_server KIND`.
 
 A job is a line of JSON on stdin. Its answer is a line on stdout: a JSON string that holds the
-failure, and is empty if there was none.
+failure, and is empty if there was none. The kind `vllm-serve` answers with a first chat's outcome.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
+from .chats import vllm_server
 from .families import FAMILIES
 from .real_starts import PREPARATIONS, STARTS
 from .tiny_models import make
@@ -59,11 +60,14 @@ def main(kind: str) -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # Engines log to stdout.
     gc.disable()
-    PREPARATIONS[kind]()
+    is_server = kind == "vllm-serve"
+    (vllm_server.prepare if is_server else PREPARATIONS[kind])()
     gc.freeze()
     gc.enable()
     for line in sys.stdin:
-        print(json.dumps(_in_fork(kind, json.loads(line))), file=answers, flush=True)
+        job = json.loads(line)
+        answer = vars(vllm_server.first_chat(job)) if is_server else _in_fork(kind, job)
+        print(json.dumps(answer), file=answers, flush=True)
 
 
 if __name__ == "__main__":

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import http.client
-import socket
+import contextlib
 import subprocess
 import tempfile
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from random import Random
 
+from .chats.first_chat import NO_VERDICT, Server, free_port
 from .gguf_damages import CHANGES, Launch
 from .gguf_families import MAKERS
 
 FAMILIES = list(MAKERS)
 DAMAGES = list(CHANGES)
-
-_LONGEST_START = 60  # Seconds.
 
 
 def make(family: str, damage: str, seed: int, folder: Path) -> tuple[Path, list[str]]:
@@ -29,46 +26,35 @@ def make(family: str, damage: str, seed: int, folder: Path) -> tuple[Path, list[
     return model, launch.arguments
 
 
-def _is_healthy(port: int) -> bool:
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=_LONGEST_START)
-    try:
-        connection.request("GET", "/health")
-        return connection.getresponse().status == 200
-    except (OSError, http.client.HTTPException):
-        return False
-    finally:
-        connection.close()
+@contextlib.contextmanager
+def running_server(
+    engine_prefix: Path, arguments: Sequence[str], environment: Mapping[str, str], log: Path
+) -> Iterator[Server]:
+    port = free_port()
+    command = [str(engine_prefix / "bin/llama-server"), *arguments]
+    command += ["--host", "127.0.0.1", "--port", str(port)]
+    variables = {"GGML_NO_BACKTRACE": "1", "OMP_WAIT_POLICY": "passive", **environment}
+    with tempfile.TemporaryDirectory() as home, log.open("w") as output:
+        process = subprocess.Popen(
+            command, stdout=output, stderr=output, cwd=home, env={"HOME": home} | variables
+        )
+        try:
+            yield Server(port, lambda: process.poll() is None)
+        finally:
+            process.kill()
+            process.wait()
 
 
 def start_server(
     engine_prefix: Path, arguments: Sequence[str], environment: Mapping[str, str]
 ) -> tuple[bool, str]:
     """Whether the server came to be healthy, and its log until then."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    command = [str(engine_prefix / "bin/llama-server"), *arguments]
-    command += ["--host", "127.0.0.1", "--port", str(port)]
-    variables = {"GGML_NO_BACKTRACE": "1", "OMP_WAIT_POLICY": "passive", **environment}
-    deadline = time.monotonic() + _LONGEST_START
-    with (
-        tempfile.TemporaryDirectory() as home,
-        Path(home, "log").open("w+", errors="replace") as log,
-    ):
-        server = subprocess.Popen(
-            command, stdout=log, stderr=log, cwd=home, env={"HOME": home} | variables
-        )
-        try:
-            while server.poll() is None and not _is_healthy(port):
-                if time.monotonic() > deadline:
-                    raise TimeoutError(f"llama-server neither started nor ended with {arguments}")
-                time.sleep(0.01)
-            has_started = server.poll() is None
-        finally:
-            server.kill()
-            server.wait()
-        log.seek(0)
-        return has_started, log.read()
+    with tempfile.NamedTemporaryFile() as log:
+        with running_server(engine_prefix, arguments, environment, Path(log.name)) as server:
+            failure = server.failure_to_start()
+        if failure and failure.kind == NO_VERDICT:
+            raise TimeoutError(f"llama-server neither started nor ended with {arguments}")
+        return not failure, log.read().decode(errors="replace")
 
 
 def real_start(engine_prefix: Path, model: Path, arguments: Sequence[str]) -> tuple[bool, str]:

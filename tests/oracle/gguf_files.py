@@ -1,4 +1,4 @@
-"""Writes GGUF files, sound or not, with random weights."""
+"""Writes GGUF files, sound or not, with real or random weights."""
 
 from __future__ import annotations
 
@@ -31,6 +31,7 @@ class Tensor:
     shape: tuple[int, ...]
     kind: int = F32
     gap: int = 0  # Spare bytes before its data.
+    data: bytes = b""  # Its values, if they are real ones.
 
     def size(self) -> int:
         values, size = _BLOCKS.get(self.kind, (1, 2))
@@ -94,9 +95,10 @@ class Gguf:
         for name in names:
             kind, data = self._encode(keys[name])
             header += self._text(name) + self._pack("I", kind) + data
-        size = 0
+        size, offsets = 0, []
         for tensor in tensors:
             rank, size = len(tensor.shape), size + tensor.gap
+            offsets.append(size)
             header += self._text(tensor.name)
             header += self._pack(f"I{rank}QIQ", rank, *tensor.shape, tensor.kind, size)
             size += tensor.size() + -tensor.size() % _ALIGNMENT
@@ -106,5 +108,8 @@ class Gguf:
             if random:
                 # Bytes below 0x30 make small, finite numbers in every type.
                 file.write(random.randbytes(size).translate(bytes(i % 0x30 for i in range(256))))
+            for tensor, offset in zip(tensors, offsets):
+                file.seek(len(header) + offset)
+                file.write(tensor.data)
             file.truncate(len(header) + size)
         return path

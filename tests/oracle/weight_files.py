@@ -9,6 +9,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,17 @@ class Tensor:
         return replace(self, shape=shape, data=(self.data * (size // len(self.data) + 1))[:size])
 
 
-def _read(path: Path) -> dict[str, Tensor]:
+def read_header(path: Path) -> tuple[dict[str, Any], int]:
+    """Each tensor's entry, and where the values start."""
+    with path.open("rb") as file:
+        header = json.loads(file.read(struct.unpack("<Q", file.read(8))[0]))
+        header.pop("__metadata__", None)
+        return header, file.tell()
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    header, start = read_header(path)
     content = path.read_bytes()
-    start = 8 + struct.unpack_from("<Q", content)[0]
-    header = json.loads(content[8:start])
-    header.pop("__metadata__", None)
     tensors = {}
     for name, entry in header.items():
         begin, end = (start + offset for offset in entry["data_offsets"])
@@ -55,7 +62,7 @@ def files_of(folder: Path) -> list[Path]:
 @contextlib.contextmanager
 def edited_tensors(folder: Path) -> Iterator[dict[str, Tensor]]:
     files = files_of(folder)
-    tensors = {name: tensor for file in files for name, tensor in _read(file).items()}
+    tensors = {name: tensor for file in files for name, tensor in read_tensors(file).items()}
     yield tensors
     for file in files:
         write_tensors(

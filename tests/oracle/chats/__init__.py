@@ -1,0 +1,1 @@
+"""Real chat models, damaged as fine-tuning and shipping damage them, and their first chat."""
