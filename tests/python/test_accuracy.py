@@ -9,9 +9,11 @@ import pytest
 from harness import SOURCE
 
 sys.path.append(str(SOURCE / "tests"))
+from accuracy import tokenizers
 from accuracy.logs import grade, read_index
 from accuracy.records import Answer, Record, answer_in, read_records
 from accuracy.scores import shortfalls
+from oracle import answers
 
 TABLES = SOURCE / "tests/accuracy"
 START = Record("a", "0.19.0", "m", "H100", 79.19, "", "started", weights_gib=10, room_gib=50)
@@ -79,3 +81,30 @@ def test_a_log_is_right_only_by_status_cause_and_words(outcome, status, cause, s
 def test_the_parts_of_the_logs_share_no_owner():
     parts = {(each["repository"].lower().split("/")[0], each["part"]) for each in read_index()}
     assert len(parts) == len(dict(parts)) >= 60
+
+
+@pytest.mark.parametrize(
+    ("fault", "answer", "result"),
+    [
+        ("", ("starts", "", "", "", "chat"), "passed"),
+        ("", ("not_judged", "", "", "memory: unknown", "chat"), "passed"),
+        ("", ("starts", "", "", "", "completions"), "wrong kind"),
+        ("", ("starts", "", "", "", ""), "not judged"),
+        ("", ("not_judged", "", "", "serving: unknown", "chat"), "not judged"),
+        ("", ("refused", "invalid_config", "", "", ""), "false alarm"),
+        ("", ("serves_wrongly", "invalid_template", "", "", "chat"), "false alarm"),
+        ("tokenizer_mismatch", ("serves_wrongly", "tokenizer_mismatch", "", ""), "rightly flagged"),
+        ("tokenizer_mismatch", ("starts", "", "", "", "chat"), "false pass"),
+    ],
+)
+def test_a_tokenizer_passes_only_if_the_serving_stage_judged_it(fault, answer, result):
+    assert tokenizers.grade({"serves": "chat", "fault": fault}, answers.Answer(*answer)) == result
+
+
+def test_a_shallow_config_keeps_all_that_serving_depends_on():
+    text = {"num_hidden_layers": 3, "layer_types": ["a", "b", "c"], "vocab_size": 9}
+    config = {"text_config": text, "quantization_config": {"bits": 4}, "eos_token_id": [1, 2, 3]}
+    assert tokenizers.shallow(config) == {
+        "text_config": {"num_hidden_layers": 2, "layer_types": ["a", "b"], "vocab_size": 9},
+        "eos_token_id": [1, 2, 3],
+    }
