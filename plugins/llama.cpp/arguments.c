@@ -16,6 +16,38 @@ static int find_option(const char* const* arguments, const char* option) {
   return -1;
 }
 
+bool is_spelling_of(const char* word, const char* option) {
+  while (*option && (*word == *option || (*word == '_' && *option == '-'))) ++word, ++option;
+  return *word == *option;
+}
+
+static const char* variable_value(const char* variable) {
+  if (!variable) return NULL;
+  char name[64];
+  snprintf(name, sizeof name, "LLAMA_ARG_%s", variable);
+  return getenv(name);
+}
+
+const char* option_value(const char* const* arguments, const char* option, const char* variable) {
+  const char* value = variable_value(variable);
+  for (int i = 0; arguments[i] && arguments[i + 1]; ++i) {
+    if (is_spelling_of(arguments[i], option)) value = arguments[i + 1];
+  }
+  return value;
+}
+
+bool has_option(const char* const* arguments, const char* option, const char* variable) {
+  static const char* const truths[] = {"1", "true", "on", "enabled"};
+  for (int i = 0; arguments[i]; ++i) {
+    if (is_spelling_of(arguments[i], option)) return true;
+  }
+  const char* value = variable_value(variable);
+  for (size_t i = 0; value && i < COUNT(truths); ++i) {
+    if (strcmp(value, truths[i]) == 0) return true;
+  }
+  return false;
+}
+
 static int find_rejected_option(const char* const* arguments, const char* message) {
   char option[128];
   if (sscanf(message, "error while handling argument \"%127[^\"]", option) != 1) return -1;

@@ -3,6 +3,16 @@
 
 #include <archreg/plugin.h>
 
+/* Whether the word is that option. The server reads an underscore in one as a dash. */
+bool is_spelling_of(const char* word, const char* option);
+
+/* The option's last value, or else that of LLAMA_ARG_`variable`, or null. `variable` may be null.
+ */
+const char* option_value(const char* const* arguments, const char* option, const char* variable);
+
+/* Whether the option is there, or its variable turns it on. */
+bool has_option(const char* const* arguments, const char* option, const char* variable);
+
 /* Reports the option that the parser stumbled on, with its value and those that would do. */
 void report_argument(const archreg_rehearsal* rehearsal, const char* const* arguments,
                      const char* message);

@@ -1,7 +1,7 @@
 runtime: native
 adapter: libadapter.so
 formats: [gguf]
-stages: [config, tokenizer, build, weights, memory]
+stages: [config, tokenizer, build, weights, memory, serving]
 
 programs: [llama-server, llama-cli]
 library: libllama.so

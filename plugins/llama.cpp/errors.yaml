@@ -1,5 +1,47 @@
 # What llama.cpp says when it refuses, and the cause behind it. The first row that matches decides.
 
+# The chat template. The server's later lines say less than the first.
+- match: 'the chat template in (.*) does not finish: (.*)'
+  cause: invalid_template
+  culprit: $1
+  summary: 'llama-server never becomes ready, because the chat template in $1 does not finish: $2.'
+  remedy: &other_template Correct the chat template, or give another with --chat-template-file.
+- match: '(?:chat template parsing error|failed to apply template): .*\n(?:-+\n)?While executing \w+ at line (\d+).*\n(?:.*\n){0,3}?Error: (?:Jinja Exception: )?(.*)'
+  cause: invalid_template
+  summary: 'The chat template fails as llama-server tries it, at its line $1: $2'
+  remedy: *other_template
+- match: 'common_chat_templates_init: error: (.*)'
+  cause: invalid_template
+  summary: 'llama-server cannot parse the chat template: $1'
+  remedy: *other_template
+- match: '(?:chat template parsing error|failed to apply template): (.*)'
+  cause: invalid_template
+  summary: 'llama-server cannot use the chat template: $1'
+  remedy: *other_template
+
+# What the server opens for serving.
+- match: 'OpenSSL cannot use \S+ ''(.*)'': .*(?:No such file|Permission denied|Is a directory).*'
+  cause: missing_file
+  culprit: $1
+  summary: $1 is absent or cannot be read.
+- match: 'OpenSSL cannot use (\S+) ''(.*)'': (.*)'
+  cause: invalid_argument
+  culprit: $1
+  summary: llama-server cannot use $2 for $1 ($3).
+  remedy: Give it a certificate and the key that belongs to it, both as PEM, with no passphrase.
+- match: 'Server is built without SSL support'
+  cause: invalid_argument
+  culprit: --ssl-cert-file
+  summary: This llama-server was built without TLS.
+  remedy: Use a build with OpenSSL, or leave out --ssl-cert-file and --ssl-key-file.
+- match: 'static assets path not found: (.*)(?![\s\S]*\n.*\S)'
+  cause: missing_file
+  culprit: $1
+  summary: $1, which --path names, is no folder.
+- match: 'tools setup failed: .*'
+  cause: invalid_argument
+  culprit: --tools
+
 # Arguments.
 - match: 'error: invalid argument: (-\S+ \S.*)'
   cause: invalid_argument
@@ -170,9 +212,9 @@
 - match: 'tensor ''(\S+)'' (?:not found|has wrong (?:shape|type)|has incorrect shape|does not exist in base model).*'
   cause: weights_mismatch
   culprit: $1
-- match: 'wrong number of tensors.*|unable to find tensor .*|LoRA tensor pair for .*|lora_a tensor is not transposed.*'
+- match: 'wrong number of tensors.*|unable to find tensor .*|LoRA tensor pair for .*|LoRA tensor .* has unexpected suffix|lora_a tensor is not transposed.*'
   cause: weights_mismatch
-- match: 'model arch and LoRA arch mismatch|mismatch between text model .* and mmproj .*'
+- match: 'model arch and LoRA arch mismatch.*|mismatch between text model .* and mmproj .*'
   cause: weights_mismatch
   remedy: Use the one that was made for this model.
 
@@ -192,10 +234,6 @@
   remedy: Give --lora a GGUF that convert_lora_to_gguf.py wrote.
 
 # The tokenizer.
-- match: 'chat template parsing error: .*(?:\n.*){0,4}'
-  cause: invalid_tokenizer
-  culprit: chat template
-  remedy: Fix the chat template, or give another with --chat-template, or use --no-jinja.
 - match: &bad_vocabulary 'error loading model vocabulary: .*?(?:(tokenizer\.[\w.]+).*)?$'
   stage: launch
   cause: invalid_tokenizer

@@ -1,9 +1,8 @@
 /* Runs inside llama-server, before its main function. The server then starts in its usual way,
- * but hollow, without a network and without writing, until it waits for its first request. */
+ * but hollow, without a network and without writing, and gets its first requests. */
 #include "in_server.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <link.h>
 #include <netdb.h>
 #include <pthread.h>
@@ -14,13 +13,16 @@
 #include <unistd.h>
 
 #include "backends.h"
+#include "first_requests.h"
 #include "memory.h"
+#include "own_client.h"
 #include "relay.h"
+#include "server_setup.h"
 #include "stages.h"
+#include "template_watch.h"
 #include "witness.h"
 
 static const archreg_rehearsal* rehearsal;
-static const char* model_path;
 static void (*real_wait)(void* condition, void* lock);
 
 static void report_hidden_devices(void) {
@@ -34,35 +36,42 @@ static void stop(int code) {
   _exit(0);
 }
 
+static void* serve_and_stop(void* unused) {
+  send_first_requests(rehearsal, started_context());
+  stop(0);
+  return unused;
+}
+
 /* Once there is a context, the main thread waits for nothing but requests. Unlike the line in the
  * log that says so, this does not depend on the arguments. */
-static void stop_if_idle(void) {
-  if (gettid() != getpid() || !has_context()) return;
-  stop(report_start());
+static void serve_if_idle(void) {
+  static bool is_serving;
+  if (gettid() != getpid() || is_serving || !has_context()) return;
+  is_serving = true;
+  stop_watching_template();
+  const int code = report_start();
+  if (code != 0) stop(code);
+  pthread_t client = 0;
+  if (pthread_create(&client, NULL, serve_and_stop, NULL) == 0) return;
+  rehearsal->end_stage("serving", "interrupted", SHORTAGE);
+  stop(0);
 }
 
 static void wait_on(void* condition, void* lock) {
-  stop_if_idle();
+  serve_if_idle();
   real_wait(condition, lock);
 }
 
 static int wait_until(pthread_cond_t* condition, pthread_mutex_t* lock,
                       const struct timespec* deadline) {
-  stop_if_idle();
+  serve_if_idle();
   return pthread_cond_timedwait(condition, lock, deadline);
 }
 
 static int wait_by_clock(pthread_cond_t* condition, pthread_mutex_t* lock, clockid_t clock,
                          const struct timespec* deadline) {
-  stop_if_idle();
+  serve_if_idle();
   return pthread_cond_clockwait(condition, lock, clock, deadline);
-}
-
-/* It comes back as if interrupted, so that the listening thread notices when it is to end. */
-static int accept_nobody(void) {
-  usleep(5000);
-  errno = EINTR;
-  return -1;
 }
 
 /* No name is looked up, since that would ask a name server. */
@@ -94,7 +103,7 @@ static FILE* open_file(const char* path, const char* mode) {
   if (strpbrk(mode, "wa+")) return fopen("/dev/null", mode);
   const bool is_system =
       is_below(path, "/proc/") || is_below(path, "/sys/") || is_below(path, "/dev/");
-  const bool is_skeleton = strcasestr(path, ".gguf") || strcmp(path, model_path) == 0;
+  const bool is_skeleton = strcasestr(path, ".gguf") || strcmp(path, rehearsal->model_path) == 0;
   if (!is_system && !is_skeleton) rehearsal->depend_on_file(path);
   return fopen(path, mode);
 }
@@ -117,8 +126,6 @@ static const redirection server_calls[] = {
     {"pthread_cond_clockwait", wait_by_clock},
     {"bind", do_nothing, .is_needed = true},
     {"listen", do_nothing, .is_needed = true},
-    {"accept", accept_nobody},
-    {"accept4", accept_nobody},
     {"getaddrinfo", resolve_locally},
     {"connect", stop_at_connection},
     {"fopen", open_file},
@@ -146,12 +153,13 @@ static void load_backends(void) {
   redirect_all_calls(loading, COUNT(loading));
 }
 
-__attribute__((constructor)) static void follow_server(void) {
+/* glibc gives a constructor the program's arguments. */
+__attribute__((constructor)) static void follow_server(int count, const char* const* words) {
   const char* descriptor = getenv(RELAY_VARIABLE);
   const char* library_path = getenv(LIBRARY_VARIABLE);
-  model_path = getenv(MODEL_VARIABLE);
-  if (!descriptor || !library_path || !model_path) return;
-  rehearsal = open_relay((int)strtol(descriptor, NULL, 10));
+  const char* model_path = getenv(MODEL_VARIABLE);
+  if (count == 0 || !descriptor || !library_path || !model_path) return;
+  rehearsal = open_relay((int)strtol(descriptor, NULL, 10), model_path, words + 1);
   if (!rehearsal) _exit(1);
   void* library = dlopen(library_path, RTLD_LAZY | RTLD_NOLOAD);
   if (!library) {
@@ -161,6 +169,7 @@ __attribute__((constructor)) static void follow_server(void) {
   use_engine(library);
   follow_engine((witness){rehearsal, stop});
   redirect_server();
+  attach_client();
   load_backends();
   if (getenv(ALTERED_VARIABLE)) withhold_memory_verdict();
   if (prepare_memory(rehearsal, BY_SERVER) > 0) {
@@ -171,6 +180,9 @@ __attribute__((constructor)) static void follow_server(void) {
   Dl_info self = {0};
   dladdr((const void*)&rehearsal, &self);
   dl_iterate_phdr(report_library, (void*)self.dli_fname);
+  /* The server would otherwise leave the assistant's last turn open, for the model to go on. */
+  setenv("LLAMA_ARG_NO_PREFILL_ASSISTANT", "1", 1);
+  follow_setup(rehearsal, stop);
   atexit(report_hidden_devices);
   relay(FOLLOWING);
 }

@@ -7,9 +7,11 @@
 #include "backends.h"
 #include "hardware.h"
 #include "ledger.h"
+#include "library_chat.h"
 #include "memory.h"
 #include "shortcuts.h"
 #include "stages.h"
+#include "turn_ends.h"
 #include "witness.h"
 
 enum { NO_VOCABULARY = 0 };
@@ -23,7 +25,7 @@ static void stop(int code) {
   longjmp(ending, 1);
 }
 
-/* The server does not start if it cannot parse the model's chat template. */
+/* Only the server can run a chat template. */
 static void defer_for_template(const void* header) {
   ENGINE_FUNCTION(int64_t, gguf_find_key, const void*, const char*);
   if (gguf_find_key(header, "tokenizer.chat_template") >= 0) stop(NEEDS_SERVER);
@@ -60,6 +62,8 @@ static int start(const archreg_rehearsal* rehearsal, bool may_defer) {
   if (may_defer && has_hidden_cuda()) return NEEDS_SERVER;
   prepare_memory(rehearsal, may_defer ? BY_SERVER : BY_LIBRARY);
   void* model = load_model(rehearsal->model_path, llama_model_default_params());
+  /* The library has templates of its own for some models. */
+  if (may_defer && template_of(model)) return NEEDS_SERVER;
   opaque_params params = llama_context_default_params();
   /* n_ctx has always come first. Zero asks for the length that the model was trained with. */
   memset(params.bytes, 0, sizeof(uint32_t));
@@ -68,7 +72,9 @@ static int start(const archreg_rehearsal* rehearsal, bool may_defer) {
   if (may_defer && !would_be_left_unfitted(context)) return NEEDS_SERVER;
   const bool is_warm = is_plain_decoder(model, context) && warm_up(context);
   if (!is_warm && may_defer) return NEEDS_SERVER;
-  return report_start();
+  const int code = report_start();
+  if (code == 0) judge_library_chat(rehearsal, model, context);
+  return code;
 }
 
 int start_library(const archreg_rehearsal* rehearsal, bool may_defer) {

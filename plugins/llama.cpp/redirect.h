@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -17,6 +18,7 @@ typedef struct {
 typedef struct {
   int type;
   void* buffer;
+  int64_t sizes[4];
 } tensor;
 
 /* `library` is the handle of libllama. */

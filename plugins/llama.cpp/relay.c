@@ -3,10 +3,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-/* A report is one letter and four fields, each of which ends with a null byte. */
-enum { FIELD_COUNT = 4 };
+/* A report is one letter and five fields, each of which ends with a null byte. */
+enum { FIELD_COUNT = 5 };
 enum {
   BEGIN_STAGE = 'b',
   END_STAGE = 'e',
@@ -17,6 +18,7 @@ enum {
   PARAMETERS = 'p',
   TENSOR = 't',
   FACT = 'f',
+  SERVING = 's',
   FILE_INPUT = 'i',
   VARIABLE_INPUT = 'v',
   REFUSAL = 'r',
@@ -84,6 +86,12 @@ static void add_tensor(const char* fault, const char* name, const char* found_sh
   SEND(TENSOR, fault, name, found_shape, expected_shape);
 }
 
+static void report_serving(const char* const* fields) {
+  const char* padded[FIELD_COUNT] = {0};
+  for (int i = 0; i < FIELD_COUNT && fields[i]; ++i) padded[i] = fields[i];
+  send_fields(SERVING, padded);
+}
+
 static void set_fact(const char* fact, const char* text) { SEND(FACT, fact, text); }
 static void depend_on_file(const char* path) { SEND(FILE_INPUT, path); }
 static void depend_on_variable(const char* name) { SEND(VARIABLE_INPUT, name); }
@@ -94,6 +102,7 @@ static int refuse(const char* message) {
 }
 
 void relay(relay_signal signal) { SEND(signal, NULL); }
+void relay_text(relay_signal signal, const char* text) { SEND(signal, text); }
 
 void export_hardware(const archreg_rehearsal* rehearsal, uint32_t devices) {
   setenv(GPU_NAME_VARIABLE, rehearsal->is_gpu_given ? rehearsal->gpu_name : "", 1);
@@ -102,7 +111,8 @@ void export_hardware(const archreg_rehearsal* rehearsal, uint32_t devices) {
   setenv(BUDGET_VARIABLE, decimal(rehearsal->memory_budget).digits, 1);
 }
 
-const archreg_rehearsal* open_relay(int descriptor) {
+const archreg_rehearsal* open_relay(int descriptor, const char* model_path,
+                                    const char* const* arguments) {
   static archreg_rehearsal rehearsal = {.size = sizeof rehearsal,
                                         .begin_stage = begin_stage,
                                         .end_stage = end_stage,
@@ -115,7 +125,10 @@ const archreg_rehearsal* open_relay(int descriptor) {
                                         .refuse = refuse,
                                         .set_gpu = set_gpu,
                                         .set_kv_available = set_kv_available,
-                                        .too_close = too_close};
+                                        .too_close = too_close,
+                                        .report_serving = report_serving};
+  rehearsal.model_path = model_path;
+  rehearsal.arguments = arguments;
   rehearsal.gpu_name = getenv(GPU_NAME_VARIABLE);
   rehearsal.is_gpu_given = rehearsal.gpu_name && *rehearsal.gpu_name;
   rehearsal.gpu_bytes = number(getenv(GPU_BYTES_VARIABLE));
@@ -142,6 +155,18 @@ static void pass_on(int kind, char* const* fields, const archreg_rehearsal* rehe
       break;
     case CONCLUDED:
       start->has_concluded = true;
+      break;
+    case TEMPLATE_TASK:
+      snprintf(start->template_task, sizeof start->template_task, "%s", fields[0]);
+      break;
+    case TEMPLATE_EXCESS:
+      snprintf(start->template_excess, sizeof start->template_excess, "%s", fields[0]);
+      break;
+    case SERVING:
+      if (strcmp(fields[0], "template") == 0) {
+        snprintf(start->template_source, sizeof start->template_source, "%s", fields[1]);
+      }
+      rehearsal->report_serving((const char* const*)fields);
       break;
     case BEGIN_STAGE:
       start->has_begun = true;
@@ -194,7 +219,7 @@ relayed_start pass_reports_on(int descriptor, const archreg_rehearsal* rehearsal
     close(descriptor);
     return start;
   }
-  char* fields[FIELD_COUNT] = {0};
+  char* fields[FIELD_COUNT + 1] = {0};
   size_t sizes[FIELD_COUNT] = {0};
   for (int kind = 0; (kind = getc(reports)) != EOF;) {
     int count = 0;

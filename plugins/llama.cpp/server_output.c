@@ -64,3 +64,14 @@ void read_server_errors(FILE* output, int status, char* message, size_t size) {
     message[used] = '\0';
   }
 }
+
+bool is_about_serving(const char* message) {
+  static const char* const phrases[] = {"chat template parsing", "failed to apply template",
+                                        "SSL support", "tools setup"};
+  for (size_t i = 0; i < sizeof phrases / sizeof phrases[0]; ++i) {
+    if (strcasestr(message, phrases[i])) return true;
+  }
+  /* Newer builds go on after this error, and may end for another. */
+  const char* about_folder = strstr(message, "static assets");
+  return about_folder && !strchr(about_folder, '\n');
+}

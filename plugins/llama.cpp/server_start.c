@@ -15,10 +15,13 @@
 
 #include "arguments.h"
 #include "in_server.h"
+#include "own_client.h"
 #include "redirect.h"
 #include "relay.h"
 #include "server_output.h"
 #include "stages.h"
+#include "template_watch.h"
+#include "turn_ends.h"
 
 /* Nothing can be preloaded into a static program, which would therefore really start. */
 static bool is_dynamic_program(const char* path) {
@@ -117,6 +120,26 @@ static bool is_accident(const archreg_rehearsal* rehearsal, const relayed_start*
   return true;
 }
 
+/* Whether a template brought the server to its end, which is then reported. */
+static bool is_ended_by_template(const archreg_rehearsal* rehearsal, relayed_start* start,
+                                 int status) {
+  const bool has_excess = *start->template_excess != '\0';
+  const bool has_crashed = WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV;
+  if (!*start->template_task || !(has_excess || (has_crashed && !is_memory_capped()))) return false;
+  const char* reason = has_excess ? start->template_excess
+                                  : "llama-server crashes in it, as it does at endless recursion";
+  if (strcmp(start->template_task, AT_START) == 0) {
+    snprintf(start->refusal, sizeof start->refusal, "the chat template in %s does not finish: %s",
+             start->template_source, reason);
+    if (*start->running_stage) rehearsal->end_stage(start->running_stage, "passed", NULL);
+    rehearsal->begin_stage("serving");
+  } else {
+    REPORT_SERVING(rehearsal, "request", start->template_task, "unbounded", reason);
+    rehearsal->end_stage("serving", "passed", NULL);
+  }
+  return true;
+}
+
 /* The server ended for a reason of its own, outside the calls of libllama that are followed. */
 static void explain_exit(const archreg_rehearsal* rehearsal, relayed_start* start, int status,
                          FILE* output) {
@@ -124,6 +147,7 @@ static void explain_exit(const archreg_rehearsal* rehearsal, relayed_start* star
     judge_nothing(rehearsal, "these arguments make llama-server exit without serving");
     return;
   }
+  if (is_ended_by_template(rehearsal, start, status)) return;
   char* message = start->refusal;
   read_server_errors(output, status, message, sizeof start->refusal);
   if (is_accident(rehearsal, start, status)) {
@@ -137,9 +161,10 @@ static void explain_exit(const archreg_rehearsal* rehearsal, relayed_start* star
   }
   const char* stage = start->has_begun ? "build" : "config";
   if (*start->running_stage) stage = start->running_stage;
-  if (start->has_begun && strcasestr(message, "chat template parsing")) {
-    rehearsal->end_stage(stage, "passed", NULL);
-    stage = "tokenizer";
+  if (is_about_serving(message)) {
+    if (*start->running_stage) rehearsal->end_stage(stage, "passed", NULL);
+    if (*start->template_task) rehearsal->set_fact("file", start->template_source);
+    stage = "serving";
   }
   rehearsal->begin_stage(stage);
 }
@@ -189,7 +214,7 @@ static int run(const archreg_rehearsal* rehearsal, const char** words, const cha
 }
 
 int start_server(const archreg_rehearsal* rehearsal, const char* server) {
-  const char* lead[] = {server, "--model", rehearsal->model_path};
+  const char* lead[] = {server, "--model", rehearsal->model_path, "--api-key", OWN_API_KEY};
   size_t count = 0;
   while (rehearsal->arguments[count]) ++count;
   const char** words = (const char**)calloc(COUNT(lead) + count + 1, sizeof *words);

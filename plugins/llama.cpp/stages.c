@@ -5,7 +5,8 @@
 
 #include "redirect.h"
 
-static const char* const stages[] = {"config", "tokenizer", "build", "weights", "memory"};
+static const char* const stages[] = {"config",  "tokenizer", "build",
+                                     "weights", "memory",    "serving"};
 static const char* running;
 
 bool is_in_stage(const char* stage) {

@@ -9,7 +9,7 @@ void enter_stage(const archreg_rehearsal* rehearsal, const char* stage);
 /* Null asks whether no stage is running. */
 bool is_in_stage(const char* stage);
 
-/* Ends the running stage as "skipped" or "interrupted". */
+/* Ends the running stage with any outcome but "passed". */
 void give_up_stage(const archreg_rehearsal* rehearsal, const char* outcome, const char* reason);
 
 /* Reports every stage as not judged, and returns 0. */

@@ -8,20 +8,18 @@
 
 #include "backends.h"
 #include "described_gpu.h"
+#include "header.h"
 #include "hollow.h"
 #include "kernels.h"
 #include "ledger.h"
+#include "lora.h"
 #include "memory.h"
 #include "shortcuts.h"
 #include "stages.h"
+#include "template_watch.h"
 #include "tensors.h"
 
-enum { WARNING_LEVEL = 3, ERROR_LEVEL = 4, STRING_TYPE = 8 };
-
-typedef struct {
-  bool has_no_data;
-  void* context;
-} header_params;
+enum { WARNING_LEVEL = 3, ERROR_LEVEL = 4 };
 
 static witness follower;
 static char errors[4096]; /* What the engine has logged as errors in the present step. */
@@ -39,6 +37,8 @@ static void* (*real_name_tensor)(void* target, const char* name);
 
 static void enter(const char* stage) { enter_stage(follower.rehearsal, stage); }
 
+const void* started_model(void) { return main_model; }
+const void* started_context(void) { return main_context; }
 bool has_context(void) { return main_context != NULL; }
 
 static const char* logged_errors(const char* fallback) {
@@ -62,6 +62,7 @@ static void fail(const char* fallback) {
     give_up_stage(rehearsal, "skipped", "the file holds no tensors");
     rehearsal->end_stage("build", "skipped", "the file holds no tensors");
     rehearsal->end_stage("memory", "skipped", "the file holds no tensors");
+    rehearsal->end_stage("serving", "skipped", "the file holds no tensors");
     follower.stop(0);
   }
   report_tensors(rehearsal, message);
@@ -94,16 +95,6 @@ void lend_log(void** callback, void** context) {
 
 void return_log(void* callback) {
   if (callback == read_log) is_fitting = false;
-}
-
-/* Null unless the key is there and holds a string. */
-static const char* text_of(const void* header, const char* key) {
-  ENGINE_FUNCTION(int64_t, gguf_find_key, const void*, const char*);
-  ENGINE_FUNCTION(int, gguf_get_kv_type, const void*, int64_t);
-  ENGINE_FUNCTION(const char*, gguf_get_val_str, const void*, int64_t);
-  const int64_t index = gguf_find_key(header, key);
-  const bool is_text = index >= 0 && gguf_get_kv_type(header, index) == STRING_TYPE;
-  return is_text ? gguf_get_val_str(header, index) : NULL;
 }
 
 /* Stands for ggml_abort, which is how a failed assertion ends the engine. */
@@ -158,6 +149,7 @@ static bool is_read_in_place(void* buffer) {
 
 static void begin_step(const char* stage, const char* part) {
   errors[0] = last_warning[0] = '\0';
+  stop_watching_template();
   enter(stage);
   if (*part) follower.rehearsal->set_fact("part", part);
 }
@@ -218,23 +210,27 @@ void free_context(void* context) {
   llama_free(context);
 }
 
-static void begin_part(const char* kind, const char* path) {
-  char part[NAME_MAX + 32];
-  snprintf(part, sizeof part, "%s %s", kind, basename(path));
-  begin_step("weights", part);
-}
-
 void* load_adapter(void* model, const char* path) {
   ENGINE_FUNCTION(void*, llama_adapter_lora_init, void*, const char*);
-  begin_part("adapter", path);
-  return end_step(llama_adapter_lora_init(model, path), "failed to load lora adapter");
+  begin_step("weights", "");
+  begin_lora(follower.rehearsal, path);
+  errors[0] = '\0';
+  void* adapter = llama_adapter_lora_init(model, path);
+  if (adapter) {
+    keep_lora(follower.rehearsal, adapter);
+  } else {
+    explain_lora(follower.rehearsal, model, errors, sizeof errors);
+  }
+  return end_step(adapter, "failed to load lora adapter");
 }
 
 void* load_projector(const char* path, void* model, opaque_params params) {
   ENGINE_FUNCTION(void*, mtmd_init_from_file, const char*, void*, opaque_params);
   OPTIONAL_FUNCTION(void, mtmd_log_set, void*, void*);
   if (mtmd_log_set) mtmd_log_set(read_log, NULL);
-  begin_part("projector", path);
+  char part[NAME_MAX + 32];
+  snprintf(part, sizeof part, "projector %s", basename(path));
+  begin_step("weights", part);
   void* projector = mtmd_init_from_file(path, model, params);
   /* An older libmtmd writes its reasons to stderr, and the server then exits. */
   if (!projector && !mtmd_log_set) return NULL;
@@ -244,6 +240,7 @@ void* load_projector(const char* path, void* model, opaque_params params) {
 int report_start(void) {
   enter(NULL);
   const archreg_rehearsal* rehearsal = follower.rehearsal;
+  report_unapplied_loras(rehearsal);
   if (has_skipped_values()) {
     rehearsal->end_stage("weights", "not_judged", "checking the tensors' values needs their data");
   }

@@ -31,6 +31,9 @@ void* load_projector(const char* path, void* model, opaque_params params);
 void lend_log(void** callback, void** context);
 void return_log(void* callback);
 
+/* The main model and its context, or null. */
+const void* started_model(void);
+const void* started_context(void);
 bool has_context(void);
 
 /* The engine has started: passes the last stage, and judges the memory. Returns what `rehearse`

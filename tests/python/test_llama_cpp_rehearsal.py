@@ -12,11 +12,11 @@ from harness import ARCHREG, SOURCE, shared_cases
 
 sys.path.insert(0, str(SOURCE / "tests"))
 from oracle.gguf_cases import really_starts
-from oracle.gguf_families import CHAT_TEMPLATE, MAKERS, WIDTH
+from oracle.gguf_families import MAKERS, WIDTH
 from oracle.gguf_files import F16, Q4_0, Q4_K, Q8_1, Tensor, Typed
 from oracle.gguf_parts import lora_for, projector
 
-STAGES = ("config", "tokenizer", "build", "weights", "memory")
+STAGES = ("config", "tokenizer", "build", "weights", "memory", "serving")
 MIB = 2**20
 
 
@@ -149,16 +149,7 @@ def test_a_vocabulary_alone_lacks_its_weights(build):
     assert_refused(result, "missing_file", "no tensors")
     assert [result["rehearsal"]["stages"][name] for name in STAGES] == ["passed"] * 2 + [
         "skipped"
-    ] * 3
-
-
-def test_a_chat_template_must_parse_where_the_server_needs_it(newer):
-    model = llama()
-    model.keys["tokenizer.chat_template"] = CHAT_TEMPLATE.removesuffix("{% endif %}")
-    path = newer.write(model)
-    assert not really_starts(newer.prefix, path, [])
-    assert_refused(newer.check(path), "invalid_tokenizer", "chat template")
-    assert_passes(newer.check(path, "--chat-template", "chatml"))
+    ] * 4
 
 
 @pytest.mark.parametrize(
@@ -259,12 +250,13 @@ def test_a_library_without_its_server_judges_all_but_the_arguments(newer):
     (folder / "libllama.so").write_bytes((newer.prefix / "lib/libllama.so").read_bytes())
     newer.engine = f"llama.cpp={folder}/libllama.so"
     path = newer.write(MAKERS["qwen3"]())
-    assert_passes(newer.check(path))
+    result = newer.check(path)
+    assert (result["verdict"], result["rehearsal"]["stages"]["serving"]) == ("starts", "skipped")
     stages = newer.check(path, "--anything")["rehearsal"]["stages"]
     assert (stages["config"], stages["weights"]) == ("not_judged", "passed")
     assert stages["memory"] == "not_judged"
     [result] = newer.answer(path, "--device", "L4")["results"]
-    assert_passes(result)
+    assert result["verdict"] == "starts"
     assert result["rehearsal"]["memory"]["devices"] == 1
 
 

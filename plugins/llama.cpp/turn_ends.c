@@ -1,0 +1,126 @@
+#include "turn_ends.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "redirect.h"
+
+enum { CONTROL = 1 << 3, USER_DEFINED = 1 << 4, NO_TOKEN = -1 };
+/* A turn's end is short, whatever else a template goes on to write. */
+enum { LONGEST_TEXT = 1024, LONGEST_MARKER = 64 };
+
+typedef struct {
+  const archreg_rehearsal* rehearsal;
+  const void* vocabulary;
+  const char* place;
+  turn_markers found;
+} search;
+
+const void* vocabulary_of(const void* model) {
+  ENGINE_FUNCTION(const void*, llama_model_get_vocab, const void*);
+  return llama_model_get_vocab(model);
+}
+
+const char* template_of(const void* model) {
+  ENGINE_FUNCTION(const char*, llama_model_chat_template, const void*, const char*);
+  const char* text = llama_model_chat_template(model, NULL);
+  if (!text || !*text) text = llama_model_chat_template(model, "tool_use");
+  return text && *text ? text : NULL;
+}
+
+bool generates_text(const void* context) {
+  ENGINE_FUNCTION(int, llama_pooling_type, const void*);
+  OPTIONAL_FUNCTION(const void*, llama_get_memory, const void*);
+  return llama_pooling_type(context) <= 0 && (!llama_get_memory || llama_get_memory(context));
+}
+
+const char* cut_turn_end(char* prompt) {
+  char* words = strstr(prompt, ASSISTANT_WORDS);
+  if (!words) return "";
+  char* next_words = strstr(words, NEXT_USER_WORDS);
+  if (next_words) *next_words = '\0';
+  return words + strlen(ASSISTANT_WORDS);
+}
+
+static const char* text_of_token(const void* vocabulary, int32_t token) {
+  ENGINE_FUNCTION(const char*, llama_vocab_get_text, const void*, int32_t);
+  return llama_vocab_get_text(vocabulary, token);
+}
+
+static bool stops(const void* vocabulary, int32_t token) {
+  ENGINE_FUNCTION(bool, llama_vocab_is_eog, const void*, int32_t);
+  return token != NO_TOKEN && llama_vocab_is_eog(vocabulary, token);
+}
+
+/* Some vocabularies define runs of spaces and line breaks as tokens of their own. */
+static bool is_special(const void* vocabulary, int32_t token) {
+  ENGINE_FUNCTION(int, llama_vocab_get_attr, const void*, int32_t);
+  const int attributes = llama_vocab_get_attr(vocabulary, token);
+  return attributes & CONTROL || stops(vocabulary, token) ||
+         (attributes & USER_DEFINED && strpbrk(text_of_token(vocabulary, token), "<["));
+}
+
+static void report_token(const archreg_rehearsal* rehearsal, const char* place, int32_t token,
+                         const char* text) {
+  char id[16];
+  snprintf(id, sizeof id, "%d", token);
+  REPORT_SERVING(rehearsal, "token", place, id, text);
+}
+
+static void add_marker(search* state, int32_t token, const char* text) {
+  ++state->found.count;
+  state->found.has_stop |= stops(state->vocabulary, token);
+  if (state->rehearsal) report_token(state->rehearsal, state->place, token, text);
+}
+
+static void add_special_tokens(search* state, const char* text, size_t size) {
+  ENGINE_FUNCTION(int32_t, llama_tokenize, const void*, const char*, int32_t, int32_t*, int32_t,
+                  bool, bool);
+  int32_t tokens[4 * LONGEST_TEXT];
+  const int32_t count =
+      llama_tokenize(state->vocabulary, text, (int32_t)size, tokens, COUNT(tokens), false, true);
+  for (int32_t i = 0; i < count; ++i) {
+    if (!is_special(state->vocabulary, tokens[i])) continue;
+    add_marker(state, tokens[i], text_of_token(state->vocabulary, tokens[i]));
+  }
+}
+
+/* The size of the <|marker|> that `text` begins with, or 0. */
+static size_t marker_size(const char* text) {
+  if (strncmp(text, "<|", 2) != 0) return 0;
+  const size_t name = strcspn(text + 2, "<|> \n");
+  const bool is_closed = strncmp(text + 2 + name, "|>", 2) == 0;
+  return is_closed && name > 0 && name + 4 < LONGEST_MARKER ? name + 4 : 0;
+}
+
+static bool is_token(const void* vocabulary, const char* marker) {
+  search trial = {.vocabulary = vocabulary};
+  add_special_tokens(&trial, marker, strlen(marker));
+  return trial.found.count > 0;
+}
+
+turn_markers find_markers(const archreg_rehearsal* rehearsal, const void* vocabulary,
+                          const char* place, const char* text) {
+  search state = {rehearsal, vocabulary, place};
+  const char* end = text + strnlen(text, LONGEST_TEXT);
+  for (const char* at = text; at < end; ++at) {
+    char marker[LONGEST_MARKER];
+    const int size = snprintf(marker, sizeof marker, "%.*s", (int)marker_size(at), at);
+    if (size == 0 || at + size > end || is_token(vocabulary, marker)) continue;
+    add_special_tokens(&state, text, at - text);
+    add_marker(&state, NO_TOKEN, marker);
+    text = at + size;
+  }
+  add_special_tokens(&state, text, end - text);
+  return state.found;
+}
+
+void report_stop_tokens(const archreg_rehearsal* rehearsal, const void* vocabulary) {
+  ENGINE_FUNCTION(int32_t, llama_vocab_n_tokens, const void*);
+  ENGINE_FUNCTION(bool, llama_vocab_is_eog, const void*, int32_t);
+  const int32_t count = llama_vocab_n_tokens(vocabulary);
+  for (int32_t token = 0; token < count; ++token) {
+    if (!llama_vocab_is_eog(vocabulary, token)) continue;
+    report_token(rehearsal, "stop", token, text_of_token(vocabulary, token));
+  }
+}
