@@ -25,6 +25,7 @@ class ModelFile {
 
   const std::string& path() const { return path_; }
   std::uint64_t size() const { return size_; }
+  bool is_elsewhere() const { return source_ != nullptr; }
 
   // Shorter than `count` only at the end of the file.
   std::string read(std::uint64_t offset, std::size_t count) const;

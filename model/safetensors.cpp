@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "model/file_pieces.hpp"
 #include "model/problem.hpp"
 #include "model/python_json.hpp"
 #include "model/readers.hpp"
@@ -12,14 +13,6 @@ namespace {
 constexpr std::uint64_t largest_safetensors_header = 100'000'000;  // The reference reader's.
 constexpr std::uint64_t largest_data = 1ULL << 50;
 constexpr std::size_t length_size = 8;
-
-std::uint64_t little_endian(std::string_view bytes) {
-  std::uint64_t value = 0;
-  for (auto byte = bytes.rbegin(); byte != bytes.rend(); ++byte) {
-    value = value << 8 | static_cast<unsigned char>(*byte);
-  }
-  return value;
-}
 
 std::uint64_t data_size(std::string header, const std::string& path) {
   std::uint64_t end = 0;

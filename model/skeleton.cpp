@@ -9,6 +9,7 @@
 #include "model/gguf_header.hpp"
 #include "model/problem.hpp"
 #include "model/readers.hpp"
+#include "model/torch_file.hpp"
 #include "support/files.hpp"
 #include "support/scratch_folder.hpp"
 
@@ -35,16 +36,28 @@ bool is_pickle(const ModelFile& file, const std::string& name) {
          starts_with_any(file.read(0, 4), {"PK\3\4", "\x80\2", "\x80\3", "\x80\4", "\x80\5"});
 }
 
-// No byte of a pickle is kept. Only the marks remain by which a whole file is told from a cut one.
-void mark_pickle(const ModelFile& file, SkeletonFile& kept) {
-  const std::string start = file.read(0, telling_bytes);
-  if (start.starts_with("version https://git-lfs")) {
+// Engines pass over these. They can be large, and a trainer's arguments can hold a token.
+bool is_trainers_state(const std::string& name) {
+  return starts_with_any(name,
+                         {"optimizer", "scheduler", "scaler", "rng_state", "random_states"}) ||
+         contains_any(name, {"args.", "optim_states."});
+}
+
+// A pickle that is no checkpoint keeps only the marks by which a whole file is told from a cut one.
+// A checkpoint has them too, for versions of archreg that do not know its pieces.
+void outline_pickle(const ModelFile& file, const std::string& name, SkeletonFile& kept) {
+  if (file.read(0, telling_bytes).starts_with("version https://git-lfs")) {
     kept.head = "version https://git-lfs.github.com/spec/v1\n";
-  } else if (file.size() >= 8) {
-    kept.head = "PK\3\4";
-    if (!model_from([&](Model&) { check_weights_file(file); }).problem) kept.tail = "PK\5\6";
+    kept.head.resize(std::min<std::uint64_t>(kept.head.size(), kept.size));
+    return;
   }
-  kept.head.resize(std::min<std::uint64_t>(kept.head.size(), kept.size));
+  const bool is_whole =
+      is_weights_name(name) && !is_trainers_state(name)
+          ? !model_from([&](Model&) { outline_torch_file(file, kept.pieces); }).problem
+          : !is_cut_archive(file);
+  if (file.size() < zip_record_mark.size() + zip_end_mark.size()) return;
+  kept.head = zip_record_mark;
+  if (is_whole) kept.tail = zip_end_mark;
 }
 
 // No engine reads notes, data sets, media or other frameworks' weights.
@@ -94,6 +107,7 @@ class SkeletonMaker {
         skeleton_.files.emplace_back(read_skeleton_file(skeleton_.root + "/" + path, code_));
     file.path = path;
     bytes_ += file.head.size();
+    for (const FilePiece& piece : file.pieces) bytes_ += piece.bytes.size();
     if (bytes_ <= largest_skeleton && skeleton_.files.size() <= most_skeleton_files) return;
     throw UsageError(fmt::format(
         "{} is over the limit of {} files and {} MiB without its weights; give a folder that holds "
@@ -131,11 +145,16 @@ void write_skeleton_file(const SkeletonFile& file, const std::string& path) {
     return;
   }
   const Descriptor out(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (!out || !write_all(out.get(), file.head) ||
-      ftruncate(out.get(), static_cast<off_t>(file.size - file.tail.size())) != 0 ||
-      lseek(out.get(), 0, SEEK_END) < 0 || !write_all(out.get(), file.tail)) {
+  const auto write_at = [&](std::uint64_t offset, const std::string& bytes) {
+    if (lseek(out.get(), static_cast<off_t>(offset), SEEK_SET) < 0 || !write_all(out.get(), bytes))
+      throw_unwritable(path, errno);
+  };
+  if (!out || ftruncate(out.get(), static_cast<off_t>(file.size)) != 0)
     throw_unwritable(path, errno);
-  }
+  for (const FilePiece& piece : file.pieces) write_at(piece.offset, piece.bytes);
+  if (!file.pieces.empty()) return;
+  write_at(0, file.head);
+  write_at(file.size - file.tail.size(), file.tail);
 }
 
 }  // namespace
@@ -172,7 +191,7 @@ SkeletonFile skeleton_file_of(const ModelFile& file, ModelCode code) {
   } else if (name.ends_with(".gguf") || file.read(0, 4) == "GGUF") {
     kept.head = gguf_head(file);
   } else if (is_pickle(file, name)) {
-    mark_pickle(file, kept);
+    outline_pickle(file, name, kept);
   } else if (is_kept_whole(name, file.size()) || is_small_text()) {
     kept.head = file.read(0, file.size());
   }

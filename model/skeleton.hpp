@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "model/file_pieces.hpp"
 #include "model/model.hpp"
 #include "model/model_file.hpp"
 
@@ -19,10 +20,11 @@ struct SkeletonFile {
   std::uint64_t size = 0;
   std::string head;
   std::string tail;
+  FilePieces pieces;  // Of a PyTorch checkpoint. They stand in the place of `head` and `tail`.
 };
 
-// A model without its tensor data, its pickles and its code. Every file keeps its true length and
-// its defects, so that an engine picks and judges them as it would the real ones.
+// A model without its tensor data and its code. Every file keeps its true length and its
+// defects, so that an engine picks and judges them as it would the real ones.
 struct Skeleton {
   std::string root;   // The real folder, by which messages name the files.
   std::string entry;  // The file to give the engine; empty for the whole folder.

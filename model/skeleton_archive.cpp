@@ -13,8 +13,9 @@
 
 namespace archreg {
 
+ARCHREG_PACKED(FilePiece, Field{1, it.offset}, Field{2, it.bytes})
 ARCHREG_PACKED(SkeletonFile, Field{1, it.kind}, Field{2, it.path}, Field{3, it.size},
-               Field{4, it.head}, Field{5, it.tail})
+               Field{4, it.head}, Field{5, it.tail}, Field{6, it.pieces})
 ARCHREG_PACKED(Skeleton, Field{1, it.entry}, Field{2, it.files})
 
 namespace {
@@ -22,6 +23,12 @@ namespace {
 constexpr std::string_view archive_magic = "archreg-skeleton ";
 constexpr std::string_view archive_version = "1";
 constexpr std::uint64_t largest_sparse_file = 1ULL << 43;
+
+bool has_sound_pieces(const SkeletonFile& file) {
+  return std::ranges::all_of(file.pieces, [&](const FilePiece& piece) {
+    return piece.offset <= file.size && piece.bytes.size() <= file.size - piece.offset;
+  });
+}
 
 // An archive is as untrusted as a model, and must not bring in what a skeleton leaves out.
 bool is_sound(const Skeleton& skeleton) {
@@ -32,7 +39,7 @@ bool is_sound(const Skeleton& skeleton) {
     if (!is_plain_path(file.path) || contains("/" + file.path, "/.") ||
         !paths.insert(file.path).second || file.kind > SkeletonFile::Kind::broken_link ||
         file.size > largest_sparse_file || file.head.size() + file.tail.size() > file.size ||
-        (is_code && file.size != 0) ||
+        !has_sound_pieces(file) || (is_code && file.size != 0) ||
         (!is_code && file.size != 0 &&
          (name.ends_with(".py") || name.ends_with(".pyc") || name.ends_with(".so")))) {
       return false;

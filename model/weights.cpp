@@ -8,6 +8,7 @@
 #include "model/problem.hpp"
 #include "model/python_json.hpp"
 #include "model/readers.hpp"
+#include "model/torch_file.hpp"
 #include "support/files.hpp"
 #include "support/parallel.hpp"
 
@@ -30,7 +31,8 @@ struct Form {
 };
 constexpr Form mistral_form{"consolidated", ".safetensors"};
 constexpr std::array forms{Form{"model", ".safetensors"}, mistral_form,
-                           Form{"pytorch_model", ".bin"}, Form{"", ".safetensors"}};
+                           Form{"pytorch_model", ".bin"}, Form{"", ".safetensors"},
+                           Form{"consolidated", ".pth"}};
 
 std::set<std::string> shards_in_index(const std::string& path) {
   std::set<std::string> shards;
@@ -79,16 +81,6 @@ void check_shard_files(const std::string& folder, const std::set<std::string>& s
   }
 }
 
-// PyTorch saves a zip archive, whose last record says that it is whole. Nothing is unpickled.
-void check_archive(const ModelFile& file) {
-  file.reject_stand_in();
-  constexpr std::uint64_t tail = 1024;
-  if (file.read(0, 4) == "PK\3\4" &&
-      !contains(file.read(file.size() - std::min(file.size(), tail), tail), "PK\5\6")) {
-    throw_incomplete(file.path(), "is truncated: its archive has no end record");
-  }
-}
-
 }  // namespace
 
 bool is_weights_name(std::string_view name) {
@@ -97,7 +89,9 @@ bool is_weights_name(std::string_view name) {
 }
 
 void check_weights_file(const ModelFile& file) {
-  file.path().ends_with(".safetensors") ? check_safetensors(file) : check_archive(file);
+  if (file.path().ends_with(".safetensors")) return check_safetensors(file);
+  FilePieces pieces;
+  outline_torch_file(file, pieces);
 }
 
 bool check_weights(const std::string& folder, const Strings& names, bool is_mistral) {

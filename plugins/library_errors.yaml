@@ -27,6 +27,19 @@
   remedy: Run 'git lfs pull', or download the weights again. 'archreg check MODEL' names the file.
 - match: 'Error while deserializing header'
   cause: invalid_model
+- match: 'WeightsUnpickler error: Unsupported global: GLOBAL (\S+)|Trying to load unsupported GLOBAL (\S+)'
+  cause: invalid_model
+  culprit: $1$2
+  summary: A pickled checkpoint names $1$2, which PyTorch's restricted loader does not allow. Reading it in another way would run that code.
+  remedy: If you trust its source, save only its tensors, as safetensors.
+- match: '^(?:OSError: \[Errno 22\]|RuntimeError: PytorchStreamReader failed (?:reading|locating)|EOFError)'
+  stage: weights
+  cause: incomplete_model
+- match: 'Weights only load failed[\s\S]*?(Unsupported operand \d+|Can only .*|``\S+`` .*must be imported .*)|^RuntimeError: (Invalid magic number|Cannot use ``weights_only=True`` with [^.]*)'
+  stage: weights
+  cause: invalid_model
+  summary: "PyTorch's restricted loader cannot read a checkpoint: $1$2."
+  remedy: Save the tensors as safetensors, or with torch.save and its default settings.
 - match: "Can't load (?:image processor|video processor|feature extractor|processor) for"
   cause: incomplete_model
   culprit: preprocessor_config.json

@@ -86,16 +86,11 @@ class WatchedLoad:
     def _pick_files(self, pick: Callable[[], Any], **_: Any) -> Any:
         if self._stage_to_blame is None:  # A constructor is loading some other model.
             raise NotJudgedError("the model loads another model while it is built")
-        if not has_weights(self._rehearsal.model):
-            self._rehearsal.skip("weights", "the folder has no weights")
-        else:
+        if has_weights(self._rehearsal.model):
             self._stage_to_blame = "weights"
-            files, metadata = pick()
-            if not files or files[0].endswith(".safetensors"):
-                return files, metadata
-            reason = "the weights are pickles, which archreg does not open"
-            self._rehearsal.leave_unjudged("weights", reason)
-        self._has_files, self._stage_to_blame = False, "build"
+            return pick()
+        self._rehearsal.skip("weights", "the folder has no weights")
+        self._has_files = False
         # Where the config has no dtype, the engine looks here before it opens a file.
         return None, {"dtype": "float32"}
 

@@ -19,9 +19,11 @@
 #include "model/problem.hpp"
 #include "model/readers.hpp"
 #include "model/skeleton_archive.hpp"
+#include "model/torch_file.hpp"
 #include "registry/cache/entry.hpp"
 #include "registry/catalog/answer_json.hpp"
 #include "support/files.hpp"
+#include "tests/fuzz/torch_samples.hpp"
 
 namespace archreg {
 namespace {
@@ -32,11 +34,7 @@ struct MemoryFile {
   std::string path = fmt::format("/proc/self/fd/{}", descriptor.get());
 };
 
-std::string bytes_of(std::uint64_t number, unsigned size) {
-  std::string bytes;
-  for (; size > 0; --size, number >>= 8) bytes += static_cast<char>(number);
-  return bytes;
-}
+using samples::bytes_of;
 
 void insist(bool holds) {
   if (!holds) std::abort();
@@ -73,6 +71,19 @@ bool fuzz_safetensors(std::string_view bytes) {
 Strings safetensors_seeds() {
   return {sized(R"({"__metadata__":{},"w":{"dtype":"U8","shape":[2],"data_offsets":[0,2]}})") +
           "ab"};
+}
+
+bool fuzz_torch_file(std::string_view bytes) {
+  const MemoryFile file(bytes);
+  FilePieces pieces;
+  const Model model = model_from([&](Model&) { outline_torch_file(ModelFile(file.path), pieces); });
+  for (const FilePiece& piece : pieces) insist(piece.offset + piece.bytes.size() <= bytes.size());
+  return !model.problem;
+}
+
+Strings torch_file_seeds() {
+  return {samples::torch_archive("abcd", /*is_zip64=*/false),
+          samples::torch_archive("abcd", /*is_zip64=*/true), samples::torch_pickles("abcd")};
 }
 
 bool fuzz_config(std::string_view bytes) {
@@ -242,6 +253,7 @@ constexpr std::array all_targets{
     FuzzTarget{"skeleton", fuzz_skeleton, skeleton_seeds},
     FuzzTarget{"gguf", fuzz_gguf, gguf_seeds},
     FuzzTarget{"safetensors", fuzz_safetensors, safetensors_seeds},
+    FuzzTarget{"torch_file", fuzz_torch_file, torch_file_seeds},
     FuzzTarget{"config", fuzz_config, config_seeds},
     FuzzTarget{"protocol", fuzz_protocol, protocol_seeds},
     FuzzTarget{"cache_entry", fuzz_cache_entry, cache_entry_seeds},

@@ -3,6 +3,7 @@
 import json
 import os
 
+import pickled_models
 import pytest
 from harness import installed_engine, shared_cases
 from vllm_folders import (
@@ -75,6 +76,15 @@ def test_folders_get_vllms_verdict(real, write):
     for folder, verdict in verdicts.items():
         print(folder.name)
         assert_verdict(answers[folder.name], *verdict)
+
+
+def test_pickles_get_vllms_verdict_and_are_not_run(real):
+    pickled_models.write_all(real)
+    answers = check_each(real, [real.root / name for name in pickled_models.VERDICTS])
+    for name, verdict in pickled_models.VERDICTS.items():
+        print(name)
+        assert_verdict(answers[name], *verdict)
+    assert not pickled_models.was_run(real)
 
 
 def test_refused_arguments_are_named(real):

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 
+import pickled_models
 import pytest
 from harness import SOURCE, Sandbox, installed_engine, shared_cases
 from vllm_folders import assert_verdict, config_alone, verdict_of
@@ -70,7 +71,6 @@ def write_folders(cases, root):
     hub("shard-absent", shards=2, files={SHARD: None})
     hub("beside-pipeline", files={"model_index.json": '{"_class_name": "StableDiffusionPipeline"}'})
     hub("Meta-Llama", tensors={"model.norm.weight": (65,)})
-    hub("pickled", files={"model.safetensors": None, "pytorch_model.bin": "not even a pickle"})
     hub("config-alone", files={"model.safetensors": None, "tokenizer.json": None})
     of_bytes = json.dumps({"tokenizer_class": "ByT5Tokenizer"})
     hub("tokenizer-of-bytes", files={"tokenizer.json": None, "tokenizer_config.json": of_bytes})
@@ -101,10 +101,11 @@ def reported(real):
 def results(real, reported, distilgpt2):
     """One command asks about every model, so that they share one import."""
     write_folders(shared_cases(), real.root)
+    pickled_models.write_all(real)
     names = [
         *VERDICTS,
         *(case.path.name for case in reported),
-        "pickled",
+        *pickled_models.VERDICTS,
         "config-alone",
         "large",
         "time-series",
@@ -124,6 +125,12 @@ def test_a_folder_gets_the_verdict_of_a_real_load(results, name):
     assert_verdict(results[name], *VERDICTS[name])
 
 
+@pytest.mark.parametrize("name", pickled_models.VERDICTS)
+def test_a_pickle_gets_the_verdict_of_a_real_load_and_is_not_run(real, results, name):
+    assert_verdict(results[name], *pickled_models.VERDICTS[name])
+    assert not pickled_models.was_run(real)
+
+
 def test_a_misshapen_tensor_is_told_with_both_shapes(results):
     summary = results["vocabulary-grown"]["diagnosis"]["summary"]
     assert "300" in summary and "260" in summary
@@ -132,7 +139,7 @@ def test_a_misshapen_tensor_is_told_with_both_shapes(results):
 @pytest.mark.parametrize(
     ("name", "stages"),
     [
-        ("pickled", ["passed", "passed", "passed", "not_judged"]),
+        ("pickle-zip", ["passed", "passed", "passed", "passed"]),
         ("config-alone", ["passed", "skipped", "passed", "skipped"]),
         ("no-index", ["passed", "passed", "skipped", "failed"]),
     ],

@@ -5,6 +5,8 @@ import math
 import os
 import ssl
 import time
+import zipfile
+import zlib
 
 import pytest
 from harness import ARCHREG, program
@@ -49,6 +51,21 @@ def test_only_the_headers_of_weights_are_fetched(orchid, hub):
     code, answer = check(orchid, ROSE)
     assert (code, rehearsal_of(answer)["stages"]["weights"]) == (0, "passed")
     assert hub.bytes_sent() < 100_000
+
+
+def test_a_pickle_costs_few_requests_however_many_storages_it_has(orchid, hub):
+    folder = orchid.root / model(orchid)
+    with zipfile.ZipFile(folder / "pytorch_model.bin", "w") as archive:
+        archive.writestr("m/data.pkl", "p" * 40_000)
+        for number in range(300):
+            archive.writestr(f"m/data/{number}", "v" * 20_000)
+        archive.writestr("m/version", "3")
+    hub.add("org/rose", folder)
+    assert check(orchid, ROSE, "--save-skeleton", "saved")[0] == 0
+    assert sum("pytorch_model.bin" in each.path and each.sent > 0 for each in hub.requests) <= 3
+    assert hub.bytes_sent() < 120_000
+    packed = zlib.decompress((orchid.root / "saved").read_bytes().partition(b"\n")[2])
+    assert b"p" * 40_000 in packed and b"vv" not in packed
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ namespace {
 constexpr unsigned most_parallel_reads = 32;
 
 // Keeps the start of a file, which is all that readers want but for the end of a zip archive.
+// That has the directory, with the last small records before it.
 class RemoteFile {
  public:
   RemoteFile(HubClient& hub, const HubFile& file, const std::string& commit)
@@ -21,7 +22,7 @@ class RemoteFile {
   std::string read(std::uint64_t offset, std::size_t count) {
     const std::uint64_t end = offset + count;
     if (end > start_.size()) {
-      if (offset > start_.size() && !is_gguf()) return hub_.read(file_, {offset, count}, address_);
+      if (offset > start_.size() && !is_gguf()) return read_beyond_start(offset, count);
       const std::uint64_t wanted = std::min(file_.size, std::max(end, size_worth_having(offset)));
       start_ += hub_.read(file_, {start_.size(), wanted - start_.size()}, address_);
     }
@@ -29,6 +30,17 @@ class RemoteFile {
   }
 
  private:
+  std::string read_beyond_start(std::uint64_t offset, std::size_t count) {
+    constexpr std::uint64_t margin = 48 << 10;
+    const std::uint64_t end_start = file_.size - end_.size();
+    if (offset + count + margin < end_start) return hub_.read(file_, {offset, count}, address_);
+    if (offset < end_start) {
+      const std::uint64_t from = offset - std::min(offset, margin);
+      end_.insert(0, hub_.read(file_, {from, end_start - from}, address_));
+    }
+    return end_.substr(offset - (file_.size - end_.size()), count);
+  }
+
   bool is_gguf() const { return is_gguf_name(file_.path) || start_.starts_with("GGUF"); }
 
   // A GGUF does not state the length of its header, which is a few KiB in a later shard and several
@@ -46,6 +58,7 @@ class RemoteFile {
   const HubFile& file_;
   std::string address_;
   std::string start_;
+  std::string end_;
 };
 
 std::vector<HubFile> files_of_model(std::vector<HubFile> files, const HubReference& reference) {

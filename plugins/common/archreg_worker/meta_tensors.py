@@ -1,10 +1,12 @@
 """For engines on PyTorch: weight files that yield tensors with no storage.
 
-The engine still picks the files, and the real safetensors library still judges each of them.
+The engine still picks the files, and the real safetensors library or PyTorch's restricted loader
+still judges each of them.
 """
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import json
 import os
@@ -16,6 +18,7 @@ from typing import Any
 
 from .evidence import chain_of
 from .patches import assign, home_of
+from .pickles import load_without_values
 from .rehearsal import ChangedEngineError, NotJudgedError, Rehearsal
 
 _PICKLES = (".bin", ".pt", ".pth", ".ckpt")
@@ -156,6 +159,7 @@ class WeightlessFiles:
         self._rehearsal = rehearsal
         self._torch: Any = importlib.import_module("torch")
         self._real_open = home_of("safe_open", "safetensors.torch").safe_open
+        self._real_load = self._torch.load
         self._has_opened = False
         # These hold what the loader has taken so far: each shape by name, and the last name.
         self.shapes: dict[str, list[int]] = {}
@@ -163,7 +167,7 @@ class WeightlessFiles:
         stand_ins = {
             id(self._real_open): self.open,
             id(home_of("load_file", "safetensors.torch").load_file): self._load_file,
-            id(self._torch.load): self._refuse_pickle,
+            id(self._real_load): self._load_pickle,
         }
         # Engines import these by name, so each module that already holds one is patched.
         for module in list(sys.modules.values()):
@@ -175,7 +179,7 @@ class WeightlessFiles:
     def require_use(self) -> None:
         """Call this after a load. One that went round these files was not counted."""
         if not self._has_opened:
-            raise ChangedEngineError("its loader does not call safetensors.safe_open")
+            raise ChangedEngineError("its loader does not call safetensors.safe_open or torch.load")
 
     def open(self, filename: Any, *_: object, **__: object) -> _WeightlessFile:
         self._has_opened = True
@@ -192,6 +196,9 @@ class WeightlessFiles:
         shape = header.get_shape()
         if header.get_dtype() == "F4":  # The header counts values, and PyTorch pairs of them.
             shape[-1] //= 2
+        return self._hollow(name, shape, kind)
+
+    def _hollow(self, name: str, shape: list[int], kind: Any) -> Any:
         self.last_taken = name
         self.shapes[name] = shape
         return self._torch.empty(shape, dtype=kind, device="meta")
@@ -199,8 +206,27 @@ class WeightlessFiles:
     def _load_file(self, filename: Any, *_: object, **__: object) -> dict[str, Any]:
         return self.open(filename).get_tensors()
 
-    def _refuse_pickle(self, *_: object, **__: object) -> None:
-        raise NotJudgedError("the weights are pickles, which archreg does not open")
+    def _load_pickle(
+        self, f: Any, map_location: object = None, pickle_module: object = None, **options: Any
+    ) -> Any:
+        """The arguments have PyTorch's names."""
+        path = os.fspath(f) if isinstance(f, (str, os.PathLike)) else ""
+        if path.endswith(".safetensors"):
+            return self._load_file(path)
+        self._has_opened = True
+        self._rehearsal.note("file", path)
+        with open(path, "rb") if path else contextlib.nullcontext(f) as file:
+            held = load_without_values(
+                self._real_load, file, options.get("weights_only"), pickle_module
+            )
+        self._rehearsal.note("file", "")
+        # Tied weights share a storage in a pickle, and each name needs its own.
+        for name, each in held.items() if isinstance(held, dict) else ():
+            if type(each) in (self._torch.Tensor, self._torch.nn.Parameter):
+                held[name] = self._hollow(str(name), list(each.shape), each.dtype)
+            elif isinstance(each, self._torch.Tensor):
+                raise NotJudgedError(f"archreg cannot stand in for a {type(each).__name__}")
+        return held
 
 
 class _WeightlessFile:

@@ -53,10 +53,10 @@ class Checkpoint(WeightlessFiles):
         used = {copy.source_storage for copy in copies} | self.operations.computed_with
         return {name for storage, name in self.names.items() if storage in used}
 
-    def _tensor(self, name: str, header: Any) -> Any:
+    def _hollow(self, name: str, shape: list[int], kind: Any) -> Any:
         # Each mode would add to the time of each tensor, and none has a say in this.
         with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
-            tensor = super()._tensor(name, header)
+            tensor = super()._hollow(name, shape, kind)
             self.names[self.operations.keep(tensor)] = name
         self.operations.has_invented_values = False
         return tensor
