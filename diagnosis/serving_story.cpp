@@ -157,6 +157,24 @@ Diagnosis failing_setting(const FailingSetting& setting) {
   return serving_fault(std::move(fault), "plain");
 }
 
+Diagnosis failing_adapter(const FailingAdapter& adapter) {
+  const std::string part = "the adapter " + adapter.name;
+  Diagnosis fault{
+      .cause = Cause::weights_mismatch,
+      .culprit = adapter.name,
+      .summary = fmt::format("The server starts, and fails at the first request for {}: {}", part,
+                             one_line(adapter.message)),
+      .remedy = "Merge the adapter into its base model, and serve that.",
+      .facts = {{"part", part}}};
+  if (!adapter.argument.empty()) {
+    fault.cause = Cause::invalid_argument;
+    fault.culprit = adapter.argument;
+    fault.facts["values"] = adapter.values;
+    fault.remedy = fmt::format("In the place of {}, use {}.", adapter.argument, adapter.values);
+  }
+  return serving_fault(std::move(fault), "completion");
+}
+
 }  // namespace
 
 FirstRequests first_requests_in(const ServingReport& report) {
@@ -182,6 +200,7 @@ std::vector<Diagnosis> serving_faults(const ServingReport& report) {
                         });
     if (is_new) faults.push_back(std::move(*fault));
   };
+  for (const FailingAdapter& adapter : report.adapters) add(failing_adapter(adapter));
   add(failing_template(report));
   add(absent_template(report));
   for (const FailingSetting& setting : report.settings) add(failing_setting(setting));

@@ -51,6 +51,9 @@ void ServingReport::add(const Record& record) {
   } else if (kind == "token") {
     tokens.push_back({static_cast<SeenToken::Place>(choice_in(record, 2, places)),
                       token_id_in(record, 3), serving_text(record, 4)});
+  } else if (kind == "adapter") {
+    adapters.push_back({serving_text(record, 2), serving_text(record, 3), serving_text(record, 4),
+                        serving_text(record, 5)});
   } else {
     const bool is_argument =
         choice_in(record, 1, std::array{"defaults", "argument", "parser"}) != 0;

@@ -35,6 +35,14 @@ struct FailingSetting {
   std::string values;  // These would do in its place.
 };
 
+// The server starts with it, and fails when a request first names it.
+struct FailingAdapter {
+  std::string name;
+  std::string message;
+  std::string argument;  // This is empty unless the launch is at fault.
+  std::string values;
+};
+
 struct ServingReport {
   std::string serves;  // "chat", "completions" or "other".
   Strings chat_flags;
@@ -43,6 +51,7 @@ struct ServingReport {
   std::optional<std::int64_t> embeddings;
   std::vector<SeenToken> tokens;
   std::vector<FailingSetting> settings;
+  std::vector<FailingAdapter> adapters;
 
   // Takes a `serving` record. Throws MalformedRecord.
   void add(const Record& record);

@@ -3,7 +3,7 @@ adapter: adapter.py
 package: sglang
 formats: [huggingface, mistral]
 runs_model_code: true
-stages: [config, tokenizer, build, weights, memory]
+stages: [config, tokenizer, build, weights, memory, serving]
 
 errors: [errors.yaml, library_errors.yaml]
 control: control.skeleton
@@ -22,5 +22,5 @@ launch:
 install:
   sglang: uv sglang --prerelease=allow
 
-variables: [CUDA_VISIBLE_DEVICES]
+variables: [CUDA_VISIBLE_DEVICES, SGLANG_LOGGING_CONFIG_PATH]
 shown_variables: [SGLANG_PLUGINS, SGLANG_PLATFORM, SGLANG_USE_CPU_ENGINE, SGLANG_EXTERNAL_MODEL_PACKAGE, SGLANG_DISABLED_MODEL_ARCHS]

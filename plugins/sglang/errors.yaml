@@ -30,6 +30,74 @@
   stage: config
   cause: invalid_argument
 
+# The server.
+- match: 'ArgumentError: (SGLANG_\w+) (fails with .*)'
+  cause: environment
+  culprit: $1
+  summary: $1 $2
+  remedy: Correct $1, or unset it.
+- match: 'Setting (SGLANG_LOGGING_CONFIG_PATH) from env with (.*) but it does not exist'
+  stage: launch
+  cause: environment
+  culprit: $1
+  summary: $1 names $2, which does not exist.
+  remedy: Correct $1, or unset it.
+- match: '(?:Argument|Parser)Error: ((--[\w-]+) .*)'
+  cause: invalid_argument
+  culprit: $2
+  summary: 'SGLang does not start: $1'
+- match: '(?:WarmUpError|AssertionError): .*tokenizer\.chat_template is not set'
+  cause: invalid_template
+  culprit: --chat-template
+  summary: The model takes images, so SGLang warms up with a chat. It has no chat template, and SGLang exits.
+  remedy: Give --chat-template, or --skip-server-warmup to serve only completions.
+- match: 'WarmUpError: (The chat template fails.*)'
+  cause: invalid_template
+  summary: 'SGLang exits when its warm-up request fails. $1'
+  remedy: &other_template Correct that template, or give the base model's with --chat-template.
+- match: 'UnboundedTemplateError: (.*)'
+  cause: invalid_template
+  summary: $1.
+  remedy: *other_template
+- match: 'WarmUpError: It has ((.*) \(id \d+\), and the model embeds .*)'
+  cause: tokenizer_mismatch
+  culprit: $2
+  summary: SGLang exits at its warm-up request, which has $1
+  remedy: Use the tokenizer that this model was trained with. If tokens were added, call resize_token_embeddings(), train, and save the model again.
+- match: 'WarmUpError: certificate verify failed: (.*)'
+  cause: invalid_argument
+  culprit: --ssl-ca-certs
+  summary: 'SGLang verifies its own certificate against --ssl-ca-certs as it warms up, and exits: $1'
+  remedy: Use a certificate that those authorities signed for the address in --host (127.0.0.1 for 0.0.0.0), or give --skip-server-warmup.
+- match: 'WarmUpError: (.*)'
+  cause: invalid_argument
+  summary: 'SGLang exits when its warm-up request fails: $1'
+- match: '^(?:ssl\.)?SSLError: .*|^OSError: \[Errno 22\].*'
+  within: '/uvicorn/config\.py in create_ssl_context'
+  cause: invalid_argument
+  culprit: --ssl-certfile
+  summary: 'The certificate, its key or their authorities do not load: $&'
+  remedy: Give --ssl-certfile a certificate in PEM, --ssl-keyfile its own key, and --ssl-keyfile-password if that is encrypted.
+- match: "^KeyError: '(\\w+)'"
+  within: '/uvicorn/config\.py in configure_logging'
+  cause: invalid_argument
+  culprit: --log-level
+  summary: uvicorn has no log level $1.
+  remedy: Give --log-level and --log-level-http as critical, error, warning, info or debug.
+- match: 'API key is not supported in multi-tokenizer mode'
+  cause: invalid_argument
+  culprit: --tokenizer-worker-num
+  remedy: Leave out --tokenizer-worker-num or --api-key.
+- match: '^(?:\w+\.)*(?:Key|Value|Type|Assertion|JSONDecode|UnicodeDecode|IsADirectory)Error\b.*'
+  within: '/parser/template_manager\.py in _load_(?:json_chat|jinja)_template'
+  cause: invalid_template
+  culprit: --chat-template
+  summary: 'SGLang cannot read the file in --chat-template: $&'
+  remedy: Give a Jinja template in a file whose name ends in .jinja, or one of SGLang's conversation templates in a .json.
+- match: 'Completion template (\S+) is not a built-in template name'
+  cause: invalid_argument
+  culprit: --completion-template $1
+
 # Memory and devices.
 - match: 'Not enough memory\. Please try to increase --mem-fraction-static|Loaded weights leave no GPU memory for the KV cache'
   cause: too_large
@@ -129,6 +197,46 @@
 - match: 'does not support custom attention backends'
   cause: unsupported_feature
   culprit: Transformers backend
+
+# Adapters.
+- match: 'LoRA serving currently doesn''t support (adapters that add tokens to the vocabulary|DoRA adapters)'
+  cause: unsupported_feature
+  culprit: $1
+  summary: SGLang does not serve $1.
+  remedy: &merge Merge the adapter into its base model, and serve that.
+- match: 'Failed to load LoRA adapter .*: ''\S+\.(\w+_proj)\.lora_\S+''$'
+  cause: unsupported_feature
+  culprit: $1
+  summary: SGLang joins the projections of attention, and cannot do so for an adapter that lacks $1.
+  remedy: *merge
+- match: 'get_hidden_dim not implemented for (\S+)|SGLang does not recognize target_modules=''(.*?)''\. '
+  cause: unsupported_feature
+  culprit: $1$2
+  summary: SGLang cannot apply an adapter to the target $1$2 of this model.
+  remedy: Check that the adapter was made for this model. If so, merge it into the model, and serve that.
+- match: 'contains target modules (\[.*?\]) that are not included in the specified --lora-target-modules'
+  cause: invalid_argument
+  culprit: --lora-target-modules
+  remedy: Add $1 to --lora-target-modules, or leave that argument out.
+- match: 'Failed to load LoRA adapter .*(?:because it is already loaded|as a pinned adapter|requires pinned adapters)'
+  cause: invalid_argument
+  culprit: --lora-paths
+- match: 'Failed to load LoRA adapter .*: (?:Repo id must |\[Errno 2\])'
+  cause: missing_file
+  culprit: adapter_config.json
+  summary: The path in --lora-paths is no folder with an adapter_config.json.
+- match: 'Failed to load LoRA adapter .*: (?:''(\w+)''|.*: line \d+ column \d+ \(char \d+\))$'
+  cause: invalid_config
+  culprit: adapter_config.json
+  summary: 'The adapter_config.json is not JSON, or lacks a key: $&'
+- match: 'Failed to load LoRA adapter .*: (?:index \d+ is out of range|Sizes of tensors must match).*'
+  cause: weights_mismatch
+  summary: 'The adapter does not fit the layers of the model: $&'
+  remedy: Serve the adapter with the model that it was made for.
+- match: '^AssertionError: LoRA buffer shape torch\.Size\((\[.*?\])\) does not match weight shape torch\.Size\((\[.*?\])\)'
+  cause: weights_mismatch
+  summary: An adapter has a tensor of $2, where SGLang has room for $1.
+  remedy: Serve the adapter with the model that it was made for, and with a --max-lora-rank of at least its rank.
 
 # The weights.
 - match: 'Cannot find any model weights with'

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import importlib
 from collections.abc import Mapping
 from typing import Any, NoReturn
@@ -10,11 +11,14 @@ from typing import Any, NoReturn
 from archreg_worker.meta_tensors import has_tokenizer, is_remote
 from archreg_worker.patches import assign, home_of, replace, silence
 from archreg_worker.pytorch.gpu_torch import check_kernels_exist
-from archreg_worker.rehearsal import NotJudgedError, Rehearsal
+from archreg_worker.rehearsal import NotJudgedError, Rehearsal, Stage
+from archreg_worker.templates import bounded
 
 from .ranks import highest_gpu, publish
 from .stages import find, stage
 from .unseen import total_by_nvidia_smi
+
+_NEED_A_TOKENIZER: tuple[Stage, ...] = ("tokenizer", "serving")
 
 
 class UsageError(Exception):
@@ -53,7 +57,8 @@ def configure(rehearsal: Rehearsal, dropped: Mapping[str, Exception]) -> tuple[A
     engine._set_envs_and_config(options)
     options.check_server_args()
     if has_tokenizer(rehearsal.model):
-        engine.resolve_auto_parsers(options)
+        with bounded():
+            engine.resolve_auto_parsers(options)
     sizes = engine.resolving_view(options)
     publish(options, sizes.pp_size - 1)
 
@@ -79,25 +84,27 @@ def check_count_of_gpus() -> None:
         raise RuntimeError(f"The launch needs {needed} GPUs on this host, which has {count}.")
 
 
-def load_tokenizer(rehearsal: Rehearsal, options: Any) -> None:
+def bare_manager(options: Any) -> Any:
+    """The tokenizer manager with its config and tokenizer. The serving stage adds the rest."""
+    manager = object.__new__(find("managers.tokenizer_manager", "TokenizerManager"))
+    manager.server_args = options
+    manager.init_model_config()
+    manager.init_tokenizer_and_processor()
+    return manager
+
+
+def load_tokenizer(rehearsal: Rehearsal, options: Any) -> Any:
+    """Gives the manager, if it has a tokenizer. If the launch lacks one, so does `serving`."""
     serving = find("runtime_context", "get_serving")()
     if serving.skip_tokenizer_init:
-        return rehearsal.waive("tokenizer", "the launch asks for none")
-    if is_remote(serving.tokenizer_path):
-        reason = f"{serving.tokenizer_path} is not on this host"
-        return rehearsal.leave_unjudged("tokenizer", reason)
-    if serving.tokenizer_path == rehearsal.model and not has_tokenizer(rehearsal.model):
-        return rehearsal.skip("tokenizer", "there are no tokenizer files")
-    with stage(rehearsal, "tokenizer"):
-        # The rest of its constructor opens sockets to the other processes.
-        manager = object.__new__(find("managers.tokenizer_manager", "TokenizerManager"))
-        manager.server_args = options
-        manager.init_model_config()
-        manager.init_tokenizer_and_processor()
-        find("entrypoints.engine", "TemplateManager")().initialize_templates(
-            tokenizer_manager=manager,
-            model_path=rehearsal.model,
-            chat_template=serving.chat_template,
-            completion_template=serving.completion_template,
-        )
+        rehearsal.waive("tokenizer", "the launch asks for none")
+    elif is_remote(serving.tokenizer_path):
+        for name in _NEED_A_TOKENIZER:
+            rehearsal.leave_unjudged(name, f"{serving.tokenizer_path} is not on this host")
+    elif serving.tokenizer_path == rehearsal.model and not has_tokenizer(rehearsal.model):
+        for name in _NEED_A_TOKENIZER:
+            rehearsal.skip(name, "there are no tokenizer files")
+    else:
+        with contextlib.suppress(NotJudgedError), stage(rehearsal, "tokenizer"):
+            return bare_manager(options)
     return None

@@ -11,6 +11,7 @@ from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 from .launch import check_count_of_gpus, configure, load_tokenizer
 from .memory import judge_memory
 from .runner import Runner
+from .serving import judge_serving
 from .stages import find, stage
 
 
@@ -19,6 +20,8 @@ def import_shared_modules() -> None:
     with contextlib.suppress(NotJudgedError):
         for name in ("entrypoints.engine", "managers.scheduler", "model_executor.model_runner"):
             find(name)
+    with contextlib.suppress(Exception):  # A variable can break it, which its own stage reports.
+        find("entrypoints.http_server")
 
 
 def rehearse(rehearsal: Rehearsal, dropped: Mapping[str, Exception]) -> None:
@@ -27,7 +30,10 @@ def rehearse(rehearsal: Rehearsal, dropped: Mapping[str, Exception]) -> None:
     with stage(rehearsal, "config"):
         options, config = configure(rehearsal, dropped)
         check_count_of_gpus()
+    manager = load_tokenizer(rehearsal, options)
+    runner = Runner(rehearsal, options, config)
     with contextlib.suppress(NotJudgedError):
-        load_tokenizer(rehearsal, options)
-    Runner(rehearsal, options, config).run()
-    judge_memory(rehearsal, options)
+        runner.run()
+        judge_memory(rehearsal, options)
+    if manager is not None or options.skip_tokenizer_init:
+        judge_serving(rehearsal, options, manager, runner.embeddings)

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from archreg_worker.meta_tensors import has_weights, is_verdict_of, limit_of_meta_tensors
 from archreg_worker.patches import assign, replace, silence, wrap
@@ -22,6 +22,7 @@ from archreg_worker.rehearsal import (
     own_trouble_behind,
 )
 
+from .lora import Adapters
 from .ranks import become_rank, pipeline_stages, start_draft, start_target
 from .stages import find, loader_steps, method_limits, plain_loader
 
@@ -74,6 +75,25 @@ def _optional_parameters(model: Any, is_draft: bool) -> set[str]:
     return optional | (heads if stage < pipeline_stages()[-1] else set())
 
 
+class Embeddings(NamedTuple):
+    tokens: int
+    fatal_id: int | None  # From here on an id is out of bounds. Below, it may only get noise.
+
+
+def _embeddings_of(model: Any, config: Any) -> Embeddings:
+    layers = find("layers.vocab_parallel_embedding")
+    tables = [
+        each
+        for each in model.modules()
+        if isinstance(each, layers.VocabParallelEmbedding)
+        and not isinstance(each, layers.ParallelLMHead)
+    ]
+    tokens = max([config.vocab_size, *(each.org_vocab_size for each in tables)])
+    # A split table masks the ids that it lacks, and a multimodal model clamps them.
+    is_plain = len(tables) == 1 and tables[0].tp_size == 1 and not config.is_multimodal
+    return Embeddings(tokens, max(tokens, tables[0].num_embeddings_padded) if is_plain else None)
+
+
 class Runner:
     """The runner builds, loads and builds on, in one call. So its loader switches the stage."""
 
@@ -83,10 +103,13 @@ class Runner:
         self._loaders = find("model_loader.loader")
         self._checkpoint = Checkpoint(rehearsal)
         self._tally = Tally(self._checkpoint, find("layers.linear", "LinearBase"))
+        self._adapters = Adapters(rehearsal, self._checkpoint)
         self._is_tally_whole = True
         self._stage = contextlib.ExitStack()
         self._is_loaded = False
         self._is_at_draft = False
+        self._has_adapters = False
+        self.embeddings = Embeddings(config.vocab_size, None)
 
     def _enter(self, name: Stage) -> None:
         self._stage.close()
@@ -100,6 +123,7 @@ class Runner:
             patches.enter_context(replace(loader_steps(), "get_model_loader", self._loader_for))
             tables = wrap(home, "compute_initial_expert_location_metadata", self._on_the_cpu)
             patches.enter_context(tables)
+            patches.enter_context(wrap(home.ModelRunner, "init_lora_manager", self._load_adapters))
             # Where the weights are kept matters only to the stage memory.
             offloading = find("utils.offloader")
             patches.enter_context(silence(offloading, "_move_param_to_cpu"))
@@ -107,6 +131,7 @@ class Runner:
             patches.enter_context(in_place)
             for stage in pipeline_stages():
                 self._start_rank(become_rank(self._options, self._config, stage))
+            self._adapters.report()
             if self._is_tally_whole:
                 self._enter("weights")
                 parallel = self._context.get_parallel()
@@ -114,10 +139,10 @@ class Runner:
                 self._tally.report(self._rehearsal, is_alone)
 
     def _start_rank(self, scheduler: Any) -> None:
-        self._is_loaded = self._is_at_draft = False
+        self._is_loaded = self._is_at_draft = self._has_adapters = False
         has_draft = not (scheduler.spec_algorithm.is_none() or scheduler.spec_algorithm.is_ngram())
         if not self._runs_through(start_target, scheduler):
-            if has_draft or self._context.get_lora().enable_lora:
+            if has_draft or (self._context.get_lora().enable_lora and not self._has_adapters):
                 part = "draft model comes" if has_draft else "LoRA layers come"
                 raise NotJudgedError(f"its {part} after a step that needs a real GPU")
         elif has_draft:
@@ -163,6 +188,8 @@ class Runner:
         with loaders.set_default_torch_dtype(config.dtype):
             with torch.device("meta"):
                 model = loaders._initialize_model(config, load_config, quantisation)
+            if not self._is_at_draft and self._context.get_parallel().pp_rank == 0:
+                self.embeddings = _embeddings_of(model, config)
             is_counted = False
             if load_config.load_format.value == "dummy":
                 self._rehearsal.waive("weights", "the launch asks for random weights")
@@ -182,14 +209,24 @@ class Runner:
         self._is_loaded = True
         return model.eval()
 
-    def _load(self, model: Any, config: Any, load_config: Any, excused: set[str]) -> None:
-        # The ways to read faster would go round the stand-in files.
+    def _reading_plainly(self, load_config: Any) -> Any:
+        """The ways to read faster would go round the stand-in files."""
         assign(load_config, "model_loader_extra_config", {"enable_multithread_load": False})
-        settings = self._context.get_model().override(
+        return self._context.get_model().override(
             weight_loader_disable_mmap=False,
             weight_loader_prefetch_checkpoints=False,
             model_checksum=None,
         )
+
+    def _load_adapters(self, init_manager: Callable[[Any], None], runner: Any) -> None:
+        self._enter("weights")
+        with self._reading_plainly(runner.load_config):
+            self._adapters.load(init_manager, runner)
+        self._has_adapters = True
+        self._enter("build")
+
+    def _load(self, model: Any, config: Any, load_config: Any, excused: set[str]) -> None:
+        settings = self._reading_plainly(load_config)
         loader = self._loaders.DefaultModelLoader(load_config)
         parallel = self._context.get_parallel()
         self._checkpoint.forget()
