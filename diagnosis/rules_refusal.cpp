@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "diagnosis/adapter_story.hpp"
 #include "diagnosis/rules.hpp"
 #include "diagnosis/shortage.hpp"
 #include "diagnosis/tensor_story.hpp"
@@ -66,6 +67,7 @@ void add_context(const RehearsalReport& report, Diagnosis& diagnosis) {
   if (!report.part.empty()) {
     diagnosis.summary = fmt::format("In {}: {}", report.part, diagnosis.summary);
     diagnosis.facts["part"] = report.part;
+    if (diagnosis.cause == Cause::weights_mismatch) name_base_model(report.base, diagnosis);
   }
   if (diagnosis.cause == Cause::invalid_argument) return name_argument(report, diagnosis);
   if (report.file.empty()) return;

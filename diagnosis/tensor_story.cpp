@@ -6,43 +6,17 @@
 
 #include <set>
 
+#include "diagnosis/adapter_story.hpp"
+
 namespace archreg {
 namespace {
 using Kind = TensorFault::Kind;
-using Faults = std::vector<TensorFault>;
-
-struct SortedFaults {
-  Faults unloaded;
-  Faults unexpected;
-  Faults misshapen;
-  Faults refused;
-  Faults ignored;
-};
-
-struct Story {
-  std::string culprit;
-  std::string summary;
-  std::string remedy;
-};
-
-// "a.weight", or "a.weight and 3 more tensors".
-std::string first_of(const Faults& faults) {
-  if (faults.size() == 1) return faults[0].name;
-  if (faults.size() == 2) return faults[0].name + " and " + faults[1].name;
-  return fmt::format("{} and {} more tensors", faults[0].name, faults.size() - 1);
-}
-
-std::string with_shapes(const TensorFault& fault) {
-  if (fault.found.empty()) return fault.name;
-  if (fault.expected.empty()) return fault.name + " " + fault.found;
-  return fmt::format("{} is {}, where the model needs {}", fault.name, fault.found, fault.expected);
-}
 
 // What stands before the names that the model wants, if the checkpoint has them behind a prefix.
 std::string prefix_of(const SortedFaults& faults) {
   std::set<std::string_view> wanted;
   for (const TensorFault& fault : faults.unloaded) wanted.insert(fault.name);
-  for (const Faults* group : {&faults.unexpected, &faults.refused}) {
+  for (const TensorFaults* group : {&faults.unexpected, &faults.refused}) {
     for (const TensorFault& fault : *group) {
       const std::string_view name = fault.name;
       if (contains(name, "_orig_mod")) return "_orig_mod.";
@@ -55,33 +29,35 @@ std::string prefix_of(const SortedFaults& faults) {
   return {};
 }
 
-std::optional<Story> unmerged_adapter(const SortedFaults& faults) {
-  for (const Faults* group : {&faults.unexpected, &faults.refused}) {
+std::optional<TensorStory> unmerged_adapter(const SortedFaults& faults) {
+  for (const TensorFaults* group : {&faults.unexpected, &faults.refused}) {
     for (const TensorFault& fault : *group) {
       if (!contains_any(fault.name, {".lora_", ".base_layer."})) continue;
-      return Story{fault.name,
-                   fmt::format("The checkpoint holds {}: it was saved with a LoRA adapter that "
-                               "was not merged.",
-                               first_of(*group)),
-                   "Call merge_and_unload() before saving, or serve the base model with the "
-                   "adapter beside it."};
+      return TensorStory{
+          fault.name,
+          fmt::format("The checkpoint holds {}: it was saved with a LoRA adapter that "
+                      "was not merged.",
+                      first_of(*group)),
+          "Call merge_and_unload() before saving, or serve the base model with the "
+          "adapter beside it."};
     }
   }
   return std::nullopt;
 }
 
-std::optional<Story> prefixed_names(const SortedFaults& faults) {
+std::optional<TensorStory> prefixed_names(const SortedFaults& faults) {
   const std::string prefix = prefix_of(faults);
   if (prefix.empty()) return std::nullopt;
-  const Faults& strangers = faults.unexpected.empty() ? faults.refused : faults.unexpected;
+  const TensorFaults& strangers = faults.unexpected.empty() ? faults.refused : faults.unexpected;
   std::string origin = "a wrapper around the model";
   if (prefix == "_orig_mod.") origin = "torch.compile";
   if (prefix == "module.") origin = "DistributedDataParallel";
-  return Story{prefix,
-               fmt::format("The checkpoint's names have the prefix {} that {} leaves, so the "
-                           "model has no place for {}.",
-                           prefix, origin, first_of(strangers)),
-               fmt::format("Save the unwrapped model again, or strip {} from the names.", prefix)};
+  return TensorStory{
+      prefix,
+      fmt::format("The checkpoint's names have the prefix {} that {} leaves, so the "
+                  "model has no place for {}.",
+                  prefix, origin, first_of(strangers)),
+      fmt::format("Save the unwrapped model again, or strip {} from the names.", prefix)};
 }
 
 // The two sizes, if the shapes differ in one dimension only.
@@ -96,7 +72,7 @@ std::optional<std::pair<std::string, std::string>> lone_difference(const TensorF
   return std::pair(*here, *there);
 }
 
-std::optional<Story> resized_vocabulary(const SortedFaults& faults) {
+std::optional<TensorStory> resized_vocabulary(const SortedFaults& faults) {
   const auto is_over_vocabulary = [](const TensorFault& fault) {
     const bool is_named_so = contains_any(
         fault.name,
@@ -113,7 +89,7 @@ std::optional<Story> resized_vocabulary(const SortedFaults& faults) {
   }
   const TensorFault& first = faults.misshapen[0];
   const auto sizes = lone_difference(first).value_or(std::pair("", ""));
-  return Story{
+  return TensorStory{
       first.name,
       fmt::format("{}: the checkpoint has a vocabulary of {} and the config one of {}, as "
                   "when tokens are added in training, and only one of the two is saved again.",
@@ -123,37 +99,34 @@ std::optional<Story> resized_vocabulary(const SortedFaults& faults) {
                   sizes.first)};
 }
 
-std::optional<Story> other_shapes(const SortedFaults& faults) {
+std::optional<TensorStory> other_shapes(const SortedFaults& faults) {
   if (faults.misshapen.empty()) return std::nullopt;
   const std::size_t others = faults.misshapen.size() - 1;
-  return Story{faults.misshapen[0].name,
-               with_shapes(faults.misshapen[0]) +
-                   (others == 0 ? "."
-                                : fmt::format(", and {} more are misshapen, as with a config from "
-                                              "another size of the model.",
-                                              others)),
-               "Use the config that was saved with these weights, or convert the model again."};
+  return TensorStory{
+      faults.misshapen[0].name,
+      with_shapes(faults.misshapen[0]) +
+          (others == 0 ? "."
+                       : fmt::format(", and {} more are misshapen, as with a config from "
+                                     "another size of the model.",
+                                     others)),
+      "Use the config that was saved with these weights, or convert the model again."};
 }
 
-std::optional<Story> missing_head(const SortedFaults& faults) {
+std::optional<TensorStory> missing_head(const SortedFaults& faults) {
   if (faults.unloaded.size() != 1 || !faults.unexpected.empty() ||
       !contains(faults.unloaded[0].name, "lm_head")) {
     return std::nullopt;
   }
-  return Story{faults.unloaded[0].name,
-               fmt::format("The checkpoint has no {}, and the config does not tie it to the "
-                           "embeddings.",
-                           faults.unloaded[0].name),
-               "Save the model again with its head, or set tie_word_embeddings if it was trained "
-               "so."};
+  return TensorStory{
+      faults.unloaded[0].name,
+      fmt::format("The checkpoint has no {}, and the config does not tie it to the "
+                  "embeddings.",
+                  faults.unloaded[0].name),
+      "Save the model again with its head, or set tie_word_embeddings if it was trained "
+      "so."};
 }
 
-Story plain_account(const SortedFaults& faults) {
-  if (!faults.ignored.empty()) {
-    return {faults.ignored[0].name,
-            fmt::format("The engine applies {} to nothing.", first_of(faults.ignored)),
-            "Save the adapter again from the model that it is served with."};
-  }
+TensorStory plain_account(const SortedFaults& faults) {
   if (!faults.unloaded.empty() && !faults.unexpected.empty()) {
     return {faults.unloaded[0].name,
             fmt::format("The checkpoint lacks {}, and holds {}, for which the model has no place.",
@@ -195,17 +168,22 @@ Diagnosis tell_tensor_story(const std::vector<TensorFault>& tensors) {
       list.push_back(fault.kind == Kind::misshapen ? with_shapes(fault) : fault.name);
     }
   }
-  std::optional<Story> story;
+  std::optional<TensorStory> story;
+  // Only an adapter's tensors can be ignored.
+  if (is_adapter_part(tensors[0].part) || !faults.ignored.empty())
+    story = tell_adapter_story(faults);
   for (const auto teller :
        {unmerged_adapter, prefixed_names, resized_vocabulary, other_shapes, missing_head}) {
     if (!story) story = teller(faults);
   }
   if (!story) story = plain_account(faults);
-  return {.cause = Cause::weights_mismatch,
-          .culprit = story->culprit,
-          .summary = story->summary,
-          .remedy = story->remedy,
-          .facts = {lists.begin(), lists.end()}};
+  Diagnosis diagnosis{.cause = Cause::weights_mismatch,
+                      .culprit = story->culprit,
+                      .summary = story->summary,
+                      .remedy = story->remedy,
+                      .facts = {lists.begin(), lists.end()}};
+  name_base_model(tensors[0].base, diagnosis);
+  return diagnosis;
 }
 
 }  // namespace archreg

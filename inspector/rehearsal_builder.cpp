@@ -56,17 +56,19 @@ std::optional<Diagnosis> want_of_device(const Rehearsal& rehearsal) {
 
 // Tensors that the engine merely passes over do no harm by themselves.
 void warn_of_tensors(const RehearsalReport& report, Rehearsal& rehearsal) {
-  const auto harmful = std::ranges::find_if(report.tensors, [](const TensorFault& fault) {
-    return fault.kind == TensorFault::Kind::unloaded ||
-           fault.kind == TensorFault::Kind::misshapen || fault.kind == TensorFault::Kind::ignored;
-  });
-  if (harmful == report.tensors.end()) return;
-  Diagnosis& warning =
-      rehearsal.warnings.emplace_back(tell_tensor_story(report.tensors_in(harmful->part)));
-  warning.is_warning = true;
-  if (!harmful->part.empty())
-    warning.summary = fmt::format("In {}: {}", harmful->part, warning.summary);
-  if (rehearsal.has_passed(Stage::weights)) rehearsal[Stage::weights].state = StageState::warned;
+  Strings parts;
+  for (const TensorFault& fault : report.tensors) {
+    if (fault.kind != TensorFault::Kind::unexpected && fault.kind != TensorFault::Kind::refused)
+      add_once(parts, fault.part);
+  }
+  for (const std::string& part : parts) {
+    Diagnosis& warning =
+        rehearsal.warnings.emplace_back(tell_tensor_story(report.tensors_in(part)));
+    warning.is_warning = true;
+    if (!part.empty()) warning.summary = fmt::format("In {}: {}", part, warning.summary);
+  }
+  if (!parts.empty() && rehearsal.has_passed(Stage::weights))
+    rehearsal[Stage::weights].state = StageState::warned;
 }
 
 void warn_of_serving(const RehearsalReport& report, Rehearsal& rehearsal) {

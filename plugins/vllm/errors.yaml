@@ -73,6 +73,24 @@
 - match: 'Load format `([^`]+)` is not supported'
   cause: invalid_argument
   culprit: --load-format $1
+- match: 'no value of --max-lora-rank reaches the rank (\d+)'
+  cause: unsupported_feature
+  culprit: rank $1
+  summary: vLLM takes no --max-lora-rank as high as $1.
+  remedy: &merge Merge the adapter into its base model, and serve that.
+# One message can hold these and a rank that is too high, which is then not all that must change.
+- match: 'vLLM (?:does not yet support (DoRA)|only supports (modules_to_save)|does not support (LoRA bias|init_lora_weights|Activated LoRA|layer_replication|block-diagonal LoRA|QALoRA))|(Adapter bias) (?:is not supported|cannot be used without)'
+  cause: unsupported_feature
+  culprit: $1$2$3$4
+  remedy: *merge
+- match: 'LoRA added vocab size (\d+) is greater than lora_extra_vocab_size'
+  cause: unsupported_feature
+  culprit: $1 added tokens
+  remedy: *merge
+- match: 'Missing required configuration fields|adapter_config\.json is not JSON|LoRA rank .* must be a positive integer'
+  cause: invalid_config
+  culprit: adapter_config.json
+  remedy: Use the adapter_config.json that PEFT saved with a LoRA adapter.
 - match: 'LoRA rank (\d+) is greater than max_lora_rank (\d+)'
   cause: invalid_argument
   culprit: --max-lora-rank $2
@@ -310,7 +328,12 @@
 - match: 'Cannot find any model weights with'
   cause: incomplete_model
   summary: vLLM finds no weight files of a kind that it reads at the top of the folder.
-- match: 'Weight files referenced in index but missing|doesn''t contain tensors'
+- match: '(\S+) doesn''t contain tensors'
+  cause: incomplete_model
+  culprit: $1
+  summary: $1 has no adapter_model.safetensors or adapter_model.bin.
+  remedy: Download or save the adapter again, with its weights.
+- match: 'Weight files referenced in index but missing'
   cause: incomplete_model
 - match: "Invalid repository ID or local directory specified: '([^']+)'"
   stage: launch
@@ -341,8 +364,8 @@
   cause: weights_mismatch
   culprit: $1
   summary: The model has no layer that can take the adapter's $1.
-  remedy: Use the base model that the adapter was trained on.
-- match: 'Attempted to load weight \(|Tried to load weights of size|exceeds dimension size|The embedding LoRA size'
+  remedy: Serve the adapter with the model that it was made for. If that is this one, merge the adapter into it.
+- match: 'Attempted to load weight \(|Tried to load weights of size|exceeds dimension size|The embedding LoRA size|is unsupported LoRA weight'
   cause: weights_mismatch
 
 - match: 'Class validation error for validator .*\s+\w+Error: (.*)'

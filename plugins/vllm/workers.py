@@ -13,6 +13,7 @@ from archreg_worker.rehearsal import NotJudgedError, Rehearsal, Stage
 from . import parts, versions
 from .internals import find
 from .loading import Loading
+from .lora_adapters import LoraAdapters, part_of
 from .ranks import ranks_sharing_a_tensor
 from .stages import stage
 
@@ -29,6 +30,7 @@ class Workers:
         self._loads_weights = loads_weights
         self._tally = Tally(loading.checkpoint, find("LinearBase", "model_executor.layers.linear"))
         self._is_tally_whole = loads_weights
+        self._adapters = LoraAdapters(rehearsal, loading.checkpoint)
 
     def load(self, model: Any, config: Any, is_last_stage: bool) -> int:
         """Gives the bytes of the weights, as a build for CPU would hold them."""
@@ -55,6 +57,7 @@ class Workers:
     def report_tensors(self, config: Any) -> None:
         if self._is_tally_whole:
             self._tally.report(self._rehearsal, not config.parallel_config.enable_expert_parallel)
+        self._adapters.report(config.parallel_config)
 
     def _count(self, model: Any, config: Any, excused: set[str], owner: str = "") -> None:
         with self._loading.as_loaded(model):
@@ -67,13 +70,13 @@ class Workers:
             runner = parts.lora_runner(config, model)
             requests = parts.adapter_requests(self._options, config)
         name: Stage = "weights" if self._loads_weights else "build"
+        base_shapes = self._loading.checkpoint.shapes
         for request in requests:
             if is_remote(path := request.lora_path):
                 self._rehearsal.leave_unjudged(name, f"the adapter {path} is not on this host")
                 continue
-            part = f"the adapter {request.lora_name}"
-            with stage(self._rehearsal, name, part), self._loading.taking_tensors(model, config):
-                runner.add_lora(request)
+            with stage(self._rehearsal, name, part_of(request)):
+                self._adapters.add(runner, request, requests, base_shapes)
 
     def _add_draft(self, target: Any, config: Any) -> int:
         """Gives the bytes that it adds."""

@@ -3,6 +3,7 @@
 import json
 import os
 
+import lora_folders
 import pickled_models
 import pytest
 from harness import installed_engine, shared_cases
@@ -99,7 +100,6 @@ def test_refused_arguments_are_named(real):
     ("arguments", "verdict"),
     [
         ("--enable-lora --lora-modules a=fit", STARTS),
-        ("--enable-lora --lora-modules a=high", ("failed", "invalid_argument", "rank 64")),
         (
             '--speculative-config {"model":"extra","num_speculative_tokens":2}',
             ("failed", "weights_mismatch", "In the draft model"),
@@ -117,7 +117,6 @@ def test_launches_get_vllms_verdict(real, arguments, verdict, monkeypatch):
     hub = shared_cases().hub
     hub(real.root / "extra", tensors={"v_head.weight": (1, 64)})
     lora(real.root / "fit")
-    lora(real.root / "high", rank=64)
     server = [real.python, "-m", "vllm.entrypoints.openai.api_server"]
     model = hub(real.root / "sound")
     assert_verdict(check(real, "--", *server, "--model", model, *arguments.split()), *verdict)
@@ -129,6 +128,35 @@ def test_an_adapter_for_another_model_is_refused_by_name(real):
     answer = check(real, sound, "--", "--enable-lora", "--lora-modules", f"a={fit}", f"b={unfit}")
     assert_verdict(answer, "failed", "weights_mismatch", "c_attn")
     assert "the adapter b" in answer["diagnosis"]["summary"]
+
+
+def check_adapters(box, model, folders, *arguments):
+    modules = [f"{folder.name}={folder}" for folder in folders]
+    return check(box, model, "--", *arguments, "--enable-lora", "--lora-modules", *modules)
+
+
+@pytest.mark.parametrize("name", lora_folders.REFUSED)
+def test_an_adapter_that_vllm_refuses_is_explained(real, name):
+    shapes, config, verdict = lora_folders.REFUSED[name]
+    folder = lora_folders.adapter(real.root / name, shapes, **config)
+    answer = check_adapters(real, shared_cases().hub(real.root / "sound"), [folder])
+    assert_verdict(answer, *verdict)
+    if name == "rank":
+        assert answer["diagnosis"]["remedy"] == "In the place of --max-lora-rank 16, use 64."
+
+
+@pytest.mark.parametrize("arguments", ["", "-tp 2 -pp 2"])
+def test_an_adapter_that_loads_must_apply_in_full(real, arguments):
+    cases = lora_folders.loading_adapters(real.root)
+    model = shared_cases().hub(real.root / "sound")
+    answer = check_adapters(real, model, cases, *arguments.split())
+    assert answer["verdict"] == "serves_wrongly"
+    warnings = (each for each in rehearsal_of(answer)["warnings"] if "adapter" in each["summary"])
+    told = dict(each["summary"].split(": ", 1) for each in warnings)
+    wanted = {f"In the adapter {folder.name}": words for folder, words in cases.items() if words}
+    assert told.keys() == wanted.keys()
+    for part, words in wanted.items():
+        assert words in told[part] and lora_folders.BASE in told[part]
 
 
 def test_a_launch_that_does_without_weights_and_tokenizer_starts(real):

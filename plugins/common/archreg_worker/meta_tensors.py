@@ -160,7 +160,7 @@ class WeightlessFiles:
         self._torch: Any = importlib.import_module("torch")
         self._real_open = home_of("safe_open", "safetensors.torch").safe_open
         self._real_load = self._torch.load
-        self._has_opened = False
+        self.has_opened = False
         # These hold what the loader has taken so far: each shape by name, and the last name.
         self.shapes: dict[str, list[int]] = {}
         self.last_taken = ""
@@ -178,11 +178,11 @@ class WeightlessFiles:
 
     def require_use(self) -> None:
         """Call this after a load. One that went round these files was not counted."""
-        if not self._has_opened:
+        if not self.has_opened:
             raise ChangedEngineError("its loader does not call safetensors.safe_open or torch.load")
 
     def open(self, filename: Any, *_: object, **__: object) -> _WeightlessFile:
-        self._has_opened = True
+        self.has_opened = True
         self._rehearsal.note("file", os.fspath(filename))
         # For PyTorch the library maps the file as writable, which a large one has no room for.
         real = self._real_open(filename, framework="numpy")
@@ -213,7 +213,7 @@ class WeightlessFiles:
         path = os.fspath(f) if isinstance(f, (str, os.PathLike)) else ""
         if path.endswith(".safetensors"):
             return self._load_file(path)
-        self._has_opened = True
+        self.has_opened = True
         self._rehearsal.note("file", path)
         with open(path, "rb") if path else contextlib.nullcontext(f) as file:
             held = load_without_values(

@@ -25,7 +25,7 @@ class Checkpoint(WeightlessFiles):
         self.names: dict[int, str] = {}
 
     def forget(self) -> None:
-        self.names, self.shapes, self.last_taken, self._has_opened = {}, {}, "", False
+        self.names, self.shapes, self.last_taken, self.has_opened = {}, {}, "", False
 
     @contextlib.contextmanager
     def without_values(self) -> Iterator[None]:
