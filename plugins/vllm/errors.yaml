@@ -32,6 +32,13 @@
 - match: "invalid reasoning parser: (\\S+)|Reasoning parser '([^']+)' not found"
   cause: invalid_argument
   culprit: --reasoning-parser $1$2
+- match: '(--(?:tool-call|reasoning)-parser \S+) .*cannot be used with the tokenizer'
+  cause: invalid_argument
+  culprit: $1
+  remedy: Name the parser that was made for this model's family.
+- match: 'Invalid middleware (\S+)\. '
+  cause: invalid_argument
+  culprit: --middleware $1
 - match: 'reasoning parser could not locate think start/end tokens'
   cause: invalid_argument
   culprit: --reasoning-parser

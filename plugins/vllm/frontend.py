@@ -81,4 +81,5 @@ def _first_broken_json(folder: str, error: BaseException) -> str:
 def set_up(rehearsal: Rehearsal, config: Any) -> Frontend:
     """This also loads a multimodal model's processor."""
     tokenizer = _load_tokenizer(rehearsal, config)
-    return Frontend(config, tokenizer, versions.make_input_processor(config, tokenizer))
+    renderer = versions.make_input_processor(config, tokenizer)
+    return Frontend(config, versions.plain_tokenizer(tokenizer), renderer)

@@ -40,6 +40,7 @@ _HOMES = {
         "entrypoints.launchers.api_server.entry",
         "entrypoints.openai.api_server",
     ),
+    "resolve_frontend": ("entrypoints.launchers.frontend_selection",),
     "ChatCompletionRequest": (
         "entrypoints.openai.chat_completion.protocol",
         "entrypoints.openai.protocol",

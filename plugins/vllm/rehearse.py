@@ -12,7 +12,13 @@ from archreg_worker.patches import module_or_none
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
 from . import cpu_memory, described_gpu, frontend, gpu_memory, versions
-from .internals import current_platform, tell_why_inspections_fail, using, work_in_this_process
+from .internals import (
+    current_platform,
+    home_or_none,
+    tell_why_inspections_fail,
+    using,
+    work_in_this_process,
+)
 from .launch import Launch, serve_parser
 from .loading import Loading, reads_plain_files
 from .ranks import become_rank
@@ -42,6 +48,7 @@ def import_shared_modules() -> None:
     for name in _SHARED_MODULES:
         module_or_none(f"vllm.{name}")
     serve_parser()
+    home_or_none("run_server_worker")
     # Every model's decorators fill this cache.
     getattr(module_or_none("torch._dynamo.trace_rules"), "get_torch_obj_rule_map", dict)()
 

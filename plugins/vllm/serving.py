@@ -68,6 +68,8 @@ class Serving:
     def judge(self, model: Any) -> None:
         """`model` is the last stage of the pipeline."""
         rehearsal, options, tokenizer = self._rehearsal, self._options, self._frontend.tokenizer
+        if other := versions.other_server(options):
+            raise NotJudgedError(f"the launch runs vLLM's {other} server, which is not rehearsed")
         model_config = self._config.model_config
         tasks = versions.supported_tasks(model, model_config)
         embeddings = embeddings_of(model, model_config)

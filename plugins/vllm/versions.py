@@ -108,6 +108,21 @@ def make_cores_reasoning_parser(config: Any) -> None:
         find("StructuredOutputManager", "v1.structured_output")(config)
 
 
+def plain_tokenizer(tokenizer: Any) -> Any:
+    """Some versions keep it in a group, with those of the adapters."""
+    return tokenizer.tokenizer if hasattr(tokenizer, "get_lora_tokenizer") else tokenizer
+
+
+def other_server(options: Any) -> str:
+    """The server that vLLM would run in the place of its usual one, if any."""
+    if getattr(options, "grpc", False):
+        return "gRPC"
+    is_rust = getattr(variables(), "VLLM_USE_RUST_FRONTEND", False)
+    if is_rust is not False and (resolve := find_or_none("resolve_frontend")):
+        is_rust = resolve(options).frontend == "rust"
+    return "Rust" if is_rust else ""
+
+
 def supported_tasks(model: Any, model_config: Any) -> tuple[str, ...]:
     """What the worker tells the server, which chooses its routes by them."""
     if model_config.runner_type == "pooling":

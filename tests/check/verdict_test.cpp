@@ -45,6 +45,21 @@ std::string told(const Verdict& verdict) {
 const Allowances every_allowance{Allowance::absent_files, Allowance::not_judged,
                                  Allowance::serves_wrongly, Allowance::no_chat};
 
+TEST(Verdict, NoChatExcusesOnlyWhatAChatMeets) {
+  const auto with_fault = [](const std::string& request, const Allowances& allowances) {
+    Diagnosis fault = finding(Cause::tokenizer_mismatch, true);
+    fault.facts["request"] = request;
+    return told(verdict_on({.stages = stages_of("pppppw"), .warnings = {fault}}, allowances));
+  };
+  EXPECT_EQ(with_fault("plain", {}), "serves_wrongly failed tokenizer_mismatch!");
+  EXPECT_EQ(with_fault("plain", {Allowance::no_chat}),
+            "starts supported tokenizer_mismatch? no-chat");
+  EXPECT_EQ(with_fault("plain", {Allowance::serves_wrongly}),
+            "starts supported tokenizer_mismatch? serves-wrongly");
+  EXPECT_EQ(with_fault("completion", {Allowance::no_chat}),
+            "serves_wrongly failed tokenizer_mismatch!");
+}
+
 TEST(Verdict, FollowsItsTable) {
   const Diagnosis noise = finding(Cause::weights_mismatch, true);
   const Diagnosis assumed = finding(Cause::no_device, true);

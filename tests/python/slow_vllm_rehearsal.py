@@ -54,6 +54,7 @@ def test_each_stage_refuses_what_vllm_refuses(real):
         "build": "passed",
         "weights": "skipped",
         "memory": "passed",
+        "serving": "skipped",
     }
 
 
