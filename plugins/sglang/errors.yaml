@@ -42,6 +42,39 @@
   culprit: $1
   summary: $1 names $2, which does not exist.
   remedy: Correct $1, or unset it.
+- match: 'ArgumentError: --ssl-certfile fails with (.*)'
+  cause: invalid_argument
+  culprit: --ssl-certfile
+  summary: &bad_certificate 'The certificate, its key or their authorities do not load: $1'
+  remedy: &pem Give --ssl-certfile a certificate in PEM, --ssl-keyfile its own key, and --ssl-keyfile-password if that is encrypted.
+- match: '^((?:ssl\.)?SSLError: .*)'
+  within: '/uvicorn/config\.py in create_ssl_context'
+  cause: invalid_argument
+  culprit: --ssl-certfile
+  summary: *bad_certificate
+  remedy: *pem
+- match: 'ArgumentError: --log-level fails with .*''(\w+)'''
+  cause: invalid_argument
+  culprit: --log-level
+  summary: &bad_level SGLang or its uvicorn has no log level $1.
+  remedy: &levels Give --log-level and --log-level-http as critical, error, warning, info or debug.
+- match: "^KeyError: '(\\w+)'"
+  within: '/uvicorn/config\.py in configure_logging'
+  cause: invalid_argument
+  culprit: --log-level
+  summary: *bad_level
+  remedy: *levels
+- match: 'ArgumentError: --chat-template fails with (.*)'
+  cause: invalid_template
+  culprit: --chat-template
+  summary: &bad_template 'SGLang cannot read the file in --chat-template: $1'
+  remedy: &template_kinds Give a Jinja template in a file whose name ends in .jinja, or one of SGLang's conversation templates in a .json.
+- match: '^([\w.]+Error\b.*)'
+  within: '/parser/template_manager\.py in _load_(?:json_chat|jinja)_template'
+  cause: invalid_template
+  culprit: --chat-template
+  summary: *bad_template
+  remedy: *template_kinds
 - match: '(?:Argument|Parser)Error: ((--[\w-]+) .*)'
   cause: invalid_argument
   culprit: $2
@@ -69,32 +102,20 @@
   culprit: --ssl-ca-certs
   summary: 'SGLang verifies its own certificate against --ssl-ca-certs as it warms up, and exits: $1'
   remedy: Use a certificate that those authorities signed for the address in --host (127.0.0.1 for 0.0.0.0), or give --skip-server-warmup.
+- match: 'WarmUpError: (.*context length.*?tokens\)?\.)'
+  cause: invalid_argument
+  culprit: --context-length
+  summary: 'SGLang exits when its warm-up request fails: $1'
+  remedy: Give a larger --context-length.
 - match: 'WarmUpError: (.*)'
   cause: invalid_argument
   summary: 'SGLang exits when its warm-up request fails: $1'
-- match: '^(?:ssl\.)?SSLError: .*|^OSError: \[Errno 22\].*'
-  within: '/uvicorn/config\.py in create_ssl_context'
-  cause: invalid_argument
-  culprit: --ssl-certfile
-  summary: 'The certificate, its key or their authorities do not load: $&'
-  remedy: Give --ssl-certfile a certificate in PEM, --ssl-keyfile its own key, and --ssl-keyfile-password if that is encrypted.
-- match: "^KeyError: '(\\w+)'"
-  within: '/uvicorn/config\.py in configure_logging'
-  cause: invalid_argument
-  culprit: --log-level
-  summary: uvicorn has no log level $1.
-  remedy: Give --log-level and --log-level-http as critical, error, warning, info or debug.
 - match: 'API key is not supported in multi-tokenizer mode'
   cause: invalid_argument
   culprit: --tokenizer-worker-num
   remedy: Leave out --tokenizer-worker-num or --api-key.
-- match: '^(?:\w+\.)*(?:Key|Value|Type|Assertion|JSONDecode|UnicodeDecode|IsADirectory)Error\b.*'
-  within: '/parser/template_manager\.py in _load_(?:json_chat|jinja)_template'
-  cause: invalid_template
-  culprit: --chat-template
-  summary: 'SGLang cannot read the file in --chat-template: $&'
-  remedy: Give a Jinja template in a file whose name ends in .jinja, or one of SGLang's conversation templates in a .json.
 - match: 'Completion template (\S+) is not a built-in template name'
+  stage: launch
   cause: invalid_argument
   culprit: --completion-template $1
 

@@ -7,28 +7,13 @@ import importlib
 import io
 import logging
 import os
-from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
 from archreg_worker.patches import replace, silence, wrap
-from archreg_worker.rehearsal import NotJudgedError, own_trouble_behind
 
+from .blame import blaming
 from .stages import find
-
-
-class ArgumentError(Exception):
-    """Its text starts with the flag or the variable that is at fault."""
-
-
-@contextlib.contextmanager
-def _blaming(culprit: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if isinstance(error, NotJudgedError) or own_trouble_behind(error):
-            raise
-        raise ArgumentError(f"{culprit} fails with {type(error).__name__}: {error}") from error
 
 
 def configure_logs(options: Any) -> None:
@@ -36,7 +21,7 @@ def configure_logs(options: Any) -> None:
     logging.disable()
     is_from_file = os.environ.get("SGLANG_LOGGING_CONFIG_PATH")
     culprit = "SGLANG_LOGGING_CONFIG_PATH" if is_from_file else "--log-level"
-    with silence(logging.FileHandler, "_open", io.StringIO()), _blaming(culprit):
+    with silence(logging.FileHandler, "_open", io.StringIO()), blaming(culprit):
         find("entrypoints.engine", "configure_logger")(options)
 
 
@@ -45,21 +30,21 @@ def check_extensions(options: Any, manager: Any) -> None:
     context = find("runtime_context")
     for hook in context.get_observability().forward_hooks or ():
         if hook.get("target_modules") and hook.get("hook_factory"):
-            with _blaming("--forward-hooks"):
+            with blaming("--forward-hooks", hook["hook_factory"]):
                 find("model_executor.hook_manager", "resolve_callable")(hook["hook_factory"])
     if (sidecar := context.get_serving().sidecar) is not None:
-        with _blaming("--sidecar"):
+        with blaming("--sidecar", sidecar):
             _import_sidecar(sidecar)
     memory = context.get_memory()
     if memory.enable_hierarchical_cache and memory.hicache_storage_backend:
-        with _blaming("--hicache-storage-backend"):
+        with blaming("--hicache-storage-backend", memory.hicache_storage_backend_extra_config):
             _import_storage(memory)
     # The usual backend takes a second to index a vocabulary, and SGLang does without if it fails.
     is_usual = context.get_exec().kernel.grammar_backend == "xgrammar"
     is_strict = context.get_serving().enable_strict_thinking
     if manager.tokenizer is not None and (is_strict or not is_usual):
         config = manager.model_config
-        with _blaming("--enable-strict-thinking" if is_usual else "--grammar-backend"):
+        with blaming("--enable-strict-thinking" if is_usual else "--grammar-backend"):
             find("constrained.base_grammar_backend", "create_grammar_backend")(
                 options,
                 manager.tokenizer,

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from archreg_worker.patches import assign, home_of, replace, silence
 
+from .blame import blame_calls
 from .stages import find
 
 # The tokenizer has had its stage. The others open sockets, or take memory on a GPU.
@@ -48,6 +49,9 @@ class Server:
         self._context = find("runtime_context")
         self._loop = asyncio.new_event_loop()
         self._ports = self._choose_ports()
+        templates = find("entrypoints.engine", "TemplateManager")
+        blame_calls(templates, "_load_explicit_chat_template", "--chat-template")
+        blame_calls(templates, "load_completion_template", "--completion-template")
         _, self.templates = find("entrypoints.engine", "init_tokenizer_manager")(
             options, self._ports, self._complete_manager
         )
@@ -109,6 +113,9 @@ class Server:
             self.tls = server.config.ssl
 
         replace(home_of("Server", "uvicorn").Server, "serve", serve)
+        settings = home_of("Config", "uvicorn.config")
+        blame_calls(settings.Config, "configure_logging", "--log-level")
+        blame_calls(settings, "create_ssl_context", "--ssl-certfile")
         silence(self.http, "_run_granian_server")
         with self._context.get_serving().override(tokenizer_worker_num=1):
             self.http._setup_and_run_http_server(

@@ -17,7 +17,7 @@ from .parsers import PARSERS, check_parsers, flag_of, unfit_parser, works
 from .runner import Embeddings
 from .server import Server
 from .stages import find, stage
-from .warm_up_request import WarmUpRequest
+from .warm_up_request import WarmUpError, WarmUpRequest
 
 
 def judge_serving(rehearsal: Rehearsal, options: Any, manager: Any, embeddings: Embeddings) -> None:
@@ -36,7 +36,12 @@ def judge_serving(rehearsal: Rehearsal, options: Any, manager: Any, embeddings: 
         if context.get_serving().tool_server:
             rehearsal.leave_unjudged("serving", "only a real start reaches its tool server")
         with context.get_serving().override(tool_server=None), server.started():
-            WarmUpRequest(server, watch, embeddings).send()
+            try:
+                WarmUpRequest(server, watch, embeddings).send()
+            except WarmUpError:
+                holders = (name for name, held in _sources(server).items() if watch.source in held)
+                rehearsal.note("file", next(holders, "") if watch.failure else "")
+                raise
             _Chats(rehearsal, server, watch).judge(embeddings.tokens)
     return None
 
@@ -67,6 +72,13 @@ def _is_for_other_endpoints(manager: Any) -> bool:
     return isinstance(template, str) and any(test(template) for test in tests)
 
 
+def _sources(server: Server) -> dict[str, list[object]]:
+    serving = find("runtime_context", "get_serving")()
+    if serving.chat_template:  # SGLang edits the file's text.
+        return {serving.chat_template: [getattr(server.manager.tokenizer, "chat_template", None)]}
+    return template_files(serving.tokenizer_path)
+
+
 class _Chats:
     def __init__(self, rehearsal: Rehearsal, server: Server, watch: Watch) -> None:
         self._rehearsal, self._server, self._watch = rehearsal, server, watch
@@ -92,7 +104,7 @@ class _Chats:
             self._tokenizer,
             embeddings,
             self._watch,
-            self._sources(),
+            _sources(self._server),
             # SGLang gives some architectures their parsers unasked.
             chat_flags=[flag_of(each) for each in parsers if getattr(self._server.options, each)],
             has_tools="tool_call_parser" in parsers,
@@ -110,11 +122,6 @@ class _Chats:
             return given if given and given != name else f"SGLang's built-in {name}"
         spec = self._server.http.app.state.openai_serving_chat.chat_encoding_spec
         return f"SGLang's encoder {spec}" if spec else ""
-
-    def _sources(self) -> dict[str, list[object]]:
-        if given := self._serving.chat_template:  # SGLang edits the file's text.
-            return {given: [self._tokenizer.chat_template]}
-        return template_files(self._serving.tokenizer_path)
 
     def _render(self, body: chat.Body) -> chat.Prompt:
         try:

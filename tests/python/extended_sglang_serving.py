@@ -1,0 +1,24 @@
+"""Real SGLang up to its first answer: templates, parsers, certificates, variables and adapters."""
+
+import pytest
+from harness import Sandbox, installed_engine
+from sglang_launches import OWN_LAUNCHES, adapter_cases, server_cases, template_cases
+from vllm_folders import assert_verdict, check_each
+
+
+@pytest.fixture
+def box(tmp_path):
+    box = Sandbox(tmp_path)
+    box.use_python(installed_engine("sglang") / "bin/python", "sglang")
+    box.add_drop_in()
+    box.write("drop_in/sitecustomize.py", OWN_LAUNCHES)
+    box.environment["ARCHREG_TIMEOUT"] = "600"
+    return box
+
+
+@pytest.mark.parametrize("make_cases", [template_cases, server_cases, adapter_cases])
+def test_a_launch_is_judged_up_to_its_first_request(box, make_cases):
+    cases = make_cases(box.root)
+    answers = check_each(box, list(cases), "--device", "H100")
+    for folder, verdict in cases.items():
+        assert_verdict(answers[folder.name], *verdict)
