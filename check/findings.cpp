@@ -155,6 +155,11 @@ Findings findings_of_rehearsal(const Rehearsal& rehearsal, const Result& name, c
   return findings;
 }
 
+void add_values(const ValueReport& values, Findings& findings) {
+  findings.warnings.insert(findings.warnings.end(), values.faults.begin(), values.faults.end());
+  findings.unread_values = values.limit;
+}
+
 void excuse_withheld_file(const Model& model, Rehearsal& rehearsal) {
   if (!rehearsal.refusal) return;
   const Diagnosis& refusal = *rehearsal.refusal;

@@ -3,6 +3,7 @@
 
 #include "check/plan.hpp"
 #include "check/verdict.hpp"
+#include "model/values/value_story.hpp"
 #include "registry/catalog/answer.hpp"
 
 namespace archreg {
@@ -17,6 +18,8 @@ Findings findings_of_name(const Result& name, const Model& model, bool is_about_
 // The name only gives evidence here: it explains a refusal, or stands in where nothing was built.
 Findings findings_of_rehearsal(const Rehearsal& rehearsal, const Result& name, const Model& model,
                                const RehearsalTerms& terms);
+
+void add_values(const ValueReport& values, Findings& findings);
 
 // An engine that misses a file which a saved skeleton left out has found nothing against the model.
 void excuse_withheld_file(const Model& model, Rehearsal& rehearsal);

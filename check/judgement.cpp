@@ -37,18 +37,24 @@ Diagnosis terms_not_judged(const std::string& plugin) {
       .is_warning = true};
 }
 
-Verdict verdict_on_answer(const Answer& names, bool is_about_name) {
+Findings findings_of_answer(const Answer& names, bool is_about_name) {
   Findings findings{is_about_name};
   if (names.status != Status::supported) {
     findings.objections.push_back({names.status, names.diagnosis});
   } else if (names.diagnosis) {
     findings.warnings.push_back(*names.diagnosis);
   }
-  return verdict_on(findings, {});
+  return findings;
+}
+
+// What the values decided holds for the launch, even where a plugin judged only the name.
+void show_verdict_of_values(Verdict& verdict) {
+  if (verdict.kind == Verdict::Kind::serves_wrongly || verdict.kind == Verdict::Kind::not_judged)
+    verdict.is_about_name = false;
 }
 
 // For names the best answer stands: some plugin has the architecture. A launch gets the worst.
-void conclude(const Model& model, Judgement& judgement) {
+void conclude(const Model& model, const Allowances& allowances, Judgement& judgement) {
   auto& engines = judgement.engines;
   const bool is_about_name = std::ranges::all_of(engines, [&](const OnEngine& each) {
     return !reads_format(each, model) || (each.verdict.is_about_name && !each.rehearsal);
@@ -62,9 +68,12 @@ void conclude(const Model& model, Judgement& judgement) {
     return first.verdict.is_worse_than(second.verdict);
   });
   if (engines.empty() || (!reads_format(engines[0], model) && judgement.names.plugins_asked > 0)) {
-    judgement.verdict = verdict_on_answer(judgement.names, judgement.names.plugins_asked > 0);
+    Findings findings = findings_of_answer(judgement.names, judgement.names.plugins_asked > 0);
+    if (judgement.values) add_values(*judgement.values, findings);
+    judgement.verdict = verdict_on(findings, allowances);
     return;
   }
+  judgement.values = engines[0].values;
   Verdict& verdict = judgement.verdict = engines[0].verdict;
   for (const OnEngine& each : engines) {
     verdict.allowed.insert(each.verdict.allowed.begin(), each.verdict.allowed.end());
@@ -80,7 +89,7 @@ void conclude(const Model& model, Judgement& judgement) {
 
 Judgement judge_launch(const Model& model, Answer names, const Rehearsals& rehearsals,
                        const Question& question, const RehearsalTerms& terms,
-                       const Allowances& allowances) {
+                       const Allowances& allowances, const ValueReports& values) {
   Judgement judgement;
   // Where no engine knows the model, the answer as a whole may still have a reason for doubt.
   const bool is_doubt_shared =
@@ -107,16 +116,22 @@ Judgement judge_launch(const Model& model, Answer names, const Rehearsals& rehea
       findings = findings_of_name(each.name, model, /*is_about_name=*/true);
       if (terms.describe_launch()) findings.warnings.push_back(terms_not_judged(source.plugin.id));
     }
+    if (!values.empty() && reads_format(each, model))
+      add_values(each.values.emplace(values.at(each.rehearsal ? source.plugin.id : "")), findings);
     each.verdict = verdict_on(findings, allowances);
   }
   judgement.names = std::move(names);
-  conclude(model, judgement);
+  if (!values.empty()) judgement.values = values.at("");
+  conclude(model, allowances, judgement);
+  if (values.empty()) return judgement;
+  show_verdict_of_values(judgement.verdict);
+  for (OnEngine& each : judgement.engines) show_verdict_of_values(each.verdict);
   return judgement;
 }
 
 Judgement judge_broken_files(const Model& model) {
   const Answer names = judge_problem(model);
-  return {names, {}, verdict_on_answer(names, /*is_about_name=*/false)};
+  return {names, {}, verdict_on(findings_of_answer(names, /*is_about_name=*/false), {})};
 }
 
 }  // namespace archreg

@@ -5,12 +5,16 @@
 
 #include "check/plan.hpp"
 #include "check/verdict.hpp"
+#include "model/values/value_story.hpp"
 #include "registry/catalog/answer.hpp"
 #include "support/json.hpp"
 
 namespace archreg {
 
 using Rehearsals = std::map<std::string, Rehearsal>;  // By the plugin's id.
+// This is empty unless the values were asked for. It has one report for each rehearsal, and one
+// under "" for the plugins that have none.
+using ValueReports = std::map<std::string, ValueReport>;
 
 // Its pointers are good for as long as the catalog is.
 struct Judgement {
@@ -18,17 +22,19 @@ struct Judgement {
     Result name;
     std::optional<Rehearsal> rehearsal;
     Verdict verdict;
+    std::optional<ValueReport> values;
   };
 
   Answer names;                   // What the plugins said of the model's architectures.
   std::vector<OnEngine> engines;  // The one that decided is first.
   Verdict verdict;
+  std::optional<ValueReport> values;
 };
 
 // `question` holds the required capabilities.
 Judgement judge_launch(const Model& model, Answer names, const Rehearsals& rehearsals,
                        const Question& question, const RehearsalTerms& terms,
-                       const Allowances& allowances);
+                       const Allowances& allowances, const ValueReports& values = {});
 
 // For a model whose files are such that no engine needs to be asked.
 Judgement judge_broken_files(const Model& model);

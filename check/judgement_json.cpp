@@ -60,6 +60,18 @@ void add_verdict(const Verdict& verdict, Json& json) {
     json["allowed"] = names_of(verdict.allowed);
 }
 
+void add_values_json(const std::optional<ValueReport>& values, Json& json) {
+  if (!values) return;
+  Json faults = Json::array();
+  for (const Diagnosis& fault : values->faults) faults.push_back(diagnosis_json(&fault));
+  json["depth"] = "values";
+  json["values"] = {{"complete", !values->limit},
+                    {"files", values->files},
+                    {"tensors", values->tensors},
+                    {"bytes", values->bytes},
+                    {"faults", std::move(faults)}};
+}
+
 }  // namespace
 
 Json model_json(const Model& model) {
@@ -96,10 +108,12 @@ Json judgement_json(const Model& model, const Judgement& judgement) {
   Json json = answer_json(answer);
   json["model"] = model_json(model);
   add_verdict(judgement.verdict, json);
+  add_values_json(judgement.values, json);
   auto result = json["results"].begin();
   for (const Judgement::OnEngine& each : judgement.engines) {
     if (each.rehearsal) (*result)["rehearsal"] = rehearsal_json(*each.rehearsal, each.verdict);
-    add_verdict(each.verdict, *result++);
+    add_verdict(each.verdict, *result);
+    add_values_json(each.values, *result++);
   }
   return json;
 }

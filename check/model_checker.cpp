@@ -55,6 +55,8 @@ std::vector<ModelChecker::Checked> ModelChecker::check(std::vector<Candidate> ca
   controls_.clear();
   const NamedPaths named =
       paths_named_by(terms_.arguments, plugins_, registry_.inspector().worker_environment());
+  std::optional<ValueCheck> values;
+  if (show_reading_) values.emplace(candidates, terms_.arguments, named, show_reading_);
   std::vector<Case> cases;
   for (Candidate& candidate : candidates) {
     Case& each = cases.emplace_back(Case{std::move(candidate.model)});
@@ -71,7 +73,8 @@ std::vector<ModelChecker::Checked> ModelChecker::check(std::vector<Candidate> ca
   }
   std::vector<Checked> answers;
   answers.reserve(cases.size());
-  for (Case& each : cases) answers.push_back(judge(each));
+  if (!cases.empty()) cases.back().is_last = true;
+  for (Case& each : cases) answers.push_back(judge(each, values));
   scratch_.reset();
   registry_.tidy_up();
   return answers;
@@ -209,7 +212,16 @@ Answer ModelChecker::names_of(Case& each, std::optional<Catalog>& catalog) {
   }
 }
 
-ModelChecker::Checked ModelChecker::judge(Case& each) {
+ValueReports ModelChecker::value_reports(const Case& each, ValueCheck& values) {
+  // The wait may be long, and a user who ends it should be left with no skeletons.
+  if (each.is_last) scratch_.reset();
+  ValueReports reports{{"", values.report(each.model, nullptr)}};
+  for (const auto& [plugin, rehearsal] : each.rehearsals)
+    reports[plugin] = values.report(each.model, &rehearsal);
+  return reports;
+}
+
+ModelChecker::Checked ModelChecker::judge(Case& each, std::optional<ValueCheck>& values) {
   Model& model = each.model;
   std::optional<Catalog> catalog;
   Answer names = names_of(each, catalog);
@@ -235,9 +247,11 @@ ModelChecker::Checked ModelChecker::judge(Case& each) {
       each.rehearsals, [](const auto& entry) { return entry.second.is_offered; });
   if (fatal != model.flaws.end() && !was_rehearsed && !model.problem)
     model.problem = fatal->diagnosis;
+  const ValueReports reports =
+      values && !model.problem ? value_reports(each, *values) : ValueReports{};
   const Judgement judgement = model.problem ? judge_broken_files(model)
                                             : judge_launch(model, std::move(names), each.rehearsals,
-                                                           question_, terms_, allowances_);
+                                                           question_, terms_, allowances_, reports);
   return {judgement.verdict, judgement_json(model, judgement)};
 }
 

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "check/judgement.hpp"
+#include "check/value_check.hpp"
 #include "model/candidate.hpp"
 #include "registry/registry.hpp"
 #include "support/json.hpp"
@@ -29,6 +30,9 @@ class ModelChecker {
   // One answer for each candidate. An engine that is slow to start is started once for them all.
   std::vector<Checked> check(std::vector<Candidate> candidates);
 
+  // From now on, `check` also reads the values of each model's tensors.
+  void read_values(ValueCheck::ShowProgress show) { show_reading_ = std::move(show); }
+
   // The answers about their architectures alone.
   std::vector<Json> check_names(const std::vector<Candidate>& candidates);
 
@@ -45,6 +49,7 @@ class ModelChecker {
     std::optional<Rehearse> request;
     std::map<std::string, PluginState> states;  // The rehearsing runs also described its names.
     Rehearsals rehearsals;
+    bool is_last = false;
   };
 
   void rehearse(const Plugin& plugin, const std::vector<Case*>& cases);
@@ -53,7 +58,8 @@ class ModelChecker {
   Answer names_of(Case& each, std::optional<Catalog>& catalog);
   const Rehearsal& control_of(const Plugin& engine, const Strings& unset_variables);
   void hold_against_control(const Plugin& engine, Rehearsal& rehearsal);
-  Checked judge(Case& each);
+  ValueReports value_reports(const Case& each, ValueCheck& values);
+  Checked judge(Case& each, std::optional<ValueCheck>& values);
 
   Registry& registry_;
   std::vector<Plugin> plugins_;
@@ -61,6 +67,7 @@ class ModelChecker {
   RehearsalTerms terms_;
   Allowances allowances_;
   Registry::RehearsalMeans means_;
+  ValueCheck::ShowProgress show_reading_;  // This is empty unless values are read.
   std::vector<Entry> grounds_;
   std::map<std::pair<std::string, Strings>, Rehearsal> controls_;  // By engine and unset variables.
   std::optional<ScratchFolder> scratch_;

@@ -105,6 +105,12 @@ Strings change_paths(const Strings& arguments, const PathChange& change) {
   return changed;
 }
 
+bool is_meant_as_path(const std::string& text, const std::string& option) {
+  return contains_any(text, {"/", "."}) ||
+         std::ranges::any_of(std::array{"model", "path", "tokenizer", "modules"},
+                             [&](const char* word) { return option.ends_with(word); });
+}
+
 NamedPaths paths_named_by(const Strings& arguments, const std::vector<Plugin>& plugins,
                           const Environment& environment) {
   NamedPaths named;

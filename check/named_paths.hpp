@@ -26,4 +26,7 @@ NamedPaths paths_named_by(const Strings& arguments, const std::vector<Plugin>& p
 using PathChange = std::function<std::string(const std::string& text, const std::string& option)>;
 Strings change_paths(const Strings& arguments, const PathChange& change);
 
+// A bare word is more often a choice, as in "--parser rose", than the folder ./rose.
+bool is_meant_as_path(const std::string& text, const std::string& option);
+
 }  // namespace archreg

@@ -10,16 +10,6 @@
 #include "support/host.hpp"
 
 namespace archreg {
-namespace {
-
-// A bare word is more often a choice, as in "--parser rose", than the folder ./rose.
-bool is_meant_as_path(const std::string& text, const std::string& option) {
-  return contains_any(text, {"/", "."}) ||
-         std::ranges::any_of(std::array{"model", "path", "tokenizer", "modules"},
-                             [&](const char* word) { return option.ends_with(word); });
-}
-
-}  // namespace
 
 RehearsalPlan::RehearsalPlan(Skeleton model, RehearsalTerms terms, const NamedPaths& named,
                              const Hasher& hasher)

@@ -26,6 +26,8 @@ struct Findings {
   std::optional<Diagnosis> own_limit;  // archreg's own deadline, worker or adapter failed.
   std::vector<Diagnosis> warnings;
   std::optional<Diagnosis> close_call;  // This is why the memory stage was not judged.
+  std::optional<Diagnosis>
+      unread_values;  // They were asked for, and this kept some from being read.
 };
 
 // Status, exit code, headline and readiness all follow from this.

@@ -8,6 +8,7 @@ namespace archreg {
 // command line can give them.
 struct CheckOptions {
   bool rehearses = true;
+  bool reads_values = false;
   bool is_strict = false;
   bool is_for_record = false;  // A snapshot holds the plain verdict of every engine.
   bool is_verbose = false;

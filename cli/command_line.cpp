@@ -183,13 +183,17 @@ class CommandLineParser {
     };
     add_value("--models-from", "FILE", "A list of models, one to a line; - is stdin",
               [&](const std::string& file) { check.list_files.push_back(file); });
-    add_value("--depth", "DEPTH", "load (the default), or architecture to judge only the name",
-              [&](const std::string& depth) {
-                if (!has({"load", "architecture"}, depth)) {
-                  throw UsageError("--depth: expected load or architecture, not '" + depth + "'");
-                }
-                check.rehearses = depth == "load";
-              });
+    add_value(
+        "--depth", "DEPTH",
+        "load (the default), values to also read every tensor, or architecture to judge only the "
+        "name",
+        [&](const std::string& depth) {
+          if (!has({"load", "values", "architecture"}, depth)) {
+            throw UsageError("--depth: expected load, values or architecture, not '" + depth + "'");
+          }
+          check.rehearses = depth != "architecture";
+          check.reads_values = depth == "values";
+        });
     add_value(
         "--memory-budget", "SIZE", "The memory of each device, such as 80GiB",
         [&](const std::string& size) {

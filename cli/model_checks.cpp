@@ -75,6 +75,8 @@ class ModelChecks {
         asks_daemon_(!call.settings.server.empty()),
         progress_(std::in_place, call.environment) {
     check_question(question_);
+    if (asks_daemon_ && options_.reads_values)
+      throw UsageError("a daemon is sent no weights; leave out --server or --depth values");
   }
 
   CheckedModels run() {
@@ -131,6 +133,8 @@ class ModelChecks {
     }
     checker_.emplace(*registry_, plugins_, question_, options_.terms, allowances_,
                      std::move(means));
+    if (options_.reads_values)
+      checker_->read_values([this](const std::string& text) { progress_->show(place_ + text); });
   }
 
   void warm_up_beside_fetching() {

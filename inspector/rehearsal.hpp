@@ -25,6 +25,7 @@ struct Rehearsal {
   std::uint64_t all_parameters = 0;
   std::string architecture;  // What the engine took the model for.
   std::string refused_file;  // The engine was reading this when it refused.
+  Strings opened_files;
   std::string why_unconfined;
   bool is_offered = true;  // False, with nothing else set, if the engine has no rehearsal.
 

@@ -184,6 +184,8 @@ Rehearsal build_rehearsal(const Exchange& exchange, const Plugin& plugin,
   rehearsal.serving.template_source = for_user(rehearsal.serving.template_source);
   for (std::string& remark : rehearsal.serving.remarks) remark = for_user(remark);
   rehearsal.refused_file = for_user(rehearsal.refused_file);
+  for (const std::string& file : exchange.run->transcript.rehearsal.opened_files)
+    rehearsal.opened_files.push_back(for_user(file));
   return rehearsal;
 }
 

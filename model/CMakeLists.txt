@@ -8,3 +8,4 @@ archreg_library(model
 set_target_properties(archreg_model PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 
 add_subdirectory(hub)
+add_subdirectory(values)

@@ -25,12 +25,8 @@ constexpr std::uint64_t string_type = 8;
 constexpr std::uint64_t array_type = 9;
 constexpr std::array<unsigned, 13> scalar_sizes{1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8};
 
-// By ggml type. A type that is retired or newer than this table is known to take one byte at least.
-struct Block {
-  std::uint64_t elements = 0;
-  std::uint64_t bytes = 0;
-};
-constexpr std::array<Block, 43> blocks{
+// By ggml type.
+constexpr std::array<GgmlBlock, 43> blocks{
     {{1, 4},    {1, 2},    {32, 18},  {32, 20},   {},         {},         {32, 22},   {32, 24},
      {32, 34},  {32, 36},  {256, 84}, {256, 110}, {256, 144}, {256, 176}, {256, 210}, {256, 292},
      {256, 66}, {256, 74}, {256, 98}, {256, 50},  {32, 18},   {256, 110}, {256, 82},  {256, 136},
@@ -42,13 +38,15 @@ class GgufParser {
  public:
   GgufParser(const ModelFile& file, GgufHeader& header) : file_(file), header_(header) {}
 
-  void parse() {
+  void parse(const GgufTensorHandler& take_tensor) {
     read_version();
     header_.tensor_count = bounded(8, "a count of tensors", most_tensors);
     for (auto left = bounded(8, "a count of keys", most_keys); left > 0; --left) read_pair();
     std::uint64_t data_size = 0;
     for (auto left = header_.tensor_count; left > 0; --left) {
-      data_size = std::max(data_size, read_tensor_end());
+      const GgufTensor tensor = read_tensor();
+      data_size = std::max(data_size, tensor.offset + tensor.bytes);
+      if (take_tensor) take_tensor(tensor);
     }
     const auto stated = header_.numbers.find("general.alignment");
     const std::uint64_t alignment = stated != header_.numbers.end() ? stated->second : 32;
@@ -56,7 +54,8 @@ class GgufParser {
       throw_invalid(file_.path(), fmt::format("has an alignment of {}, no power of 2", alignment));
     }
     const auto padded = [&](std::uint64_t size) { return (size + alignment - 1) & -alignment; };
-    header_.end = data_size > 0 ? padded(position_) + data_size : position_;
+    header_.data_start = padded(position_);
+    header_.end = data_size > 0 ? header_.data_start + data_size : position_;
     header_.padded_end = padded(header_.end);
   }
 
@@ -148,18 +147,21 @@ class GgufParser {
     }
   }
 
-  std::uint64_t read_tensor_end() {
-    skip(bounded(8, "a tensor name length", longest_key));
+  GgufTensor read_tensor() {
+    GgufTensor tensor;
+    tensor.name = take(bounded(8, "a tensor name length", longest_key)).substr(0, longest_name);
     std::uint64_t elements = 1;
     for (auto left = bounded(4, "a count of dimensions", most_dimensions); left > 0; --left) {
       const std::uint64_t room = largest_extent / std::max<std::uint64_t>(elements, 1);
-      elements *= bounded(8, "a tensor dimension", room);
+      elements *= tensor.dimensions.emplace_back(bounded(8, "a tensor dimension", room));
     }
-    const std::uint64_t type = number(4);
-    const Block block = type < blocks.size() ? blocks.at(type) : Block{};
-    const std::uint64_t size = block.elements != 0 ? elements / block.elements * block.bytes
-                                                   : std::min<std::uint64_t>(elements, 1);
-    return bounded(8, "a tensor offset", largest_extent) + size;
+    tensor.type = number(4);
+    // A type that is not known takes one byte at least.
+    const GgmlBlock block = ggml_block(tensor.type);
+    tensor.bytes = block.elements != 0 ? elements / block.elements * block.bytes
+                                       : std::min<std::uint64_t>(elements, 1);
+    tensor.offset = bounded(8, "a tensor offset", largest_extent);
+    return tensor;
   }
 
   const ModelFile& file_;
@@ -172,7 +174,11 @@ class GgufParser {
 
 }  // namespace
 
-void read_gguf_header(const ModelFile& file, GgufHeader& header) {
+GgmlBlock ggml_block(std::uint32_t type) {
+  return type < blocks.size() ? blocks.at(type) : GgmlBlock{};
+}
+
+void read_gguf_header(const ModelFile& file, GgufHeader& header, const GgufTensorHandler& take) {
   const std::string magic = file.read(0, 4);
   if (magic.empty() || !std::string_view("GGUF").starts_with(magic)) {
     file.reject_stand_in();
@@ -182,7 +188,7 @@ void read_gguf_header(const ModelFile& file, GgufHeader& header) {
     }
     throw_invalid(file.path(), "does not start with \"GGUF\"");
   }
-  GgufParser(file, header).parse();
+  GgufParser(file, header).parse(take);
 }
 
 }  // namespace archreg

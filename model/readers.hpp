@@ -3,6 +3,7 @@
 // One reader for each format. All throw ModelProblem.
 
 #include <nlohmann/json_fwd.hpp>
+#include <set>
 
 #include "model/model.hpp"
 #include "model/model_file.hpp"
@@ -19,11 +20,17 @@ void read_diffusers(const nlohmann::json& config, const std::string& path, Model
 // With its other shards.
 void read_gguf(const ModelFile& file, Model& model);
 
-void check_safetensors(const ModelFile& file);
+// `take` is given each tensor's entry in the header, and its place in the file.
+using SafetensorHandler = std::function<void(const std::string& name, const nlohmann::json& entry,
+                                             std::uint64_t begin, std::uint64_t end)>;
+void check_safetensors(const ModelFile& file, const SafetensorHandler& take = {});
 // Nothing if the file does not start with a length that a header can have.
 std::optional<std::uint64_t> safetensors_header_end(const ModelFile& file);
 
-// The weights that an engine would load from this folder. False if there are none.
+// The weights that an engine would load from this folder, which has these `names` in it.
+std::set<std::string> likely_weights(const std::string& folder, const Strings& names,
+                                     bool is_mistral);
+// False if there are none.
 bool check_weights(const std::string& folder, const Strings& names, bool is_mistral);
 bool is_weights_name(std::string_view name);
 void check_weights_file(const ModelFile& file);

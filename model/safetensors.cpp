@@ -14,7 +14,9 @@ constexpr std::uint64_t largest_safetensors_header = 100'000'000;  // The refere
 constexpr std::uint64_t largest_data = 1ULL << 50;
 constexpr std::size_t length_size = 8;
 
-std::uint64_t data_size(std::string header, const std::string& path) {
+std::uint64_t data_size(std::string header, const std::string& path,
+                        const SafetensorHandler& take) {
+  const std::uint64_t start = length_size + header.size();
   std::uint64_t end = 0;
   for_each_member(
       std::move(header), path, [&](const std::string& name, const nlohmann::json& tensor) {
@@ -26,6 +28,10 @@ std::uint64_t data_size(std::string header, const std::string& path) {
           throw_invalid(path, "has no valid data_offsets for " + name.substr(0, longest_name));
         }
         end = std::max(end, offsets->back().get<std::uint64_t>());
+        if (take) {
+          take(name, tensor, start + offsets->front().get<std::uint64_t>(),
+               start + offsets->back().get<std::uint64_t>());
+        }
       });
   if (end > largest_data) throw_over_limit(path, "a tensor offset", end, largest_data);
   return end;
@@ -39,7 +45,7 @@ std::optional<std::uint64_t> safetensors_header_end(const ModelFile& file) {
   return length_size + length;
 }
 
-void check_safetensors(const ModelFile& file) {
+void check_safetensors(const ModelFile& file, const SafetensorHandler& take) {
   file.reject_stand_in();
   if (file.size() < length_size) file.throw_truncated(length_size);
   const std::uint64_t length = little_endian(file.read(0, length_size));
@@ -48,7 +54,7 @@ void check_safetensors(const ModelFile& file) {
   }
   if (file.size() < length_size + length) file.throw_truncated(length_size + length);
   const std::uint64_t end =
-      length_size + length + data_size(file.read(length_size, length), file.path());
+      length_size + length + data_size(file.read(length_size, length), file.path(), take);
   if (file.size() < end) file.throw_truncated(end);
   if (file.size() == end) return;
 

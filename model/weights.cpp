@@ -94,7 +94,8 @@ void check_weights_file(const ModelFile& file) {
   outline_torch_file(file, pieces);
 }
 
-bool check_weights(const std::string& folder, const Strings& names, bool is_mistral) {
+std::set<std::string> likely_weights(const std::string& folder, const Strings& names,
+                                     bool is_mistral) {
   std::vector<Form> order(forms.begin(), forms.end());
   if (is_mistral) order.insert(order.begin(), mistral_form);
   for (const Form& form : order) {
@@ -107,20 +108,19 @@ bool check_weights(const std::string& folder, const Strings& names, bool is_mist
     // stale.
     const std::string whole = std::string(form.stem).append(form.extension);
     const std::string index = form.stem.empty() ? forms[0].index() : form.index();
-    if (has(present, whole)) {
-      check_shard_files(folder, {whole});
-    } else {
-      check_shard_files(folder, has(names, index) ? shards_in_index(folder + "/" + index)
-                                                  : with_named_siblings(present));
-    }
-    return true;
+    if (has(present, whole)) return {whole};
+    return has(names, index) ? shards_in_index(folder + "/" + index) : with_named_siblings(present);
   }
   for (const Form& form : order) {
-    if (!has(names, form.index())) continue;
-    check_shard_files(folder, shards_in_index(folder + "/" + form.index()));
-    return true;
+    if (has(names, form.index())) return shards_in_index(folder + "/" + form.index());
   }
-  return false;
+  return {};
+}
+
+bool check_weights(const std::string& folder, const Strings& names, bool is_mistral) {
+  const std::set<std::string> shards = likely_weights(folder, names, is_mistral);
+  check_shard_files(folder, shards);
+  return !shards.empty();
 }
 
 }  // namespace archreg

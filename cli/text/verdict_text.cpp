@@ -7,6 +7,7 @@
 #include "cli/text/answer_text.hpp"
 #include "cli/text/memory_text.hpp"
 #include "diagnosis/diagnosis_text.hpp"
+#include "support/byte_size.hpp"
 
 namespace archreg {
 namespace {
@@ -49,8 +50,20 @@ Span stage_word(const Json& rehearsal, const std::string& stage) {
       Tone::doubtful};
 }
 
+// This is empty unless `--depth values` read some.
+std::string values_text(const Json& holder) {
+  const Json& values = member(holder, "values");
+  if (member(values, "files").empty()) return "";
+  const char* const outcome = values["complete"] == false ? "some were not read"
+                              : values["faults"].empty()  ? "ok"
+                                                          : "corrupt";
+  return fmt::format("{}: read {}, {}, in {}", outcome, counted(values["tensors"], "tensor"),
+                     byte_size_text(values["bytes"]), counted(values["files"].size(), "file"));
+}
+
 // `told` is what the conclusion will say anyway.
-void print_stages(Terminal& out, const Json& rehearsal, const std::string& told = {}) {
+void print_stages(Terminal& out, const Json& result, const std::string& told = {}) {
+  const Json& rehearsal = member(result, "rehearsal");
   Line stages;
   for (const auto& [stage, state] : member(rehearsal, "stages").items()) {
     stages.emplace_back((stages.empty() ? "  " : "   ") + stage + " ");
@@ -78,6 +91,7 @@ void print_stages(Terminal& out, const Json& rehearsal, const std::string& told 
     const std::string reason = member_text(member(rehearsal, "reasons"), open[0]);
     if (!contains(told, reason)) add_row(open[0], "not judged: " + reason);
   }
+  add_row("values", values_text(result));
   add_row("unconfined", member_text(rehearsal, "why_unconfined"));
   out.table(rows, "  ");
 }
@@ -104,7 +118,7 @@ void print_result(Terminal& out, const Json& result, const std::string& name) {
             headline_of(result)});
   const Json& rehearsal = member(result, "rehearsal");
   if (!rehearsal.is_null())
-    print_stages(out, rehearsal, member_text(member(result, "diagnosis"), "summary"));
+    print_stages(out, result, member_text(member(result, "diagnosis"), "summary"));
   if (const Json& diagnosis = member(result, "diagnosis"); !diagnosis.is_null()) {
     if (!is_told_by_summary(diagnosis)) print_evidence(out, diagnosis);
     // The stages already show what was not judged.
@@ -139,12 +153,15 @@ void print_overall(Terminal& out, const Json& answer) {
                                            join(starting, " and "))});
 }
 
-void print_model(Terminal& out, const Json& model) {
+void print_model(Terminal& out, const Json& answer) {
+  const Json& model = member(answer, "model");
   std::vector<Line> rows;
   for (const char* key : {"path", "commit", "format", "architectures", "model_type"}) {
     const std::string text = member_text(model, key);
     if (!text.empty()) rows.push_back({{key, Tone::faint}, text});
   }
+  if (const std::string values = values_text(answer); !values.empty())
+    rows.push_back({{"values", Tone::faint}, values});
   for (const Json& note : member(model, "notes")) {
     rows.push_back({{"note", Tone::doubtful}, plain_text(note)});
   }
@@ -153,14 +170,18 @@ void print_model(Terminal& out, const Json& model) {
 }
 
 void print_by_architecture(Terminal& out, const Json& answer, bool is_verbose) {
-  print_model(out, member(answer, "model"));
+  print_model(out, answer);
   for (const Json& result : member(answer, "results")) {
     if (!result.contains("rehearsal")) continue;
     out.line({"Rehearsed on " + member_text(result, "plugin") + on_devices(result) + ":"});
-    print_stages(out, member(result, "rehearsal"));
+    print_stages(out, result);
     out.line();
   }
   print_answer(out, answer, is_verbose);
+  for (const Json& fault : member(member(answer, "values"), "faults")) {
+    if (member(fault, "summary") != member(member(answer, "diagnosis"), "summary"))
+      print_conclusion(out, fault);
+  }
 }
 
 }  // namespace

@@ -163,6 +163,7 @@ bool RehearsalReport::add(const Record& record) {
     shortage = shortage_named(record.field(2));
   } else if (kind == "fact") {
     member_named(record.field(1), *this, facts) = record.message(2);
+    if (!file.empty()) opened_files.insert(file);
   } else if (kind == "device") {
     gpu = {record.name(1), figure_in(record, 2), record.field(3) == "assumed"};
   } else if (kind == "parameters") {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -117,7 +118,8 @@ struct RehearsalReport {
   std::vector<TensorFault> tensors;
   ServingReport serving;
 
-  std::string architecture;  // What the engine took the model for.
+  std::string architecture;            // What the engine took the model for.
+  std::set<std::string> opened_files;  // Each that `file` has been.
   // The rest is context for a refusal.
   std::string file;      // The engine was reading this.
   std::string part;      // This draft model or adapter was being judged.

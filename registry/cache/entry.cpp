@@ -48,7 +48,7 @@ ARCHREG_PACKED(Rehearsal, Field{1, it.stages[0]}, Field{2, it.stages[1]}, Field{
                Field{10, it.all_parameters}, Field{11, it.architecture}, Field{12, it.refused_file},
                Field{13, it.why_unconfined}, Field{14, it.breakage}, Field{15, it.is_offered},
                Field{16, it.stages[4]}, Field{17, it.close_call}, Field{18, it.stages[5]},
-               Field{19, it.serving})
+               Field{19, it.serving}, Field{20, it.opened_files})
 ARCHREG_PACKED(Inspection, Field{1, it.outcome}, Field{2, it.architectures},
                Field{3, it.has_every_name}, Field{4, it.unlisted}, Field{5, it.types_without_class},
                Field{6, it.types_with_unknown_class}, Field{7, it.formats}, Field{8, it.version},

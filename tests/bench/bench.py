@@ -10,6 +10,7 @@ import many_models
 import native_plugins
 import real_engines
 import rehearsals
+import values
 
 BENCHMARKS = {
     "native": native_plugins.native,
@@ -19,6 +20,7 @@ BENCHMARKS = {
     "check": real_engines.check,
     "rehearsal": rehearsals.rehearsal,
     "memory": rehearsals.memory,
+    "values": values.values,
     "hub": many_models.hub,
     "many": many_models.many,
     "warm": many_models.warm,
