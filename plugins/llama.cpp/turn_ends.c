@@ -5,9 +5,9 @@
 
 #include "redirect.h"
 
-enum { CONTROL = 1 << 3, USER_DEFINED = 1 << 4, NO_TOKEN = -1 };
+enum { CONTROL = 1 << 3, NO_TOKEN = -1 };
 /* A turn's end is short, whatever else a template goes on to write. */
-enum { LONGEST_TEXT = 1024, LONGEST_MARKER = 64 };
+enum { LONGEST_TEXT = 1024, LONGEST_MARKER = 64, MOST_TOKENS = 4 * LONGEST_TEXT };
 
 typedef struct {
   const archreg_rehearsal* rehearsal;
@@ -52,12 +52,31 @@ static bool stops(const void* vocabulary, int32_t token) {
   return token != NO_TOKEN && llama_vocab_is_eog(vocabulary, token);
 }
 
-/* Some vocabularies define runs of spaces and line breaks as tokens of their own. */
+/* The size of the marker that `text` begins with, or 0. Other tags do not count, since a model can
+ * be trained to write one as text, and then its end token. */
+static size_t marker_size(const char* text) {
+  static const char* const forms[][2] = {
+      {"<|", "|>"}, {"<\uff5c", "\uff5c>"}, {"</s", "</s>"}, {"<end_of_turn", "<end_of_turn>"}};
+  const size_t size = *text == '<' ? strcspn(text + 1, "<> \n") + 2 : 0;
+  if (size == 0 || size >= LONGEST_MARKER || text[size - 1] != '>') return 0;
+  for (size_t i = 0; i < COUNT(forms); ++i) {
+    const size_t tail = strlen(forms[i][1]);
+    if (size >= tail && strncmp(text, forms[i][0], strlen(forms[i][0])) == 0 &&
+        strncmp(text + size - tail, forms[i][1], tail) == 0) {
+      return size;
+    }
+  }
+  return 0;
+}
+
+/* Where <|end|> stops nothing, llama.cpp has so decided: in gpt-oss and Solar it ends a message,
+ * and the model goes on to a token that no prompt shows. */
 static bool is_special(const void* vocabulary, int32_t token) {
   ENGINE_FUNCTION(int, llama_vocab_get_attr, const void*, int32_t);
-  const int attributes = llama_vocab_get_attr(vocabulary, token);
-  return attributes & CONTROL || stops(vocabulary, token) ||
-         (attributes & USER_DEFINED && strpbrk(text_of_token(vocabulary, token), "<["));
+  if (stops(vocabulary, token)) return true;
+  const char* text = text_of_token(vocabulary, token);
+  return strcmp(text, "<|end|>") != 0 &&
+         (llama_vocab_get_attr(vocabulary, token) & CONTROL || marker_size(text) > 0);
 }
 
 static void report_token(const archreg_rehearsal* rehearsal, const char* place, int32_t token,
@@ -73,30 +92,25 @@ static void add_marker(search* state, int32_t token, const char* text) {
   if (state->rehearsal) report_token(state->rehearsal, state->place, token, text);
 }
 
-static void add_special_tokens(search* state, const char* text, size_t size) {
+static int32_t tokenise(const void* vocabulary, const char* text, size_t size,
+                        int32_t tokens[MOST_TOKENS]) {
   ENGINE_FUNCTION(int32_t, llama_tokenize, const void*, const char*, int32_t, int32_t*, int32_t,
                   bool, bool);
-  int32_t tokens[4 * LONGEST_TEXT];
-  const int32_t count =
-      llama_tokenize(state->vocabulary, text, (int32_t)size, tokens, COUNT(tokens), false, true);
+  return llama_tokenize(vocabulary, text, (int32_t)size, tokens, MOST_TOKENS, false, true);
+}
+
+static void add_special_tokens(search* state, const char* text, size_t size) {
+  int32_t tokens[MOST_TOKENS];
+  const int32_t count = tokenise(state->vocabulary, text, size, tokens);
   for (int32_t i = 0; i < count; ++i) {
     if (!is_special(state->vocabulary, tokens[i])) continue;
     add_marker(state, tokens[i], text_of_token(state->vocabulary, tokens[i]));
   }
 }
 
-/* The size of the <|marker|> that `text` begins with, or 0. */
-static size_t marker_size(const char* text) {
-  if (strncmp(text, "<|", 2) != 0) return 0;
-  const size_t name = strcspn(text + 2, "<|> \n");
-  const bool is_closed = strncmp(text + 2 + name, "|>", 2) == 0;
-  return is_closed && name > 0 && name + 4 < LONGEST_MARKER ? name + 4 : 0;
-}
-
 static bool is_token(const void* vocabulary, const char* marker) {
-  search trial = {.vocabulary = vocabulary};
-  add_special_tokens(&trial, marker, strlen(marker));
-  return trial.found.count > 0;
+  int32_t tokens[MOST_TOKENS];
+  return tokenise(vocabulary, marker, strlen(marker), tokens) == 1;
 }
 
 turn_markers find_markers(const archreg_rehearsal* rehearsal, const void* vocabulary,
