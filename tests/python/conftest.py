@@ -34,6 +34,17 @@ def newer(box):
 
 
 @pytest.fixture
+def older(box):
+    return Build(box, 6191)
+
+
+@pytest.fixture
+def alone(newer):
+    newer.leave_server_behind()
+    return newer
+
+
+@pytest.fixture
 def mini(box):
     box.install_miniature_vllm()
     return box

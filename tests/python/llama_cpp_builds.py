@@ -13,6 +13,15 @@ class Build:
         # The tests share one cache, so that each build lists its architectures only once.
         box.environment["ARCHREG_CACHE_DIR"] = str(box.root.parent / "llama.cpp-cache")
 
+    def leave_server_behind(self):
+        """From now on it is a library with no llama-server beside it."""
+        (folder := self.box.root / "alone").mkdir()
+        for library in (self.prefix / "lib").iterdir():
+            (folder / library.name).symlink_to(library)
+        (folder / "libllama.so").unlink()
+        (folder / "libllama.so").write_bytes((self.prefix / "lib/libllama.so").read_bytes())
+        self.engine = f"llama.cpp={folder}/libllama.so"
+
     def write(self, model, name="m.gguf"):
         return model.write(self.box.root / name)
 

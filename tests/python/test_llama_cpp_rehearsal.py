@@ -242,20 +242,14 @@ def test_a_server_that_is_stopped_from_outside_is_not_judged_or_cached(newer, en
     assert_passes(newer.check(path, "-c", "256", LD_PRELOAD=preload))
 
 
-def test_a_library_without_its_server_judges_all_but_the_arguments(newer):
-    (folder := newer.box.root / "alone").mkdir()
-    for library in (newer.prefix / "lib").iterdir():
-        (folder / library.name).symlink_to(library)
-    (folder / "libllama.so").unlink()
-    (folder / "libllama.so").write_bytes((newer.prefix / "lib/libllama.so").read_bytes())
-    newer.engine = f"llama.cpp={folder}/libllama.so"
-    path = newer.write(MAKERS["qwen3"]())
-    result = newer.check(path)
+def test_a_library_without_its_server_judges_all_but_the_arguments(alone):
+    path = alone.write(MAKERS["qwen3"]())
+    result = alone.check(path)
     assert (result["verdict"], result["rehearsal"]["stages"]["serving"]) == ("starts", "skipped")
-    stages = newer.check(path, "--anything")["rehearsal"]["stages"]
+    stages = alone.check(path, "--anything")["rehearsal"]["stages"]
     assert (stages["config"], stages["weights"]) == ("not_judged", "passed")
     assert stages["memory"] == "not_judged"
-    [result] = newer.answer(path, "--device", "L4")["results"]
+    [result] = alone.answer(path, "--device", "L4")["results"]
     assert result["verdict"] == "starts"
     assert result["rehearsal"]["memory"]["devices"] == 1
 
