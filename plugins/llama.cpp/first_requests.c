@@ -181,16 +181,16 @@ static void report_turn_end(const void* vocabulary) {
   const reply ended =
       ask(plain.name, "/apply-template", BODY(FIRST_TURN, ",\"add_generation_prompt\":false"));
   const char* end = ended.prompt ? cut_turn_end(ended.prompt) : "";
-  const turn_markers markers = find_markers(NULL, vocabulary, NULL, end);
-  if (!has_unfit_fallback(markers.has_stop || markers.count == 0)) {
-    find_markers(rehearsal, vocabulary, "turn_end", end);
-  }
+  const turn_ending ending = ending_of(vocabulary, end);
+  const bool is_explained = has_unfit_fallback(ending != ENDS_IN_MARKER);
+  if (!is_explained && ending != ENDS_IN_TEXT)
+    report_markers(rehearsal, vocabulary, "turn_end", end);
   discard(ended);
-  if (markers.has_stop || markers.count == 0) return;
+  if (is_explained || ending != ENDS_IN_MARKER) return;
   const reply continued =
       ask(plain.name, "/apply-template", BODY(FIRST_TURN "," MESSAGE("user", NEXT_USER_WORDS), ""));
   if (continued.prompt) {
-    find_markers(rehearsal, vocabulary, "next_turn", cut_turn_end(continued.prompt));
+    report_markers(rehearsal, vocabulary, "next_turn", cut_turn_end(continued.prompt));
   }
   discard(continued);
 }

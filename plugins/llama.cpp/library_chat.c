@@ -39,10 +39,10 @@ static void judge_turn_end(const archreg_rehearsal* rehearsal, const void* model
   char prompt[PROMPT_SIZE];
   const char* end = render_turn_end(source, 2, prompt);
   REPORT_SERVING(rehearsal, "template", rehearsal->model_path);
-  if (end && is_written_in(source, end)) {
-    find_markers(rehearsal, vocabulary, "turn_end", end);
+  if (end && is_written_in(source, end) && ending_of(vocabulary, end) != ENDS_IN_TEXT) {
+    report_markers(rehearsal, vocabulary, "turn_end", end);
     end = render_turn_end(source, 3, prompt);
-    if (end) find_markers(rehearsal, vocabulary, "next_turn", end);
+    if (end) report_markers(rehearsal, vocabulary, "next_turn", end);
     report_stop_tokens(rehearsal, vocabulary);
   }
 }

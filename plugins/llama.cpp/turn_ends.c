@@ -13,7 +13,8 @@ typedef struct {
   const archreg_rehearsal* rehearsal;
   const void* vocabulary;
   const char* place;
-  turn_markers found;
+  const char* lead; /* The text, past its spaces. */
+  turn_ending ending;
 } search;
 
 const void* vocabulary_of(const void* model) {
@@ -87,8 +88,11 @@ static void report_token(const archreg_rehearsal* rehearsal, const char* place, 
 }
 
 static void add_marker(search* state, int32_t token, const char* text) {
-  ++state->found.count;
-  state->found.has_stop |= stops(state->vocabulary, token);
+  if (stops(state->vocabulary, token)) {
+    state->ending = ENDS_IN_STOP;
+  } else if (state->ending == ENDS_IN_TEXT && strncmp(state->lead, text, strlen(text)) == 0) {
+    state->ending = ENDS_IN_MARKER;
+  }
   if (state->rehearsal) report_token(state->rehearsal, state->place, token, text);
 }
 
@@ -113,20 +117,28 @@ static bool is_token(const void* vocabulary, const char* marker) {
   return tokenise(vocabulary, marker, strlen(marker), tokens) == 1;
 }
 
-turn_markers find_markers(const archreg_rehearsal* rehearsal, const void* vocabulary,
-                          const char* place, const char* text) {
-  search state = {rehearsal, vocabulary, place};
+static turn_ending find_markers(search state, const char* text) {
+  state.lead = text + strspn(text, " \n");
   const char* end = text + strnlen(text, LONGEST_TEXT);
   for (const char* at = text; at < end; ++at) {
     char marker[LONGEST_MARKER];
     const int size = snprintf(marker, sizeof marker, "%.*s", (int)marker_size(at), at);
-    if (size == 0 || at + size > end || is_token(vocabulary, marker)) continue;
+    if (size == 0 || at + size > end || is_token(state.vocabulary, marker)) continue;
     add_special_tokens(&state, text, at - text);
     add_marker(&state, NO_TOKEN, marker);
     text = at + size;
   }
   add_special_tokens(&state, text, end - text);
-  return state.found;
+  return state.ending;
+}
+
+turn_ending ending_of(const void* vocabulary, const char* text) {
+  return find_markers((search){.vocabulary = vocabulary}, text);
+}
+
+void report_markers(const archreg_rehearsal* rehearsal, const void* vocabulary, const char* place,
+                    const char* text) {
+  find_markers((search){rehearsal, vocabulary, place}, text);
 }
 
 void report_stop_tokens(const archreg_rehearsal* rehearsal, const void* vocabulary) {

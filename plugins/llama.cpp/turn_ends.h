@@ -24,13 +24,15 @@ bool generates_text(const void* context);
  * assistant's words are not there. `prompt` is cut after it. */
 const char* cut_turn_end(char* prompt);
 
-typedef struct {
-  int count; /* Of special tokens, and of markers that look like them. */
-  bool has_stop;
-} turn_markers;
+/* A marker further on may belong to the next prompt, and the model may stop before it. */
+typedef enum { ENDS_IN_TEXT, ENDS_IN_MARKER, ENDS_IN_STOP } turn_ending;
 
-/* Finds those in `text`. Unless `rehearsal` is null, it reports them as tokens at `place`. */
-turn_markers find_markers(const archreg_rehearsal* rehearsal, const void* vocabulary,
-                          const char* place, const char* text);
+/* Whether `text` holds a token that stops generation, or else begins with a special token or a
+ * marker that looks like one. */
+turn_ending ending_of(const void* vocabulary, const char* text);
+
+/* Reports those in `text` as tokens at `place`. */
+void report_markers(const archreg_rehearsal* rehearsal, const void* vocabulary, const char* place,
+                    const char* text);
 
 void report_stop_tokens(const archreg_rehearsal* rehearsal, const void* vocabulary);

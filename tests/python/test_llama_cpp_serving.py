@@ -151,7 +151,11 @@ def test_the_next_turn_may_begin_with_the_stop(newer):
 
 
 def test_the_end_of_a_harmony_message_is_no_fault(newer):
-    model = chat_model(CHAT_TEMPLATE.replace("<|im_end|>", "<|end|>"), end="<|return|>")
+    """Nor is the next prompt's marker, which some templates always add."""
+    template = CHAT_TEMPLATE.replace("<|im_end|>", "<|end|>").replace(
+        "add_generation_prompt", "true"
+    )
+    model = chat_model(template, end="<|return|>")
     model.keys["tokenizer.ggml.tokens"][-2:] = ["<|end|>", "<|call|>"]
     model.keys["tokenizer.ggml.token_type"][-2:] = [CONTROL] * 2
     assert_serves(newer.check(newer.write(model)))
