@@ -48,7 +48,7 @@ def started(build, model, line, **variables):
 def shortage_of(result):
     assert (result["verdict"], result["diagnosis"]["cause"]) == ("refused", "too_large")
     stages = result["rehearsal"]["stages"]
-    assert stages == dict.fromkeys(stages, "passed") | {"memory": "failed"}
+    assert stages == dict.fromkeys(stages, "passed") | {"memory": "failed", "serving": "skipped"}
     return result["diagnosis"]["evidence"]["shortage"]
 
 
