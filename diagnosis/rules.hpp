@@ -22,6 +22,7 @@ using Finding = std::optional<Diagnosis>;
   RULE(proven_variable)        \
   RULE(out_of_memory)          \
   RULE(noted_shortage)         \
+  RULE(refused_template)       \
   RULE(invalid_dependency)     \
   RULE(refused_mapping)        \
   RULE(missing_library)        \

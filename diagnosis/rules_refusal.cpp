@@ -4,6 +4,7 @@
 
 #include "diagnosis/adapter_story.hpp"
 #include "diagnosis/rules.hpp"
+#include "diagnosis/serving_story.hpp"
 #include "diagnosis/shortage.hpp"
 #include "diagnosis/tensor_story.hpp"
 #include "support/files.hpp"
@@ -98,6 +99,10 @@ Finding noted_shortage(const Evidence& evidence) {
   if (!report.shortage || report.current_stage() != Stage::memory || !was_refused)
     return std::nullopt;
   return tell_shortage(*report.shortage, report, on_one_line(message_in(evidence.reply)));
+}
+
+Finding refused_template(const Evidence& evidence) {
+  return template_behind_refusal(evidence.rehearsal.serving);
 }
 
 // The table's other causes come first: a loader may have a tensor in hand as it meets a cut file.

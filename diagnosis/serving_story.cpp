@@ -37,6 +37,7 @@ std::string one_line(const std::string& message) { return join(split(message, " 
 
 std::string request_title(const TriedRequest& request) {
   if (request.name == "plain") return "a plain user message";
+  if (request.name == "start") return "a trial that ends the server's start";
   return request.name == "system" ? "a request with a system message" : "a request with tools";
 }
 
@@ -208,6 +209,16 @@ std::vector<Diagnosis> serving_faults(const ServingReport& report) {
     add(id_past_embeddings(report, place));
   add(endless_turn(report));
   return faults;
+}
+
+std::optional<Diagnosis> template_behind_refusal(const ServingReport& report) {
+  if (std::ranges::count(report.requests, "start", &TriedRequest::name) == 0) return std::nullopt;
+  std::optional<Diagnosis> refusal = failing_template(report);
+  if (!refusal) return refusal;
+  refusal->is_warning = false;
+  refusal->is_known_error = true;
+  refusal->facts.erase("request");
+  return refusal;
 }
 
 bool is_serving_fault(const Diagnosis& diagnosis) { return diagnosis.facts.contains("request"); }

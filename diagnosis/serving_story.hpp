@@ -17,6 +17,9 @@ FirstRequests first_requests_in(const ServingReport& report);
 // Why requests would fail, get noise or never end. The worst is first.
 std::vector<Diagnosis> serving_faults(const ServingReport& report);
 
+// Nothing unless the template ended the start.
+std::optional<Diagnosis> template_behind_refusal(const ServingReport& report);
+
 bool is_serving_fault(const Diagnosis& diagnosis);
 
 // Whether a launch that only gets completion requests never meets this fault.

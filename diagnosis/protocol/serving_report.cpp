@@ -32,7 +32,7 @@ std::int64_t token_id_in(const Record& record, std::size_t index) {
 
 void ServingReport::add(const Record& record) {
   constexpr std::array services{"chat", "completions", "other"};
-  constexpr std::array names{"plain", "system", "tools"};
+  constexpr std::array names{"plain", "system", "tools", "start"};
   constexpr std::array outcomes{"rendered", "ignored", "empty", "refused", "failed", "unbounded"};
   constexpr std::array places{"prompt", "text", "turn_end", "next_turn", "stop"};
   const std::string& kind = record.field(1);

@@ -14,7 +14,7 @@ namespace archreg {
 
 struct TriedRequest {
   enum class Outcome : std::uint8_t { rendered, ignored, empty, refused, failed, unbounded };
-  std::string name;  // "plain", "system" or "tools".
+  std::string name;  // "plain", "system", "tools", or "start" for the server's own trial.
   Outcome outcome = Outcome::rendered;
   std::string message;
   std::string line;  // Of the template; empty if it is not known.

@@ -90,7 +90,7 @@
   remedy: &other_template Correct that template, or give the base model's with --chat-template.
 - match: 'UnboundedTemplateError: (.*)'
   cause: invalid_template
-  summary: $1.
+  summary: 'The chat template does not finish: $1.'
   remedy: *other_template
 - match: 'WarmUpError: It has ((.*) \(id \d+\), and the model embeds .*)'
   cause: tokenizer_mismatch

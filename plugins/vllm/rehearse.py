@@ -7,7 +7,7 @@ import gc
 from collections.abc import Iterator
 from typing import Any
 
-from archreg_worker import templates
+from archreg_worker import chat, templates
 from archreg_worker.patches import module_or_none
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
@@ -23,7 +23,7 @@ from .launch import Launch, serve_parser
 from .loading import Loading, reads_plain_files
 from .ranks import become_rank
 from .remedies import blame_an_argument
-from .serving import Serving
+from .serving import Serving, template_sources
 from .stages import stage
 from .workers import Workers
 
@@ -60,7 +60,12 @@ def rehearse(rehearsal: Rehearsal) -> None:
         tell_why_inspections_fail()
         start = _Start(rehearsal)
     with templates.bounded() as watch:
-        start.run(watch)
+        try:
+            start.run(watch)
+        except Exception as error:
+            if watch.failure is not None:
+                chat.report_ended_start(rehearsal, error, watch, template_sources(start.options))
+            raise
 
 
 class _Start:
@@ -68,6 +73,7 @@ class _Start:
         self._rehearsal = rehearsal
         self._loading = Loading(rehearsal)
         self._launch = Launch(rehearsal)
+        self.options = self._launch.options
 
     def run(self, watch: templates.Watch) -> None:
         rehearsal, launch = self._rehearsal, self._launch

@@ -46,8 +46,8 @@ def _chat_flags(options: Any, config: Any) -> list[str]:
     return [flag for flag, value in asked.items() if value and not is_open]
 
 
-def _sources(options: Any, model_config: Any) -> dict[str, list[object]]:
-    sources = templates.template_files(model_config.tokenizer, model_config.model)
+def template_sources(options: Any) -> chat.Sources:
+    sources = templates.template_files(options.tokenizer or options.model, options.model)
     if not options.chat_template:
         return sources
     given = find("load_chat_template")(options.chat_template)
@@ -93,7 +93,7 @@ class Serving:
             tokenizer,
             embeddings,
             self._watch,
-            _sources(options, model_config),
+            template_sources(options),
             _chat_flags(options, self._config),
             has_tools=options.enable_auto_tool_choice,
             model_type=model_config.hf_config.model_type,

@@ -88,6 +88,13 @@ TEST(ServingStory, RaisesNoFalseAlarm) {
   }
 }
 
+TEST(ServingStory, BlamesARefusalOnlyOnATemplateThatEndedTheStart) {
+  EXPECT_FALSE(template_behind_refusal(seen({"request | plain | failed | no end"})));
+  const auto refusal = template_behind_refusal(seen({"request | start | refused | No | 3"}));
+  EXPECT_THAT(refusal.value_or(Diagnosis{}).summary, testing::HasSubstr("start, at its line 3"));
+  EXPECT_FALSE(needs_chat(refusal.value_or(Diagnosis{})));
+}
+
 TEST(ServingStory, RefusesWhatIsNoRecord) {
   for (const char* record : {"serves | tea", "request | plain | fine", "token | stop | two",
                              "token | middle | 2", "embeddings", "weather | fair"}) {

@@ -38,7 +38,6 @@ def chat_folder(path, template=None, added=None, special=True, **changes):
 def serving_cases(root):
     """By folder. These hold on any engine that renders with transformers."""
     on_system = "{%% if m.role == 'system' %%}%s{%% endif %%}"
-    endless = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
     bad_template = (WRONG, "invalid_template")
     mismatch = (WRONG, "tokenizer_mismatch")
     cases = {
@@ -55,7 +54,7 @@ def serving_cases(root):
             (*bad_template, "chat_template.jinja fails on a plain user message, at its line 2"),
         ),
         "broken-on-system": (
-            {"template": turns(on_system % "{{ 1 + m.content }}")},
+            {"template": turns(on_system % "{{ m.nothing.more }}")},
             (*bad_template, "system message"),
         ),
         "blank": ({"template": "{# later #}"}, (*bad_template, "renders nothing")),
@@ -63,8 +62,6 @@ def serving_cases(root):
             {"template": turns().replace("m.content", "m.value")},
             (*bad_template, "user's words"),
         ),
-        "endless": ({"template": endless}, (*bad_template, "more than 5 s")),
-        "huge": ({"template": "{{ 'a' * 10 ** 10 }}"}, (*bad_template, "more than 512 MiB")),
         "long": ({"template": "{{ 'a ' * 10 ** 7 }}"}, (*bad_template, "characters")),
         "new-word": ({"added": "frobnicate", "special": False}, (*mismatch, "frobnicate")),
         "new-end": (
@@ -78,3 +75,12 @@ def serving_cases(root):
         "other-family": ({"template": turns(end="<|eot_id|>")}, (*mismatch, "no token")),
     }
     return {chat_folder(root / name, **made): right for name, (made, right) in cases.items()}
+
+
+def unbounded_cases(root):
+    """With the words for each. Whether the server starts depends on when it first tries them."""
+    endless = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
+    return {
+        chat_folder(root / "endless", endless): "more than 5 s",
+        chat_folder(root / "huge", "{{ 'a' * 10 ** 10 }}"): "more than 512 MiB",
+    }

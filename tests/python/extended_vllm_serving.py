@@ -1,7 +1,7 @@
 """vLLM's serving stage, on a real chat model."""
 
 import pytest
-from chat_folders import STARTS, WRONG, chat_folder, serving_cases, turns
+from chat_folders import STARTS, WRONG, chat_folder, serving_cases, turns, unbounded_cases
 from harness import ARCHREG, installed_engine, program
 from vllm_folders import assert_verdict, check, check_each, rehearsal_of, vllm_sandbox
 
@@ -41,7 +41,13 @@ def test_templates_and_tokens(each_version):
         "invalid_config",
         "generation_config.json",
     )
-    answers = check_each(each_version, list(cases))
+    unbounded = unbounded_cases(each_version.root)
+    answers = check_each(each_version, [*cases, *unbounded])
+    for folder, words in unbounded.items():
+        diagnosis = answers[folder.name]["diagnosis"]
+        assert (diagnosis["cause"], diagnosis["severity"]) == ("invalid_template", "error")
+        assert diagnosis["culprit"] == str(folder / "chat_template.jinja")
+        assert words in diagnosis["summary"]
     for folder, right in cases.items():
         assert_verdict(answers[folder.name], *right)
     assert rehearsal_of(answers["completions"])["serving"]["serves"] == "completions"

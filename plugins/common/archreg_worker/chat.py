@@ -11,10 +11,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from .evidence import chain_of
 from .rehearsal import NotJudgedError, Rehearsal, own_trouble_behind
 from .templates import Failure, Watch
 
 Body = dict[str, Any]
+# The templates that a launch might use, by the file or flag that holds them. The engine's first
+# choice comes first.
+Sources = Mapping[str, Sequence[object]]
 
 _QUESTION, _OTHER_QUESTION = "Hi", "What is the capital of France"
 _ANSWER, _OTHER_ANSWER = "Hello there", "It is Paris and no other city"
@@ -65,9 +69,7 @@ class ChatServer:
     tokenizer: Any  # As those of transformers.
     embeddings: int
     watch: Watch
-    # The templates that the launch might use, by the file or flag that holds them. The engine's
-    # first choice comes first.
-    sources: Mapping[str, Sequence[object]] = field(default_factory=dict)
+    sources: Sources = field(default_factory=dict)
     chat_flags: Sequence[str] = ()  # The launch asks for chat features with these.
     has_tools: bool = False
     model_type: str = ""
@@ -118,6 +120,25 @@ def judge(rehearsal: Rehearsal, server: ChatServer) -> Prompt | None:
     return None
 
 
+def report_ended_start(
+    rehearsal: Rehearsal, error: Exception, watch: Watch, sources: Sources
+) -> None:
+    """For an error that ends the start. Some servers try the template as they are set up."""
+    if (failure := watch.failure) and watch.error in chain_of(error):
+        _report_source(rehearsal, watch, sources)
+        _report_failure(rehearsal, "start", failure)
+
+
+def _report_source(rehearsal: Rehearsal, watch: Watch, sources: Sources) -> None:
+    if watch.source is not None:
+        holders = (name for name, held in sources.items() if watch.source in held)
+        rehearsal.report_serving("template", next(holders, "the engine's own files"))
+
+
+def _report_failure(rehearsal: Rehearsal, name: str, failure: Failure) -> None:
+    rehearsal.report_serving("request", name, failure.outcome, failure.message, failure.line or "")
+
+
 def _user(text: str) -> dict[str, str]:
     return {"role": "user", "content": text}
 
@@ -133,6 +154,7 @@ def _shared_end(first: Sequence[int], second: Sequence[int]) -> int:
 
 class _Trial:
     def __init__(self, rehearsal: Rehearsal, server: ChatServer) -> None:
+        self._rehearsal = rehearsal
         self._report = rehearsal.report_serving
         self._server = server
         self._highest = 0
@@ -180,19 +202,13 @@ class _Trial:
                 result = Failure("empty", "it renders nothing" if is_blank else "")
         # A tokenizer may have another template for tools.
         if plain is None or (isinstance(result, Failure) and name == "tools"):
-            self._report_source()
+            _report_source(self._rehearsal, self._server.watch, self._server.sources)
         if isinstance(result, Failure):
-            self._report("request", name, result.outcome, result.message, result.line or "")
+            _report_failure(self._rehearsal, name, result)
             return None
         is_ignored = plain is not None and list(result.ids) == list(plain.ids)
         self._report("request", name, "ignored" if is_ignored else "rendered")
         return result
-
-    def _report_source(self) -> None:
-        used = self._server.watch.source
-        holders = (name for name, held in self._server.sources.items() if used in held)
-        if used is not None:
-            self._report("template", next(holders, "the engine's own files"))
 
     def _report_token(self, place: str, token: int) -> None:
         self._report("token", place, token, token_text(self._server.tokenizer, token))

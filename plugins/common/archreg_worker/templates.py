@@ -86,12 +86,13 @@ class Watch:
     def __init__(self) -> None:
         self.source: object = None
         self.failure: Failure | None = None
+        self.error: Exception | None = None  # What the engine saw of that failure.
         self.rendered: str | None = None
-        self._overruns: dict[str, str] = {}  # An engine tries a template several times.
+        self._overruns: dict[str, Exception] = {}  # An engine tries a template several times.
         self._is_inside = False
 
     def forget(self) -> None:
-        self.failure = self.rendered = None
+        self.failure = self.error = self.rendered = None
 
     def _parse(
         self, real: Callable[..., Any], jinja: Any, source: Any, *more: Any, **options: Any
@@ -113,28 +114,30 @@ class Watch:
         if self._is_inside or threading.current_thread() is not threading.main_thread():
             return step()
         self.source = source
-        overrun = self._overruns.get(str(source))
-        if overrun is None:
+        if str(source) not in self._overruns:
             self._is_inside = True
             try:
                 with _limits():
                     result = step()
                 if not isinstance(result, str) or len(result) <= MOST_CHARACTERS:
                     return result
-                overrun = f"it gives more than {MOST_CHARACTERS:,} characters"
+                # A real server gets past this one as it starts, so it gets Jinja's usual kind.
+                kind = importlib.import_module("jinja2").TemplateRuntimeError
+                overrun = kind(f"it gives more than {MOST_CHARACTERS:,} characters")
             except _OutOfTime:
-                overrun = f"it takes more than {MOST_SECONDS} s"
+                overrun = UnboundedTemplateError(f"it takes more than {MOST_SECONDS} s")
             except MemoryError:
-                overrun = f"it takes more than {MOST_MEBIBYTES} MiB"
+                overrun = UnboundedTemplateError(f"it takes more than {MOST_MEBIBYTES} MiB")
             except Exception as error:
-                self.failure = _failure_from(error)
+                self.failure, self.error = _failure_from(error), error
                 raise
             finally:
                 self._is_inside = False
-        self._overruns[str(source)] = overrun
-        self.failure = Failure("unbounded", overrun)
+            self._overruns[str(source)] = overrun
+        self.error = self._overruns[str(source)]
+        self.failure = Failure("unbounded", str(self.error))
         # With a MemoryError behind it, this would be taken for a shortage of the host.
-        raise UnboundedTemplateError(f"The chat template does not finish: {overrun}")
+        raise self.error
 
 
 @contextlib.contextmanager
