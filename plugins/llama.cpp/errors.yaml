@@ -87,7 +87,7 @@
   cause: address_in_use
   culprit: $1:$2
   summary: llama-server cannot listen on $1:$2.
-  remedy: Choose another --port or stop the process that holds it, and check that --host is this host.
+  remedy: Choose another --port or stop the process that holds it, and check that --host is this host. A certificate that it cannot use gives the same message.
 
 # Files that are absent or cut.
 - match: 'failed to open GGUF file ''(.*-\d{5}-of-\d{5}\.gguf)'''

@@ -120,7 +120,7 @@ static bool blames_option(const char* message) {
     const char* option = suspects[i][1];
     if (!strstr(message, suspects[i][0]) || !has_option(rehearsal->arguments, option, NULL))
       continue;
-    REPORT_SERVING(rehearsal, "parser", option, message);
+    REPORT_SERVING(rehearsal, "argument", option, message);
     return true;
   }
   return false;
