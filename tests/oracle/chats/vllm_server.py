@@ -8,7 +8,6 @@ import importlib
 import multiprocessing
 import os
 import re
-import resource
 import signal
 import sys
 from pathlib import Path
@@ -18,7 +17,8 @@ from ..real_starts import prepare_vllm
 from .first_chat import NO_START, Outcome, Server, free_port
 
 # Past this the process that renders the template is ended. A start takes it a few seconds.
-_MOST_CPU_SECONDS = 20
+_MOST_CPU_SECONDS = 15
+_ERROR = re.compile(r"^(?:\(.*?\) )?(?:ERROR .*?\] )?([\w.]*(?:Error|Exception): .*)", re.MULTILINE)
 _USED_BY_EACH_START = (
     "vllm.entrypoints.launchers.api_server.entry",
     "vllm.v1.engine.async_llm",
@@ -40,6 +40,7 @@ def prepare() -> None:
 
 def _serve(job: dict[str, Any], port: int) -> None:
     os.setsid()
+    signal.setitimer(signal.ITIMER_PROF, _MOST_CPU_SECONDS)  # The engine core does not inherit it.
     log = os.open(job["log"], os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
     os.dup2(log, 1)
     os.dup2(log, 2)
@@ -51,8 +52,8 @@ def _serve(job: dict[str, Any], port: int) -> None:
 
 
 def _first_error(log: Path) -> str:
-    found = re.search(r"\b\w*(Error|Exception): .*", log.read_text(errors="replace"))
-    return found[0][:300] if found else ""
+    found = _ERROR.search(log.read_text(errors="replace"))
+    return found[1][:300] if found else ""
 
 
 def first_chat(job: dict[str, Any]) -> Outcome:
@@ -64,7 +65,6 @@ def first_chat(job: dict[str, Any]) -> Outcome:
     server = Server(port, process.is_alive, certificate)
     try:
         if not (outcome := server.failure_to_start()):
-            resource.prlimit(process.pid, resource.RLIMIT_CPU, (_MOST_CPU_SECONDS,) * 2)
             outcome = server.ask(job["request"], to_adapter={"model": "adapter"}, to_base={})
     finally:
         with contextlib.suppress(ProcessLookupError):
