@@ -110,6 +110,11 @@
 - match: 'WarmUpError: (.*)'
   cause: invalid_argument
   summary: 'SGLang exits when its warm-up request fails: $1'
+- match: 'opentelemetry package is not installed'
+  cause: missing_module
+  culprit: opentelemetry
+  summary: --enable-trace needs OpenTelemetry, which is not installed.
+  remedy: Install sglang[tracing], or leave out --enable-trace.
 - match: 'API key is not supported in multi-tokenizer mode'
   cause: invalid_argument
   culprit: --tokenizer-worker-num

@@ -11,12 +11,13 @@ from typing import Any
 from archreg_worker.meta_tensors import limit_of_being_offline, limit_of_meta_tensors
 from archreg_worker.patches import wrap
 from archreg_worker.pytorch.checkpoint import Checkpoint
+from archreg_worker.pytorch.origins import Origins
 from archreg_worker.rehearsal import Rehearsal, own_trouble_behind
 
-from .origins import Origins
 from .stages import find
 
 _HALF = re.compile(r"(.*)\.lora_(embedding_)?([AB])(?:\.|$)")
+_TOWER = re.compile(r"vis(?:ual|ion)|audio|projector")
 _Misfits = dict[str, tuple[list[int], list[int]]]
 
 
@@ -25,7 +26,8 @@ class _Findings:
     """Of one adapter, over all stages of a pipeline."""
 
     base: str
-    unused: set[str]
+    names: set[str]  # Of the tensors that its file has.
+    used: set[str] = dataclasses.field(default_factory=set)
     misshapen: _Misfits = dataclasses.field(default_factory=dict)
     failure: tuple[str, ...] = ()
 
@@ -65,6 +67,23 @@ def _joined_halves(adapter: Any) -> dict[str, Any]:
     return {name: tensor for name, tensor in tensors if ".lora_B" in name}
 
 
+def _absent_halves(names: set[str]) -> set[str]:
+    """SGLang puts zeros in their place. Sharded trainers have saved files with no tensor at all."""
+    halves = filter(None, map(_HALF.match, names))
+    pairs = {
+        half.string[: half.start(3)] + letter + half.string[half.end(3) :]
+        for half in halves
+        for letter in "AB"
+    }
+    return pairs - names if names else {"*.lora_A.weight", "*.lora_B.weight"}
+
+
+def _may_be_left(name: str) -> bool:
+    """PEFT's copies of the base's embeddings, other ranks' experts, and a multimodal tower."""
+    is_shared_out = "experts." in name and find("runtime_context", "get_parallel")().moe_ep_size > 1
+    return ".base_layer." in name or is_shared_out or bool(_TOWER.search(name))
+
+
 class Adapters:
     def __init__(self, rehearsal: Rehearsal, checkpoint: Checkpoint) -> None:
         self._rehearsal, self._checkpoint = rehearsal, checkpoint
@@ -90,8 +109,11 @@ class Adapters:
             if findings.failure and not findings.misshapen:
                 self._rehearsal.report_serving("adapter", name, *findings.failure)
             elif not findings.misshapen:
-                for tensor in sorted(findings.unused):
-                    self._rehearsal.report_tensor("ignored", tensor)
+                for tensor in sorted(_absent_halves(findings.names)):
+                    self._rehearsal.report_tensor("unloaded", tensor)
+                for tensor in sorted(findings.names - findings.used):
+                    if not findings.used or not _may_be_left(tensor):
+                        self._rehearsal.report_tensor("ignored", tensor)
             self._name("", "")
 
     def _name(self, name: str, base: str) -> None:
@@ -121,7 +143,7 @@ class Adapters:
         base = str(config.hf_config.get("base_model_name_or_path") or "")
         shapes = self._shapes[name] = dict(self._checkpoint.shapes)
         if result.success:
-            self._findings.setdefault(name, _Findings(base, set(filter(_must_be_used, shapes))))
+            self._findings.setdefault(name, _Findings(base, set(shapes)))
             self._name("", "")
         else:
             self._name(name, base)
@@ -156,14 +178,8 @@ class Adapters:
                 message = f"its rank of {rank} is over {argument}."
                 findings.failure = (message, argument, f"{rank} or more")
             return
-        findings.unused -= used
+        findings.used |= used
         # Of a tensor that is too large, SGLang takes as much as the model needs, without a word.
         for key, both in misfits.items():
             if key in used or (key in halves and self._origins.of(halves[key]) & used):
                 findings.misshapen[key] = both
-
-
-def _must_be_used(name: str) -> bool:
-    """PEFT saves the base's own embeddings too, and other ranks take the other experts."""
-    is_shared_out = "experts." in name and find("runtime_context", "get_parallel")().moe_ep_size > 1
-    return ".base_layer." not in name and not is_shared_out

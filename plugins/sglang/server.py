@@ -47,7 +47,7 @@ class Server:
         self.http = find("entrypoints.http_server")
         self.tls: Any = None  # The SSLContext, if uvicorn has made one.
         self._context = find("runtime_context")
-        self._loop = asyncio.new_event_loop()
+        self._loop = asyncio.SelectorEventLoop()  # With uvloop, a refusal would seem to be its own.
         self._ports = self._choose_ports()
         templates = find("entrypoints.engine", "TemplateManager")
         blame_calls(templates, "_load_explicit_chat_template", "--chat-template")

@@ -56,6 +56,14 @@ TEST(ServingStory, NamesEachFault) {
       {{"defaults | m/generation_config.json | top_p is 0"},
        Cause::invalid_config,
        {"m/generation_config.json", "top_p is 0"}},
+      {{"adapter | a | no such module"},
+       Cause::weights_mismatch,
+       {"first request for the adapter a: no such module"},
+       false},
+      {{"adapter | a | its rank is 64 | --max-rank 16 | 64 or more"},
+       Cause::invalid_argument,
+       {"--max-rank 16, use 64 or more"},
+       false},
   };
   for (const Row& row : rows) {
     SCOPED_TRACE(join(row.records, "; "));

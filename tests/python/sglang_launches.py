@@ -153,7 +153,8 @@ def server_cases(root):
             "response_template",
         ),
         launch(root / "encoder", "--tool-call-parser", "deepseekv4"): (*BAD_ARGUMENT, "vocabulary"),
-        launch(root / "traced", "--enable-trace", "--enable-dynamic-batch-tokenizer"): STARTS,
+        launch(root / "traced", "--enable-trace"): ("failed", "missing_module", "opentelemetry"),
+        launch(root / "batched", "--enable-dynamic-batch-tokenizer"): STARTS,
         launch(root / "tls", *own, "--ssl-ca-certs", own[3]): STARTS,
         launch(root / "other-key", *own[:2], *foreign[2:]): (*BAD_ARGUMENT, "--ssl-certfile"),
         launch(root / "other-host", *foreign, "--ssl-ca-certs", foreign[3]): (
@@ -197,13 +198,10 @@ def adapter_cases(root):
         case("adapter", usual): STARTS,
         case("split", usual, "--tp-size", 2, "--pp-size", 2, "--max-total-tokens", 512): STARTS,
         case("compiled", usual, stem="base_model.model._orig_mod.model.layers.1"): STARTS,
-        case("unmatched", usual, stem="base_model.model.transformer.h.1"): (
-            *NOISE,
-            "transformer.h.1",
-        ),
+        case("unmatched", usual, stem="transformer.h.1"): (*NOISE, "made for garden/rose"),
         case("rank", usual, "--max-lora-rank", 4): (*WRONG_ARGUMENT, "--max-lora-rank 4"),
         case("misstated", usual, stated=4): (*NOISE, "[8, 64]"),
-        case("other-base", wide): (*NOISE, "[8, 96]"),
+        case("other-base", wide): (*NOISE, "[8, 96], where the model needs [8, 64]"),
         case("cropped", usual | {"v_proj": (64, 128)}): (*NOISE, "[320, 8]"),
         case("deeper", wide, stem="base_model.model.model.layers.5"): (
             "failed",
@@ -212,6 +210,7 @@ def adapter_cases(root):
         ),
         case("values-alone", {"v_proj": (64, 64)}): (*NOISE, "first request"),
         case("queries-alone", {"q_proj": (64, 64)}): (*lacking, "v_proj"),
+        case("empty", {}, "--lora-target-modules", "o_proj"): (*NOISE, "lacks"),
         case("dora", usual, use_dora=True): (*lacking, "DoRA"),
         case("targets", usual, "--lora-target-modules", "o_proj"): (*BAD_ARGUMENT, "qkv_proj"),
         launch(root / "no-adapter", "--lora-paths", "/absent/a"): (
@@ -219,4 +218,16 @@ def adapter_cases(root):
             "missing_file",
             "adapter_config",
         ),
+    }
+
+
+def pickle_cases(root):
+    """Their files are still safetensors."""
+    wrapped = shared_cases().hub(root / "wrapped", prefix="module.")
+    sound = adapter(root / "sound.adapter", {"o_proj": (64, 64)})
+    wide = adapter(root / "wide.adapter", {"o_proj": (96, 96)})
+    return {
+        launch(root / "pickled", "--lora-paths", sound): STARTS,
+        launch(root / "pickled-wide", "--lora-paths", wide): (*NOISE, "[8, 96]"),
+        wrapped: (*NOISE, "module."),
     }
