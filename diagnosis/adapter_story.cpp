@@ -98,9 +98,16 @@ std::optional<TensorStory> wrapped_names(const SortedFaults& faults) {
 }
 
 TensorStory plain_adapter_account(const SortedFaults& faults) {
+  if (!faults.ignored.empty() && std::ranges::all_of(faults.ignored, is_of_embeddings)) {
+    return {faults.ignored[0].name,
+            fmt::format("It adapts the embeddings or the head, but {}.", fate_of(faults.ignored)),
+            fmt::format("Turn on adapters for those layers, if the engine has such an option, or "
+                        "merge the adapter into its model.{}",
+                        ignored_meanwhile)};
+  }
   if (!faults.ignored.empty()) {
     return {faults.ignored[0].name,
-            fmt::format("Some of its names match no layer that takes an adapter, so {}.",
+            fmt::format("It has names that match no layer which takes an adapter, so {}.",
                         fate_of(faults.ignored)),
             fmt::format("Serve the adapter with the model and class that it was made for, or merge "
                         "it into that model.{}",

@@ -135,7 +135,6 @@ class LoraAdapters:
         for name, due in self._due_shapes(manager, origins, base_shapes).items():
             if due != self._checkpoint.shapes[name]:
                 findings.misshapen[name] = (self._checkpoint.shapes[name], due)
-        self._rehearsal.note("base", "")
 
     def report(self, parallel_config: Any) -> None:
         """Each stage of a pipeline applies only the tensors of its own layers."""

@@ -55,6 +55,7 @@ class Workers:
         return size
 
     def report_tensors(self, config: Any) -> None:
+        self._rehearsal.note("part", "")  # One that was not judged has left its name.
         if self._is_tally_whole:
             self._tally.report(self._rehearsal, not config.parallel_config.enable_expert_parallel)
         self._adapters.report(config.parallel_config)
@@ -75,8 +76,10 @@ class Workers:
             if is_remote(path := request.lora_path):
                 self._rehearsal.leave_unjudged(name, f"the adapter {path} is not on this host")
                 continue
-            with stage(self._rehearsal, name, part_of(request)):
-                self._adapters.add(runner, request, requests, base_shapes)
+            with contextlib.suppress(NotJudgedError):
+                with stage(self._rehearsal, name, part_of(request)):
+                    self._adapters.add(runner, request, requests, base_shapes)
+            self._rehearsal.note("base", "")
 
     def _add_draft(self, target: Any, config: Any) -> int:
         """Gives the bytes that it adds."""

@@ -23,6 +23,7 @@ TEST(AdapterStory, TellsHowTheAdapterCameToDifferAndNamesItsBase) {
       {{{ignored, "module.q.lora_A.weight"}}, {"DistributedDataParallel", bases_answers}},
       {{{ignored, "my_module.q.lora_A.weight"}}, {"match no layer", bases_answers}},
       {{{ignored, a}, {ignored, b}}, {a + " and " + b, bases_answers}},
+      {{{ignored, "lm_head.lora_A.weight"}}, {"embeddings or the head", bases_answers}},
       {{{refused, "q.lora_A.default.weight"}}, {"Strip default."}},
       {{{refused, "model.embed_tokens.weight"}}, {"whole weight", "tokens were added"}},
       {{{refused, a, "[0]"}}, {"refuses " + a + " [0]"}},
