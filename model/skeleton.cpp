@@ -215,6 +215,11 @@ Skeleton skeleton_of(const Model& model, ModelCode code) {
 }
 
 void write_skeleton(const Skeleton& skeleton, const std::string& folder, bool marks_code) {
+  constexpr std::size_t most_pieces = largest_skeleton / (4 << 10);  // Each takes a block.
+  std::size_t pieces = 0;
+  for (const SkeletonFile& file : skeleton.files) pieces += file.pieces.size();
+  if (pieces > most_pieces)
+    throw ScratchError(fmt::format("the model's pickles have over {} storages", most_pieces));
   for (const SkeletonFile& file : skeleton.files) {
     if (file.kind == SkeletonFile::Kind::code && file.head.empty() && !marks_code) continue;
     const std::string path = folder + "/" + file.path;

@@ -16,6 +16,8 @@ constexpr std::uint64_t directory_entry_size = 46;
 constexpr std::uint64_t local_header_size = 30;
 constexpr std::uint64_t is_in_zip64_field = 0xffff'ffff;
 constexpr std::uint64_t largest_directory = 32 << 20;
+constexpr std::size_t most_records = 1 << 17;
+constexpr std::ptrdiff_t most_describing_records = 16;  // Each may cost a request.
 // A tensor takes about 150 bytes of the pickle, so one that is far larger holds values of its own.
 constexpr std::uint64_t pickle_bytes_for_any_file = 4 << 20;
 constexpr std::uint64_t pickle_bytes_for_a_record = 512;
@@ -100,6 +102,10 @@ class ArchiveOutline {
     pieces_.push_back({0, std::string(zip_record_mark)});
     pieces_.push_back({offset, directory});
     if (!records) throw_unfilled(file_, "its archive's directory");
+    if (records->size() > most_records ||
+        std::ranges::count_if(*records, describes_tensors) > most_describing_records) {
+      return false;
+    }
     room_ = pickle_bytes_for_any_file + records->size() * pickle_bytes_for_a_record;
     for (const ZipRecord& record : *records) {
       if (record.offset > offset || offset - record.offset < local_header_size) return false;

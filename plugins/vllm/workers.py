@@ -76,9 +76,9 @@ class Workers:
             if is_remote(path := request.lora_path):
                 self._rehearsal.leave_unjudged(name, f"the adapter {path} is not on this host")
                 continue
-            with contextlib.suppress(NotJudgedError):
-                with stage(self._rehearsal, name, part_of(request)):
-                    self._adapters.add(runner, request, requests, base_shapes)
+            part = part_of(request)
+            with contextlib.suppress(NotJudgedError), stage(self._rehearsal, name, part):
+                self._adapters.add(runner, request, requests, base_shapes)
             self._rehearsal.note("base", "")
 
     def _add_draft(self, target: Any, config: Any) -> int:

@@ -3,6 +3,7 @@
 #include "model/problem.hpp"
 #include "model/skeleton_archive.hpp"
 #include "support/files.hpp"
+#include "support/scratch_folder.hpp"
 #include "tests/fuzz/torch_samples.hpp"
 #include "tests/harness/sandbox.hpp"
 
@@ -84,6 +85,11 @@ TEST_F(TorchFile, WhatIsNoCheckpointOrOverTheLimitKeepsOnlyTwoMarks) {
 
 TEST_F(TorchFile, APlainPickleEndsBeforeItsFirstCall) {
   EXPECT_EQ(through_skeleton("\x80\2cm\nf\n)R."), "\x80\2cm\nf\n" + std::string(3, '\0'));
+}
+
+TEST_F(TorchFile, PiecesCannotFillTheScratchFolder) {
+  const Skeleton skeleton{.files = {{.path = "a.bin", .size = 8, .pieces = FilePieces(300'000)}}};
+  EXPECT_THROW(write_skeleton(skeleton, path("seen")), ScratchError);
 }
 
 TEST_F(TorchFile, AnArchiveWithAPieceBeyondItsFileIsRefused) {

@@ -81,7 +81,8 @@ def test_folders_get_vllms_verdict(real, write):
 
 def test_pickles_get_vllms_verdict_and_are_not_run(real):
     pickled_models.write_all(real)
-    answers = check_each(real, [real.root / name for name in pickled_models.VERDICTS])
+    folders = [real.root / name for name in pickled_models.VERDICTS]
+    answers = check_each(real, folders, "--memory-budget", "64GiB")
     for name, verdict in pickled_models.VERDICTS.items():
         print(name)
         assert_verdict(answers[name], *verdict)

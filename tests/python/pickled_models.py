@@ -28,6 +28,7 @@ VERDICTS = {
     "pickle-legacy-cut": (*INCOMPLETE, "is truncated"),
     "pickle-unfilled": (*INCOMPLETE, "preallocated"),
     "pickle-legacy-unfilled": (*INCOMPLETE, "preallocated"),
+    "pickle-old-skeleton": ("undetermined", "not_judged", "does not hold the pickle"),
     "pickle-pointer": (*INCOMPLETE, "Git LFS"),
 }
 
@@ -103,6 +104,7 @@ def main(root):
     }
     with torch.serialization.skip_data():
         save("large", large, {"intermediate_size": wide})
+    save("old-skeleton").write_bytes(b"PK\3\4" + bytes(5000) + b"PK\5\6")
     save("pointer").write_text("version https://git-lfs.github.com/spec/v1\noid sha256:1\n")
 
 

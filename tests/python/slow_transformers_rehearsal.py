@@ -6,7 +6,7 @@ import shutil
 
 import pickled_models
 import pytest
-from harness import SOURCE, Sandbox, installed_engine, shared_cases
+from harness import ARCHREG, SOURCE, Sandbox, installed_engine, shared_cases
 from vllm_folders import assert_verdict, config_alone, verdict_of
 
 REMOTE = {"architectures": ["FooForCausalLM"]}
@@ -128,6 +128,26 @@ def test_a_folder_gets_the_verdict_of_a_real_load(results, name):
 @pytest.mark.parametrize("name", pickled_models.VERDICTS)
 def test_a_pickle_gets_the_verdict_of_a_real_load_and_is_not_run(real, results, name):
     assert_verdict(results[name], *pickled_models.VERDICTS[name])
+    assert not pickled_models.was_run(real)
+
+
+def test_a_pickle_that_an_engine_would_run_is_not_judged(real, results):
+    script = """
+        import sys, torch
+        sys.path.insert(0, sys.argv[1])
+        from archreg_worker.pickles import load_without_values
+        for name in ("pickle-zip", "pickle-code"):
+            try:
+                with open(f"{name}/pytorch_model.bin", "rb") as file:
+                    held = load_without_values(torch.load, file, False, None)
+                print({each.device.type for each in held.values()})
+            except Exception as error:
+                print(type(error).__name__, error)
+        """
+    package = ARCHREG.parent.parent / "lib/archreg/python"
+    lines = real.run(real.python, "-B", real.write("run.py", script), package).stdout.splitlines()
+    assert lines[0] == "{'meta'}"
+    assert lines[1].startswith("NotJudgedError the engine would run") and "open" in lines[1]
     assert not pickled_models.was_run(real)
 
 
