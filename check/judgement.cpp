@@ -73,7 +73,7 @@ void conclude(const Model& model, const Allowances& allowances, Judgement& judge
     judgement.verdict = verdict_on(findings, allowances);
     return;
   }
-  judgement.values = engines[0].values;
+  if (engines[0].values) judgement.values = engines[0].values;
   Verdict& verdict = judgement.verdict = engines[0].verdict;
   for (const OnEngine& each : engines) {
     verdict.allowed.insert(each.verdict.allowed.begin(), each.verdict.allowed.end());

@@ -185,6 +185,12 @@ def test_values_are_judged_beside_plugins_that_have_no_rehearsal(box):
     assert "serve noise" in shown and "has 1 NaN among its 16,384 values" in shown
 
 
+def test_values_are_reported_though_no_plugin_reads_the_format(example):
+    example.write("m.gguf", gguf_of({"blk.0.ffn_up.weight": (30, [1], NAN)}))
+    shown = example.text("check", "--depth=values", "m.gguf")
+    assert shown.returncode == 1 and "blk.0.ffn_up.weight in" in shown.stdout
+
+
 def test_a_model_on_a_hub_is_not_judged(example, hub):
     hub.add("org/m", folder(example, "m", SOUND).parent)
     code, answer = values(example, "hf://org/m", *example.options)
