@@ -1,5 +1,6 @@
 archreg_library(check
-  SOURCES control.cpp findings.cpp judgement.cpp judgement_json.cpp launch.cpp memory.cpp
-          model_checker.cpp named_paths.cpp names.cpp plain_arguments.cpp plan.cpp value_check.cpp verdict.cpp
+  SOURCES control.cpp findings.cpp judgement.cpp judgement_json.cpp launch.cpp launch_options.cpp
+          launch_program.cpp memory.cpp model_checker.cpp named_paths.cpp names.cpp
+          plain_arguments.cpp plan.cpp value_check.cpp verdict.cpp
           warm_engines.cpp
   PUBLIC archreg_model archreg_registry archreg_values)

@@ -129,8 +129,10 @@ Judgement judge_launch(const Model& model, Answer names, const Rehearsals& rehea
   return judgement;
 }
 
-Judgement judge_broken_files(const Model& model) {
+Judgement judge_broken_files(const Model& model, const Allowances& allowances) {
   const Answer names = judge_problem(model);
+  if (model.problem && model.problem->cause == Cause::not_judged)
+    return {names, {}, verdict_on({.own_limit = model.problem}, allowances)};
   return {names, {}, verdict_on(findings_of_answer(names, /*is_about_name=*/false), {})};
 }
 

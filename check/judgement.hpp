@@ -37,7 +37,7 @@ Judgement judge_launch(const Model& model, Answer names, const Rehearsals& rehea
                        const Allowances& allowances, const ValueReports& values = {});
 
 // For a model whose files are such that no engine needs to be asked.
-Judgement judge_broken_files(const Model& model);
+Judgement judge_broken_files(const Model& model, const Allowances& allowances);
 
 Json judgement_json(const Model& model, const Judgement& judgement);
 

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "check/launch_options.hpp"
 #include "diagnosis/engine_program.hpp"
+#include "model/gguf_choice.hpp"
 #include "model/hub_cache.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -30,73 +32,99 @@ void drop_first(Strings& words, std::size_t count) {
       file_name(words[0]), module.empty() ? "" : " -m " + module[0], join(known, ", ")));
 }
 
-// Gives the value of the last of `options`, as the engines do, and takes all of them out.
-std::string take_option(Strings& words, const Strings& options) {
-  std::string value;
-  Strings others;
-  for (std::size_t index = 0; index < words.size(); ++index) {
-    const std::string& word = words[index];
-    const std::size_t equals = word.find('=');
-    if (equals != std::string::npos && has(options, word.substr(0, equals + 1))) {
-      value = word.substr(equals + 1);
-    } else if (has(options, word) && index + 1 < words.size()) {
-      value = words[++index];
-    } else {
-      others.push_back(word);
-    }
-  }
-  words = std::move(others);
-  return value;
-}
-
-// Only the engine knows which options take a value. So past the first word, the model is a path
-// that follows some other value, or a model's folder at the end.
-std::string take_positional_model(Strings& words) {
-  for (auto word = words.begin(); word != words.end(); ++word) {
-    if (word->starts_with('-')) continue;
-    const bool names_path = is_folder(*word) || (contains(*word, "/") && !contains(*word, "="));
-    if (word == words.begin() || (names_path && !word[-1].starts_with('-')) ||
-        (word + 1 == words.end() && exists(*word + "/config.json"))) {
-      std::string model = *word;
-      words.erase(word);
-      return model;
-    }
-  }
-  return {};
-}
-
 // Of several cached GGUFs, the engine takes the usual one.
-std::string take_hub_model(Strings& words, const LaunchSyntax& syntax,
-                           const Environment& environment) {
-  std::string name = take_option(words, syntax.hub_options);
-  const std::string file = take_option(words, syntax.hub_file_options);
+std::string take_hub_model(LaunchOptions& options, const LaunchSyntax& syntax) {
+  std::string name = options.take(syntax.hub_options);
+  const std::string file = options.take(syntax.hub_file_options);
   if (name.empty()) return name;
   if (!file.empty()) return name.substr(0, name.find(':')) + ":" + file;
   if (contains(name, ":") || syntax.usual_quant.empty()) return name;
   try {
-    find_in_hub_cache(name + ":" + syntax.usual_quant, environment);
+    find_in_hub_cache(name + ":" + syntax.usual_quant, options.environment());
     return name + ":" + syntax.usual_quant;
   } catch (const UsageError&) {
     return name;
   }
 }
 
-void take_model(Strings words, Environment environment, Launch& launch) {
+void take_model(LaunchOptions& options, Launch& launch) {
   const LaunchSyntax& syntax = launch.manifest->launch;
-  launch.model = take_option(words, syntax.model_options);
-  for (const auto& [name, value] : Environment(launch.variables)) environment.set(name, value);
-  if (std::string name = take_hub_model(words, syntax, environment); !name.empty()) {
-    launch.model = std::move(name);
+  std::string model = options.take_from_line(syntax.model_options);
+  const std::string off_line = options.take(syntax.model_options);
+  if (std::string name = take_hub_model(options, syntax); !name.empty()) {
+    model = std::move(name);
     launch.names_repository = true;
   }
-  if (launch.model.empty() && (!syntax.subcommands.empty() || syntax.model_options.empty())) {
-    launch.model = take_positional_model(words);
+  if (model.empty() && (!syntax.subcommands.empty() || syntax.model_options.empty()))
+    model = options.take_positional_model();
+  launch.program.names_model = !model.empty();
+  if (model.empty()) model = off_line;
+  const std::string revision = options.take(syntax.revision_options);
+  if (model.empty()) return;
+  if (!revision.empty() && !exists(model)) model += "@" + revision;
+  launch.models.push_back({std::move(model)});
+}
+
+// A router serves each GGUF in its folder, and the one in each subfolder, with its projector.
+std::vector<LaunchedModel> models_of_router(const std::string& folder, const LaunchSyntax& syntax) {
+  const auto names = list_folder(folder);
+  if (!names) throw UsageError("cannot read the folder " + folder + ": " + error_text(errno));
+  std::vector<LaunchedModel> models;
+  const auto add_from = [&](const std::string& place, Strings files, bool has_projector) {
+    std::erase_if(files, [](const std::string& name) { return !name.ends_with(".gguf"); });
+    Strings own;
+    std::erase_if(files, [&](const std::string& name) {
+      if (!contains(name, "mmproj")) return false;
+      if (has_projector) own = {syntax.projector_option, join({place, name}, "/")};
+      return true;
+    });
+    for (const std::string& name : gguf_models_among(place, files))
+      models.push_back({join({place, name}, "/"), own});
+  };
+  add_from(folder, *names, /*has_projector=*/false);
+  for (const std::string& name : *names) {
+    const std::string place = join({folder, name}, "/");
+    add_from(place, list_folder(place).value_or(Strings{}), !syntax.projector_option.empty());
   }
-  const std::string revision = take_option(words, syntax.revision_options);
-  if (!launch.model.empty() && !revision.empty() && !exists(launch.model)) {
-    launch.model += "@" + revision;
+  if (models.empty()) throw UsageError("the launch's folder " + folder + " holds no model");
+  return models;
+}
+
+// For a launch that names no one model.
+void find_other_models(const LaunchOptions& options, Launch& launch) {
+  const LaunchSyntax& syntax = launch.manifest->launch;
+  for (const std::string& name : syntax.unread_options) {
+    const std::string value = options.find({name});
+    if (value.empty()) continue;
+    const std::string source = name.substr(name.starts_with('$') ? 1 : 0);
+    launch.models = {{value}};
+    launch.obstacle = Diagnosis{
+        .cause = Cause::not_judged,
+        .culprit = source,
+        .summary = fmt::format("archreg does not read the models that {} names.", source),
+        .remedy = "Check a local copy of each, with 'archreg check MODEL -- ARGUMENT...'."};
+    return;
   }
-  launch.arguments = std::move(words);
+  if (const std::string folder = options.find(syntax.folder_options); !folder.empty()) {
+    launch.models = models_of_router(folder, syntax);
+    launch.is_router = true;
+    return;
+  }
+  options.require_settings();
+  throw UsageError(fmt::format(
+      "the launch names no local model; put it {}, or use 'archreg check MODEL -- ARGUMENT...'",
+      syntax.subcommands.empty() && !syntax.model_options.empty()
+          ? "after " + syntax.model_options[0]
+          : "before the options"));
+}
+
+// Python's -I and -P, also among other letters, keep the working folder off its path.
+bool has_safe_path(const Strings& words, const Environment& environment) {
+  return !environment.get("PYTHONSAFEPATH").empty() ||
+         std::any_of(words.begin(), std::ranges::find(words, "-m"), [](const std::string& word) {
+           return word.starts_with('-') && !starts_with_any(word, {"-W", "-X"}) &&
+                  contains_any(word, {"I", "P"});
+         });
 }
 
 }  // namespace
@@ -112,24 +140,29 @@ Launch parse_launch(const Strings& words, const Manifests& adapters,
   const EngineProgram program = engine_program(rest, adapters);
   if (program.engine == nullptr) throw_unknown_launch(rest, adapters);
   launch.manifest = program.engine;
-  launch.program = rest[0];
+  launch.first_word = rest[0];
+  Environment variables = environment;
+  for (const auto& [name, value] : Environment(launch.variables)) variables.set(name, value);
+  launch.program = {program.is_module ? python_module(rest)[0] : rest[0], program.is_module};
+  launch.imports_from_working_folder = program.is_module && !has_safe_path(rest, variables);
   drop_first(rest, rest.size() - program.arguments.size());
   const LaunchSyntax& syntax = launch.manifest->launch;
   if (!rest.empty() && has(syntax.subcommands, rest[0])) {
     drop_first(rest, 1);
   } else if (!syntax.subcommands.empty() && !program.is_module) {
-    throw UsageError(fmt::format("archreg rehearses only '{} {}'", file_name(launch.program),
+    throw UsageError(fmt::format("archreg rehearses only '{} {}'", file_name(launch.first_word),
                                  join(syntax.subcommands, "' and '")));
   }
-  take_model(rest, environment, launch);
-  if (launch.model.empty()) {
-    throw UsageError(fmt::format(
-        "the launch names no local model; put it {}, or use 'archreg check MODEL -- ARGUMENT...'",
-        syntax.subcommands.empty() && !syntax.model_options.empty()
-            ? "after " + syntax.model_options[0]
-            : "before the options"));
-  }
-  const std::string name = file_name(launch.program);
+  LaunchOptions options(rest, syntax, std::move(variables));
+  take_model(options, launch);
+  if (launch.models.empty()) find_other_models(options, launch);
+  launch.arguments = options.words();
+  launch.trusts_model_code = options.has_flag("--trust-remote-code");
+  launch.model_variables = options.taken_variables();
+  std::erase_if(launch.variables, [&](const std::string& word) {
+    return has(launch.model_variables, word.substr(0, word.find('=')));
+  });
+  const std::string name = file_name(launch.first_word);
   if (!launch.arguments.empty() && !syntax.programs.empty() && !has(syntax.programs, name) &&
       !program.is_module) {
     throw UsageError(

@@ -23,6 +23,28 @@ Budget budget_for(const Rehearsal& rehearsal, const RehearsalTerms& terms) {
   return {usable_memory(), "this host has"};
 }
 
+std::optional<Diagnosis> want_of_main_memory(const Rehearsal& rehearsal,
+                                             const RehearsalTerms& terms) {
+  const auto needed = rehearsal.memory.host_free_bytes;
+  if (!needed) return std::nullopt;
+  // For a GPU build, the budget is the GPU's.
+  const auto budget = rehearsal.gpu.name.empty() ? terms.memory_budget : std::nullopt;
+  const std::uint64_t available = budget ? *budget : free_memory();
+  if (*needed <= available) return std::nullopt;
+  return tell_host_shortage(*needed, available, budget.has_value());
+}
+
+// A device or a budget excuses nothing: an init container names them too, and has the pod's
+// /dev/shm.
+std::optional<Diagnosis> want_of_shared_memory(const Rehearsal& rehearsal,
+                                               const RehearsalTerms& terms) {
+  const auto needed = rehearsal.memory.shared_memory_bytes;
+  if (!needed) return std::nullopt;
+  const auto available = terms.shared_memory ? terms.shared_memory : free_shared_memory();
+  if (!available || *needed <= *available) return std::nullopt;
+  return tell_shared_memory_shortage(*needed, *available, terms.shared_memory.has_value());
+}
+
 }  // namespace
 
 std::uint64_t memory_budget(const RehearsalTerms& terms) { return budget_for({}, terms).bytes; }
@@ -56,13 +78,10 @@ std::optional<Diagnosis> check_memory(const Rehearsal& rehearsal, const Rehearsa
 }
 
 void hold_against_host(Rehearsal& rehearsal, const RehearsalTerms& terms) {
-  const auto needed = rehearsal.memory.host_free_bytes;
-  if (!needed || rehearsal.refusal || rehearsal.breakage) return;
-  // For a GPU build, the budget is the GPU's.
-  const auto budget = rehearsal.gpu.name.empty() ? terms.memory_budget : std::nullopt;
-  const std::uint64_t available = budget ? *budget : free_memory();
-  if (*needed <= available) return;
-  rehearsal.refusal = tell_host_shortage(*needed, available, budget.has_value());
+  if (rehearsal.refusal || rehearsal.breakage) return;
+  rehearsal.refusal = want_of_shared_memory(rehearsal, terms);
+  if (!rehearsal.refusal) rehearsal.refusal = want_of_main_memory(rehearsal, terms);
+  if (!rehearsal.refusal) return;
   rehearsal.close_call.reset();
   rehearsal[Stage::memory] = {StageState::failed};
 }

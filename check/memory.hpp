@@ -10,8 +10,8 @@ namespace archreg {
 // user set a size and the engine gave none.
 std::optional<Diagnosis> check_memory(const Rehearsal& rehearsal, const RehearsalTerms& terms);
 
-// Fails the memory stage if less main memory is free than the engine needs. That changes from one
-// moment to the next, so it is no part of a cached rehearsal.
+// Fails the memory stage if less of main memory or /dev/shm is free than the engine needs. That
+// changes from one moment to the next, so it is no part of a cached rehearsal.
 void hold_against_host(Rehearsal& rehearsal, const RehearsalTerms& terms);
 
 // The memory that the terms give each device, or else this host's.

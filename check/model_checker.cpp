@@ -150,6 +150,7 @@ const Rehearsal& ModelChecker::control_of(const Plugin& engine, const Strings& u
   if (!bytes) throw_system_error("cannot read " + path);
   RehearsalTerms terms = terms_;
   terms.arguments.clear();
+  terms.program = {};
   terms.unset_variables = unset_variables;
   Case control;
   control.plan.emplace(skeleton_from_archive(*bytes, path), terms, NamedPaths{},
@@ -249,7 +250,7 @@ ModelChecker::Checked ModelChecker::judge(Case& each, std::optional<ValueCheck>&
     model.problem = fatal->diagnosis;
   const ValueReports reports =
       values && !model.problem ? value_reports(each, *values) : ValueReports{};
-  const Judgement judgement = model.problem ? judge_broken_files(model)
+  const Judgement judgement = model.problem ? judge_broken_files(model, allowances_)
                                             : judge_launch(model, std::move(names), each.rehearsals,
                                                            question_, terms_, allowances_, reports);
   return {judgement.verdict, judgement_json(model, judgement)};

@@ -16,9 +16,11 @@ RehearsalPlan::RehearsalPlan(Skeleton model, RehearsalTerms terms, const NamedPa
     : model_(std::move(model)), terms_(std::move(terms)), named_files_(named.files) {
   for (const auto& [text, path] : named.models) mentions_[text] = skeleton_at(path, terms_.code);
   // The roots count, because stored diagnoses name files by them.
-  Strings facts{model_.root, hasher.digest(pack_skeleton(model_)),
+  Strings facts{model_.root,
+                hasher.digest(pack_skeleton(model_)),
                 terms_.code == ModelCode::trusted ? "trusted" : "untrusted",
                 record_text(terms_.unset_variables),
+                record_text(program_fields(terms_.program)),
                 record_text(hardware_fields(terms_.setup().hardware))};
   // A CPU build sizes its cache by this host's memory.
   if (!terms_.setup().hardware.memory_budget && !terms_.setup().hardware.is_gpu_given)
@@ -35,6 +37,7 @@ Rehearse RehearsalPlan::write_to(const std::string& folder,
   Rehearse request = terms_.setup();
   request.key = key_;
   request.unset_variables = terms_.unset_variables;
+  request.program = terms_.program;
   request.scratch = writable_folder;
   request.named_files = named_files_;
   // The copy keeps the folder's name, from which engines sometimes draw conclusions.

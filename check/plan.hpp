@@ -17,6 +17,9 @@ struct RehearsalTerms {
   std::optional<std::uint64_t> memory_budget;
   ModelCode code = ModelCode::left_out;
   Strings unset_variables;
+  LaunchProgram program;
+  std::optional<std::uint64_t>
+      shared_memory;  // The size of the /dev/shm that the launch will have.
 
   bool describe_launch() const { return !arguments.empty() || gpu || devices || memory_budget; }
 

@@ -1,10 +1,14 @@
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "check/launch.hpp"
+#include "check/launch_program.hpp"
 #include "cli/commands.hpp"
 #include "cli/model_checks.hpp"
 #include "cli/text/junit.hpp"
 #include "cli/text/verdict_text.hpp"
+#include "diagnosis/engine_program.hpp"
 #include "model/hub/reference.hpp"
 #include "registry/discovery.hpp"
 #include "support/error.hpp"
@@ -15,63 +19,120 @@ namespace archreg::commands {
 namespace {
 
 // A launch is judged by its own engine alone. A program that is named by its path is that engine;
-// a bare name yields to an engine of its kind in the settings.
-void choose_engine(const Launch& launch, const Environment& environment, Settings& settings) {
+// a bare name yields to an engine of its kind in the settings. Gives the program, unless it yields.
+std::optional<std::string> choose_engine(const Launch& launch, const Environment& environment,
+                                         Settings& settings) {
   const std::string kind = lower_case(launch.manifest->kind);
   std::erase_if(settings.engines,
                 [&](const NamedSource& each) { return !names_engine_of(each, *launch.manifest); });
   settings.plugin_dirs.clear();
   settings.plugin_files.clear();
-  const auto program = environment.find_program(launch.program);
-  const bool is_there = program && exists(*program);
-  if (!settings.engines.empty() && !(is_there && contains(launch.program, "/"))) return;
-  if (!is_there) {
+  const auto program = locate_program(launch.first_word, environment);
+  if (!settings.engines.empty() && !(program && contains(launch.first_word, "/")))
+    return std::nullopt;
+  if (!program) {
     throw UsageError(fmt::format("{} is not found; name where it is with --engine {}=PATH",
-                                 launch.program, kind));
+                                 launch.first_word, kind));
   }
   settings.engines = {{.kind = kind, .path = absolute_path(*program), .origin = "the launch"}};
   settings.origins["engines"] = "the launch";
+  return settings.engines[0].path;
 }
 
-void take_launch(Invocation& call) {
+// The program of that name in the one engine that the settings name, if it has it.
+std::optional<std::string> program_in_engine(const std::string& name, const Settings& settings) {
+  if (settings.engines.size() != 1 || settings.engines[0].path.empty()) return std::nullopt;
+  const std::string& place = settings.engines[0].path;
+  const std::string folder = is_folder(place) ? place : parent_folder(place);
+  for (const char* below : {"/bin/", "/"}) {
+    if (const std::string path = folder + below + name; exists(path) && !is_folder(path))
+      return absolute_path(path);
+  }
+  return std::nullopt;
+}
+
+void take_program(const Launch& launch, Invocation& call) {
+  CheckOptions& options = call.line.check;
+  LaunchProgram& program = options.terms.program = launch.program;
+  const std::string name = file_name(launch.first_word);
+  auto path = choose_engine(launch, call.environment, call.settings);
+  if (!program.is_module) {
+    if (!path) path = program_in_engine(name, call.settings);
+    program.name = path.value_or(name);
+  }
+  if (auto fault = path ? why_unrunnable(*path, call.environment) : std::nullopt)
+    options.obstacle = std::move(fault);
+  if (!launch.imports_from_working_folder) return;
+  const auto given = call.settings.env.find("PYTHONPATH");
+  const std::string others =
+      given != call.settings.env.end() ? given->second : call.environment.get("PYTHONPATH");
+  call.settings.env["PYTHONPATH"] = real_path(".") + (others.empty() ? "" : ":" + others);
+}
+
+// One word alone is a model, unless it is a program, which then has its model in a variable.
+std::optional<Launch> take_launch(Invocation& call) {
   const Manifests adapters = find_adapters(call.settings, Installation::of_this_program());
-  const Launch launch = parse_launch(call.line.check.launch, adapters, call.environment);
+  if (Strings& words = call.line.check.launch;
+      words.size() == 1 && (is_folder(words[0]) || !engine_program(words, adapters).engine)) {
+    call.line.operands = std::exchange(words, {});
+    return std::nullopt;
+  }
+  Environment environment = call.environment;
+  for (const auto& [name, value] : call.settings.env) environment.set(name, value);
+  Launch launch = parse_launch(call.line.check.launch, adapters, environment);
   // A misspelt name would pass for another kind, and leave the launch to the engine on PATH.
   for (const NamedSource& each : call.settings.engines) {
     if (!each.version.empty() && call.settings.server.empty()) recipe_named(each.kind, adapters);
   }
-  call.line.operands = {launch.model};
-  if (contains(launch.model, "://")) {
+  if (!launch.obstacle && is_hub_address(launch.models[0].name)) {
     print_notice("this address is archreg's own; the real launch must name the model's files");
   }
-  call.line.check.terms.arguments = launch.arguments;
-  call.line.check.engine_kind = launch.manifest->kind;
-  call.line.check.sets_variables = !launch.variables.empty();
-  call.line.check.needs_exact_model = !launch.names_repository;
+  CheckOptions& options = call.line.check;
+  if (launch.models.size() > 1 && !options.skeleton_file.empty())
+    throw UsageError("--save-skeleton takes one model");
+  options.terms.arguments = launch.arguments;
+  options.engine_kind = launch.manifest->kind;
+  options.sets_variables = !launch.variables.empty();
+  options.needs_exact_model = !launch.names_repository;
+  options.obstacle = launch.obstacle;
   for (const auto& [name, value] : Environment(launch.variables)) {
     call.settings.env[name] = value;
     call.environment.set(name, value);
   }
+  for (const std::string& name : launch.model_variables) {
+    call.settings.env.erase(name);
+    call.environment.unset(name);
+  }
   // A launch that does not itself trust the model's code would be refused for want of it.
-  const auto gives_trust = [](const std::string& word) {
-    return replace_all(word, "_", "-") == "--trust-remote-code";
-  };
-  if (std::ranges::none_of(launch.arguments, gives_trust))
-    call.line.check.terms.code = ModelCode::left_out;
-  if (call.settings.server.empty()) choose_engine(launch, call.environment, call.settings);
+  if (!launch.trusts_model_code) options.terms.code = ModelCode::left_out;
+  if (call.settings.server.empty()) take_program(launch, call);
+  return launch;
+}
+
+CheckedModels check_launch(const Invocation& call, const Launch& launch) {
+  CheckedModels checked;
+  for (const LaunchedModel& model : launch.models) {
+    CheckOptions options = call.line.check;
+    Strings& arguments = options.terms.arguments;
+    arguments.insert(arguments.begin(), model.own_arguments.begin(), model.own_arguments.end());
+    std::ranges::move(check_models(call, {model.name}, options), std::back_inserter(checked));
+  }
+  return checked;
 }
 
 }  // namespace
 
 int check(const Invocation& given) {
   Invocation call = given;
-  if (!call.line.check.launch.empty()) take_launch(call);
+  std::optional<Launch> launch;
+  if (!call.line.check.launch.empty()) launch = take_launch(call);
   const CheckOptions& options = call.line.check;
   const Strings names = named_models(call);
   const OutputFile junit(options.junit_file, outputs::junit);
-  const CheckedModels models = check_models(call, names, options);
+  const CheckedModels models =
+      launch ? check_launch(call, *launch) : check_models(call, names, options);
   if (!options.junit_file.empty()) junit.write(junit_report(models));
-  if (models.size() == 1 && options.list_files.empty()) {
+  if (models.size() == 1 && options.list_files.empty() && !(launch && launch->is_router)) {
     const CheckedModel& only = models[0];
     if (only.is_error() && only.exit_code == exit_usage)
       throw UsageError(member_text(only.answer, "error"));

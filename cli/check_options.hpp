@@ -1,6 +1,7 @@
 #pragma once
 
 #include "check/plan.hpp"
+#include "diagnosis/diagnosis.hpp"
 
 namespace archreg {
 
@@ -21,6 +22,7 @@ struct CheckOptions {
   // These come of taking the launch apart.
   std::string engine_kind;
   bool sets_variables = false;
+  std::optional<Diagnosis> obstacle;  // This decides before any model is read.
   bool needs_exact_model =
       false;  // Engines do not find a model from a file in it, as archreg does.
 };

@@ -202,6 +202,13 @@ class CommandLineParser {
           throw UsageError("--memory-budget: expected a size with its unit, such as 80GiB, not '" +
                            size + "'");
         });
+    add_value("--shm-size", "SIZE", "The size of the launch's /dev/shm, if not this one's",
+              [&](const std::string& size) {
+                check.terms.shared_memory = parse_byte_size(size);
+                if (check.terms.shared_memory) return;
+                throw UsageError("--shm-size: expected a size with its unit, such as 1GiB, not '" +
+                                 size + "'");
+              });
     add_value("--device", "GPU", "Judge as if on this GPU: H100, T4, ..., or cuda:9.0:80GiB",
               [&](const std::string& name) { check.terms.gpu = parse_gpu(name); });
     add_value("--devices", "N", "How many GPUs there are", [&](const std::string& count) {
@@ -232,9 +239,7 @@ class CommandLineParser {
           "arguments, a device and a budget are for models; name some before --, or with "
           "--models-from");
     }
-    if (!has_models && rest.size() == 1) {
-      models = rest;
-    } else if (!has_models && !rest.empty() && !starts_with_flag) {
+    if (!has_models && !rest.empty() && (rest.size() == 1 || !starts_with_flag)) {
       check.launch = rest;
     } else if (!has_models) {
       throw UsageError(

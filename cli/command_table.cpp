@@ -25,8 +25,9 @@ const std::vector<Command>& command_table() {
          flags(answering + "--require --verbose"), commands::query},
         {"", "check", "MODEL...",
          "Will this model start, with the arguments after --, and if not, why?",
-         flags(answering + "--require --depth --allow --strict --memory-budget --device --devices "
-                           "--trust-remote-code --save-skeleton --verbose --models-from --junit"),
+         flags(answering +
+               "--require --depth --allow --strict --memory-budget --device --devices "
+               "--shm-size --trust-remote-code --save-skeleton --verbose --models-from --junit"),
          commands::check},
         {"", "list", "", "Every architecture, and failures grouped by cause", flags(answering),
          commands::list},
@@ -42,10 +43,10 @@ const std::vector<Command>& command_table() {
         {"", "snapshot", "[MODEL...]",
          "Print what this installation supports and starts, as a file to keep",
          flags(answering + "--allow --models-from --memory-budget --device --devices "
-                           "--trust-remote-code"),
+                           "--shm-size --trust-remote-code"),
          commands::snapshot},
         {"", "diff", "OLD [NEW]", "Compare snapshots, or one with now; exits 1 on a loss",
-         flags(answering + "--allow --models-from --trust-remote-code"), commands::diff},
+         flags(answering + "--allow --models-from --shm-size --trust-remote-code"), commands::diff},
         {"", "serve", "", "Run the daemon",
          flags(scanning + listening +
                "--socket-mode --token-file --allowed-host --require-architecture --require-model "

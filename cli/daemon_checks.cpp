@@ -50,6 +50,7 @@ std::string rehearsal_target(const Invocation& call, const CheckOptions& options
   if (terms.gpu) add("device", terms.gpu->name);
   if (terms.devices) add("devices", std::to_string(*terms.devices));
   if (terms.memory_budget) add("memory_budget", fmt::format("{}B", *terms.memory_budget));
+  if (terms.shared_memory) add("shm_size", fmt::format("{}B", *terms.shared_memory));
   return target;
 }
 
@@ -99,7 +100,7 @@ std::vector<Json> answers_of_daemon(const Invocation& call, const CheckOptions& 
       }
       rename_in(answer, label_of_sent_model(folder_name_of(*skeleton)), skeleton->root);
     } else if (model.problem) {
-      answer = options.rehearses ? judgement_json(model, judge_broken_files(model))
+      answer = options.rehearses ? judgement_json(model, judge_broken_files(model, allowances))
                                  : name_answer_json(model, judge_problem(model));
     } else {
       DaemonRequest request = check_request(essence_of(model), model.format,

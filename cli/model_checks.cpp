@@ -138,7 +138,7 @@ class ModelChecks {
   }
 
   void warm_up_beside_fetching() {
-    if (std::ranges::none_of(names_, is_hub_address)) return;
+    if (options_.obstacle || std::ranges::none_of(names_, is_hub_address)) return;
     open_checker();
     const bool may_need_engine = std::ranges::any_of(names_, [](const std::string& name) {
       return is_hub_address(name) && !contains(lower_case(name), "gguf");
@@ -154,6 +154,14 @@ class ModelChecks {
   }
 
   std::vector<Item> items_of(const std::string& name) {
+    if (auto obstacle = options_.obstacle ? options_.obstacle : out_of_reach(name)) {
+      const Secrets secrets(call_.environment);
+      obstacle->rewrite([&](const std::string& text) { return secrets.masked(text); });
+      std::vector<Item> items(1);
+      items[0].checked.name = secrets.masked(name);
+      items[0].candidate = Candidate{{.path = items[0].checked.name, .problem = obstacle}};
+      return items;
+    }
     try {
       std::vector<Item> items = is_hub_address(name) ? fetch(name) : std::vector<Item>(1);
       if (!items[0].candidate) {

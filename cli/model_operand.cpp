@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "config/load.hpp"
+#include "model/hub/reference.hpp"
+#include "model/ollama_store.hpp"
 #include "model/skeleton_archive.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -53,6 +55,22 @@ Candidate read_candidate(const std::string& name, const Environment& environment
                 : is_stream ? read_stream(open_for_reading(name).get(), name)
                             : read_model(name, environment);
   return wants_skeleton ? candidate_of(std::move(model), code) : Candidate{std::move(model)};
+}
+
+std::optional<Diagnosis> out_of_reach(const std::string& name) {
+  const std::size_t end = name.find("://");
+  if (end == std::string::npos || end == 0 || name.find('/') < end || exists(name) ||
+      is_hub_address(name) || is_ollama_name(name)) {
+    return std::nullopt;
+  }
+  return Diagnosis{
+      .cause = Cause::not_judged,
+      .culprit = name,
+      .summary = "archreg reads no model from " + name.substr(0, end + 3) +
+                 ", so it has not judged " + name + ".",
+      .remedy =
+          "Copy or mount it as a local folder, and check the launch with that folder in its "
+          "place. To go on without knowing, give --allow not-judged."};
 }
 
 Strings read_model_list(const std::string& path, const Environment& environment) {

@@ -209,9 +209,10 @@ const char* archreg_answer_stage_reason(const archreg_answer* answer, archreg_st
 bool archreg_answer_get_memory(const archreg_answer* answer, archreg_memory_figure figure,
                                uint64_t* value) {
   constexpr std::array names{
-      "weights_bytes",      "kv_bytes_per_token", "kv_bytes",         "context_length", "devices",
-      "device_bytes",       "usable_bytes",       "activation_bytes", "runtime_bytes",  "kv_tokens",
-      "max_context_length", "error_bytes",        "needed_bytes",     "host_free_bytes"};
+      "weights_bytes", "kv_bytes_per_token", "kv_bytes",           "context_length",
+      "devices",       "device_bytes",       "usable_bytes",       "activation_bytes",
+      "runtime_bytes", "kv_tokens",          "max_context_length", "error_bytes",
+      "needed_bytes",  "host_free_bytes",    "shared_memory_bytes"};
   return read_value(rehearsed(answer, "memory", names, figure), &Json::is_number_unsigned, value);
 }
 

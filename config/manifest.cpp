@@ -105,10 +105,12 @@ Manifest parse_manifest(std::string text, const std::string& file) {
   }
   manifest.is_last_resort = top.flag("last_resort");
   if (const YAML::Node node = document.root()["launch"]) {
-    const ManifestSection launch(document, node,
-                                 {"subcommands", "modules", "model_options", "revision_options",
-                                  "hub_options", "hub_file_options", "usual_quant", "programs",
-                                  "ready", "stopping", "logged_model", "guide", "port"});
+    const ManifestSection launch(
+        document, node,
+        {"subcommands", "modules", "model_options", "revision_options", "hub_options",
+         "hub_file_options", "usual_quant", "settings_options", "folder_options",
+         "projector_option", "unread_options", "programs", "ready", "stopping", "logged_model",
+         "guide", "port"});
     manifest.launch = {launch.names("subcommands"),
                        launch.names("modules"),
                        launch.names("model_options"),
@@ -116,6 +118,10 @@ Manifest parse_manifest(std::string text, const std::string& file) {
                        launch.names("hub_options"),
                        launch.names("hub_file_options"),
                        launch.text("usual_quant"),
+                       launch.names("settings_options"),
+                       launch.names("folder_options"),
+                       launch.text("projector_option"),
+                       launch.names("unread_options"),
                        launch.names("programs"),
                        phrases(launch, "ready"),
                        phrases(launch, "stopping"),

@@ -8,7 +8,7 @@
 
 namespace archreg {
 
-// How a command line that starts the engine is taken apart.
+// How a command line that starts the engine is taken apart. Among options, "$NAME" is a variable.
 struct LaunchSyntax {
   Strings subcommands;    // One of these follows the program.
   Strings modules;        // These start it too, after "python -m".
@@ -17,7 +17,11 @@ struct LaunchSyntax {
   Strings hub_options;       // These name a repository of GGUFs in a cache, as ORG/NAME[:QUANT].
   Strings hub_file_options;  // These name one of its files.
   std::string usual_quant;   // Of several, the engine takes this one.
-  Strings programs;          // If this is set, the adapter knows the arguments of no other program.
+  Strings settings_options;  // These name a YAML file, whose keys are options.
+  Strings folder_options;    // Without a model, it serves each GGUF in the folder that these name,
+  std::string projector_option;  // and gives it the projector that lies beside it.
+  Strings unread_options;        // These name models that archreg cannot read.
+  Strings programs;  // If this is set, the adapter knows the arguments of no other program.
 
   // These help to read a launch's output.
   Strings ready;             // After one of these phrases, earlier errors are no failure.

@@ -15,7 +15,14 @@ namespace {
 Parameters check_parameters(const HttpRequest& request) {
   return {request,
           {"plugin", "require", "format", "depth", "argument", "device", "devices", "memory_budget",
-           "engine", "name", "allow", "verdict"}};
+           "shm_size", "engine", "name", "allow", "verdict"}};
+}
+
+std::optional<std::uint64_t> size_parameter(const Parameters& parameters, const char* name) {
+  const std::string text = parameters.last(name);
+  if (text.empty()) return std::nullopt;
+  if (const auto size = parse_byte_size(text)) return size;
+  throw UsageError(fmt::format("{}: expected a size with its unit, such as 80GiB", name));
 }
 
 CheckQueue::Terms terms_from(const Parameters& parameters) {
@@ -36,11 +43,8 @@ CheckQueue::Terms terms_from(const Parameters& parameters) {
     rehearsal.gpu = parse_gpu(name);
   if (const std::string count = parameters.last("devices"); !count.empty())
     rehearsal.devices = parse_device_count(count, "devices");
-  if (const std::string size = parameters.last("memory_budget"); !size.empty()) {
-    rehearsal.memory_budget = parse_byte_size(size);
-    if (!rehearsal.memory_budget)
-      throw UsageError("memory_budget: expected a size with its unit, such as 80GiB");
-  }
+  rehearsal.memory_budget = size_parameter(parameters, "memory_budget");
+  rehearsal.shared_memory = size_parameter(parameters, "shm_size");
   return terms;
 }
 

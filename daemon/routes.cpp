@@ -221,7 +221,7 @@ HttpResponse Routes::by_name(const Model& model, const Question& terms,
     }
   }
   const Judgement judgement = model.problem
-                                  ? judge_broken_files(model)
+                                  ? judge_broken_files(model, {})
                                   : judge_launch(model, answer, rehearsals, terms, {}, *allowances);
   service_.metrics().count_check(judgement.verdict);
   return answered(json_text(judgement_json(model, judgement)), view);

@@ -228,6 +228,26 @@ Diagnosis tell_host_shortage(std::uint64_t needed_bytes, std::uint64_t free_byte
   return diagnosis;
 }
 
+Diagnosis tell_shared_memory_shortage(std::uint64_t needed_bytes, std::uint64_t free_bytes,
+                                      bool is_given) {
+  constexpr std::uint64_t mebibyte = 1 << 20;
+  // The need is rounded up, since a size that only looks equal is too small.
+  Diagnosis diagnosis{
+      .cause = Cause::too_large,
+      .culprit = "/dev/shm",
+      .summary = fmt::format("It needs {} MiB free in /dev/shm, which {} {} MiB.",
+                             (needed_bytes + mebibyte - 1) / mebibyte,
+                             is_given ? "is to have" : "has", free_bytes / mebibyte),
+      .remedy =
+          "Enlarge it, with docker's --shm-size or --ipc=host, or an emptyDir whose medium is "
+          "Memory.",
+      .facts = {{"shortage", std::string("shared_memory")},
+                {"stage", std::string(name_of(Stage::memory))}}};
+  if (!is_given) diagnosis.remedy += " To judge for another container, give archreg --shm-size.";
+  add_balance({needed_bytes, free_bytes}, diagnosis.facts);
+  return diagnosis;
+}
+
 Diagnosis tell_close_call(const CloseCall& call, const RehearsalReport& report) {
   Diagnosis diagnosis{
       .cause = Cause::not_judged,

@@ -18,6 +18,10 @@ void add_memory_figures(const RehearsalReport& report, Diagnosis& diagnosis);
 // A too_large for main memory. `is_budget` says that the user gave `free_bytes`.
 Diagnosis tell_host_shortage(std::uint64_t needed_bytes, std::uint64_t free_bytes, bool is_budget);
 
+// `is_given` if the user stated the size of /dev/shm.
+Diagnosis tell_shared_memory_shortage(std::uint64_t needed_bytes, std::uint64_t free_bytes,
+                                      bool is_given);
+
 // A not_judged.
 Diagnosis tell_close_call(const CloseCall& call, const RehearsalReport& report);
 

@@ -65,6 +65,7 @@ paths:
         - {name: device, in: query, schema: {type: string, examples: [H100]}}
         - {name: devices, in: query, description: How many GPUs there are, schema: {type: integer, minimum: 1, maximum: 4096}}
         - {name: memory_budget, in: query, schema: {type: string, examples: [80GiB]}}
+        - {name: shm_size, in: query, schema: {type: string, examples: [1GiB]}}
         - {name: engine, in: query, description: Ask engines of this kind only, schema: {type: string}}
         - {name: name, in: query, description: "The name of the model's folder", schema: {type: string}}
       requestBody:
@@ -293,6 +294,7 @@ components:
             error_bytes: {type: integer, description: How far the room may be off}
             needed_bytes: {type: integer, description: All that the device would have to hold}
             host_free_bytes: {type: integer, description: Main memory that must be free at the start}
+            shared_memory_bytes: {type: integer, description: What must be free in /dev/shm at the start}
         serving:
           required: [serves, template, remarks]
           properties:

@@ -99,7 +99,7 @@ is_before() {
 
 # Sorts a recipe's words into the installer's options, further requirements, and those for this script.
 read_words() {
-  options=() requirements=() build='*' drops_local_versions=
+  options=() requirements=() build='*' drops_local_versions= alias=
   local word
   for word in "${words[@]}"; do
     case $word in
@@ -107,6 +107,7 @@ read_words() {
         word=${word#*=}
         if [ -n "$version" ] && is_before "$version" "${word%%:*}"; then requirements+=("${word#*:}"); fi ;;
       --build=*) build=${word#*=} ;;
+      --alias=*) alias=${word#*=} ;;
       --drop-local-versions) drops_local_versions=1 ;;
       -*) options+=("$word") ;;
       *) requirements+=("$word") ;;
@@ -153,6 +154,20 @@ install_as_released() {
   "$@" "${dated[@]}" 2>&1 | sed --unbuffered 's/^Installed .*/&; compiling bytecode/' >&2
 }
 
+# add_alias PLACE PACKAGE NAME[+LOCAL] gives the package's metadata a second name.
+add_alias() {
+  "$1/bin/python" -I - "${@:2}" <<'END'
+import importlib.metadata, pathlib, sys
+package, (name, plus, local) = importlib.metadata.distribution(sys.argv[1]), sys.argv[2].partition("+")
+version = package.version.partition("+")[0] + plus + local
+folder = pathlib.Path(package.locate_file(f"{name}-{version}.dist-info"))
+if not folder.exists():
+    folder.mkdir()
+    (folder / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+    (folder / "RECORD").write_text(f"{folder.name}/METADATA,,\n{folder.name}/RECORD,,\n")
+END
+}
+
 create_with_uv() {
   find_uv_release
   read_words
@@ -174,6 +189,7 @@ create_with_uv() {
   local found
   found=$(metadata 'print(m.version(sys.argv[1]))') || fail "uv ended well, but $package is not there"
   [ "$found" = "$version" ] || fail "uv installed $package $found, and not $version"
+  [ -z "$alias" ] || add_alias "$place" "$package" "$alias"
 }
 
 resolve_with_conda() {

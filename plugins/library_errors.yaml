@@ -1,6 +1,18 @@
 # The words of transformers, safetensors and PyTorch, which servers pass on. An adapter links to this
 # file, and names it after its own table.
 
+# archreg_worker.launch_program words these.
+- match: 'ProgramError: (.+) dies of \S*PackageNotFoundError: (?:No package metadata was found for )?(\S+)'
+  cause: missing_module
+  culprit: $1
+  summary: The launch's program $1 dies at once, because it finds no metadata of the package $2.
+  remedy: Install the engine again, as a distribution named $2. If its own has another name, put a folder $2-VERSION.dist-info on PYTHONPATH, with a METADATA file that gives Name and Version.
+- match: 'ProgramError: (.+?) ((?:dies of|exits with) .{0,400})'
+  cause: python_error
+  culprit: $1
+  summary: The launch's program $1 $2
+  remedy: Install the engine again, which writes that program anew.
+
 - match: 'contains custom code which must be executed|consider setting `trust_remote_code=True`|requires you to execute the \w+ file'
   cause: remote_code
   summary: The model brings its own code (auto_map), which needs trust_remote_code and was not run.

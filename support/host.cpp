@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <sched.h>
 #include <sys/auxv.h>
+#include <sys/statvfs.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -157,6 +158,12 @@ std::uint64_t free_memory() {
   const std::uint64_t all = usable_memory();
   const std::string meminfo = read_file("/proc/meminfo").value_or("");
   return std::min(all, free_memory_in(meminfo, cgroup_folders("memory")).value_or(all));
+}
+
+std::optional<std::uint64_t> free_shared_memory() {
+  struct statvfs status{};
+  if (statvfs("/dev/shm", &status) != 0 || status.f_blocks == 0) return std::nullopt;
+  return std::uint64_t{status.f_bavail} * status.f_frsize;
 }
 
 }  // namespace archreg

@@ -36,4 +36,7 @@ std::uint64_t free_memory();
 // The same from the text of /proc/meminfo, and the folders of a cgroup and of its parents.
 std::optional<std::uint64_t> free_memory_in(const std::string& meminfo, const Strings& cgroups);
 
+// The bytes that are free in /dev/shm; nothing if there is none, or it has no limit.
+std::optional<std::uint64_t> free_shared_memory();
+
 }  // namespace archreg

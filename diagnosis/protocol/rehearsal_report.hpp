@@ -65,7 +65,8 @@ struct MemoryNeed {
   std::optional<std::uint64_t> max_context_length;
   std::optional<std::uint64_t> error_bytes;      // How far the room for the cache may be off.
   std::optional<std::uint64_t> needed_bytes;     // All that the device would have to hold.
-  std::optional<std::uint64_t> host_free_bytes;  // This much main memory must be free at the start.
+  std::optional<std::uint64_t> host_free_bytes;  // This much main memory must be free at the start,
+  std::optional<std::uint64_t> shared_memory_bytes;  // and this much of /dev/shm.
 
   // For an engine with no memory stage: the KV cache of one whole sequence, or 0 if it is not
   // known.
@@ -87,7 +88,8 @@ inline constexpr std::array memory_figures{
     std::pair{+"max_context_length", &MemoryNeed::max_context_length},
     std::pair{+"error_bytes", &MemoryNeed::error_bytes},
     std::pair{+"needed_bytes", &MemoryNeed::needed_bytes},
-    std::pair{+"host_free_bytes", &MemoryNeed::host_free_bytes}};
+    std::pair{+"host_free_bytes", &MemoryNeed::host_free_bytes},
+    std::pair{+"shared_memory_bytes", &MemoryNeed::shared_memory_bytes}};
 
 // What an engine found no room for. docs/adapters.md describes each.
 enum class Shortage : std::uint8_t { weights, batch, sequence, state_blocks, cache, share, host };

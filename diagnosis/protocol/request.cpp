@@ -10,6 +10,7 @@ Strings rehearsal_fields(const Rehearse& request) {
                  request.key,     request.skeleton,
                  request.scratch, request.trusts_remote_code ? "trusted" : "untrusted"};
   std::ranges::move(hardware_fields(request.hardware), std::back_inserter(fields));
+  std::ranges::move(program_fields(request.program), std::back_inserter(fields));
   fields.insert(fields.end(), request.arguments.begin(), request.arguments.end());
   return fields;
 }
@@ -24,6 +25,11 @@ Strings hardware_fields(const Hardware& hardware) {
           hardware.is_gpu_given ? "given" : "default",
           std::to_string(hardware.devices.value_or(0)),
           std::to_string(hardware.memory_budget.value_or(0))};
+}
+
+Strings program_fields(const LaunchProgram& program) {
+  return {program.name, program.is_module ? "module" : "script",
+          program.names_model ? "names_model" : "no_model"};
 }
 
 std::string begin_record(const Request& request) {

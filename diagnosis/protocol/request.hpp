@@ -32,6 +32,15 @@ struct ResolveType {
   auto operator<=>(const ResolveType&) const = default;
 };
 
+// What a launch starts. The name is empty if only a model was asked about.
+struct LaunchProgram {
+  std::string name;  // A module, a path, or the bare name of one of the engine's own programs.
+  bool is_module = false;
+  bool names_model = true;  // Its command line does, and not a file or a variable.
+
+  bool operator==(const LaunchProgram&) const = default;
+};
+
 // Run the engine's start-up on a skeleton. Two requests with one key are the same request.
 struct Rehearse {
   std::string key;
@@ -40,6 +49,7 @@ struct Rehearse {
   Strings arguments;
   bool trusts_remote_code = false;
   Hardware hardware;
+  LaunchProgram program;
 
   // These three are not for the worker.
   Strings unset_variables;
@@ -64,6 +74,7 @@ inline bool is_rehearsal(const Request& request) {
 // The GPU's name, capability in two parts, bytes and origin, then the count and the budget, of
 // which 0 stands for none.
 Strings hardware_fields(const Hardware& hardware);
+Strings program_fields(const LaunchProgram& program);
 
 // A worker is given each request as this `begin` record, and sends it back as it starts on it. Of a
 // Rehearse it sends back only the key.

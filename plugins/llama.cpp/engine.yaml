@@ -17,9 +17,13 @@ shown_variables: [GGML_BACKEND_PATH]
 errors: errors.yaml
 control: control.skeleton
 launch:
-  model_options: [--model, -m]
-  hub_options: [-hf, -hfr, --hf-repo]
-  hub_file_options: [-hff, --hf-file]
+  model_options: [--model, -m, $LLAMA_ARG_MODEL]
+  hub_options: [-hf, -hfr, --hf-repo, $LLAMA_ARG_HF_REPO]
+  hub_file_options: [-hff, --hf-file, $LLAMA_ARG_HF_FILE]
+  folder_options: [--models-dir, $LLAMA_ARG_MODELS_DIR]
+  projector_option: --mmproj
+  unread_options: [--models-preset, $LLAMA_ARG_MODELS_PRESET, -mu, --model-url, $LLAMA_ARG_MODEL_URL,
+                   -dr, --docker-repo, $LLAMA_ARG_DOCKER_REPO]
   usual_quant: Q4_K_M
   programs: [llama-server]
   ready: [server is listening on http, starting the main loop]

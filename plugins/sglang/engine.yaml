@@ -13,6 +13,7 @@ launch:
   subcommands: [serve]
   modules: [sglang.launch_server]
   model_options: [--model-path, --model-path=, --model, --model=]
+  settings_options: [--config]
   revision_options: [--revision, --revision=]
   ready: [The server is fired up and ready to roll]
   logged_model: "server_args=.*model_path'?[=:] ?'([^']+)'"

@@ -1,6 +1,11 @@
 # SGLang's words for why it does not start. The first row that matches decides.
 
 # The arguments.
+- match: 'ProgramError: .*--model-path is required'
+  cause: invalid_argument
+  culprit: --model-path
+  summary: sglang serve takes the model only from its command line, and not from the --config file.
+  remedy: Give --model-path, or start it with python -m sglang.launch_server.
 - match: 'error: (?:unrecognized arguments: |ambiguous option: |argument )(-[^\s/:=]+)'
   cause: invalid_argument
   culprit: $1

@@ -8,6 +8,7 @@ import importlib
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
+from archreg_worker.launch_program import start_program
 from archreg_worker.meta_tensors import has_tokenizer, is_remote
 from archreg_worker.patches import assign, home_of, replace, silence
 from archreg_worker.pytorch.gpu_torch import check_kernels_exist
@@ -25,6 +26,16 @@ class UsageError(Exception):
     """What the parser would print before it exits."""
 
 
+def _start_program(rehearsal: Rehearsal) -> None:
+    """`sglang serve` wants the model on its command line, and the module takes it from anywhere."""
+    if (program := rehearsal.program) is None:
+        return
+    words = [] if program.is_module else ["serve"]
+    words += ["--model-path", rehearsal.model] if program.names_model else []
+    arguments = find("server_args", "ServerArgs")
+    start_program(rehearsal, [*words, *rehearsal.arguments], arguments, "add_cli_args")
+
+
 def _parse(rehearsal: Rehearsal) -> Any:
     def refuse(_: object, status: int = 0, message: str | None = None) -> NoReturn:
         if status == 0:
@@ -38,6 +49,7 @@ def _parse(rehearsal: Rehearsal) -> Any:
     backend, words = serve._extract_model_type_override(rehearsal.arguments)
     if backend not in ("auto", "llm"):
         raise NotJudgedError(f"archreg does not rehearse the backend {backend}")
+    _start_program(rehearsal)
     options = find("server_args", "prepare_server_args")(["--model-path", rehearsal.model, *words])
     assign(options, "trust_remote_code", rehearsal.trusts_remote_code)
     if options.device not in (None, "cuda"):

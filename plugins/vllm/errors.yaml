@@ -6,7 +6,45 @@
   cause: missing_module
   culprit: $1
 
+# The adapter words these, since vLLM's own errors do not name the culprit.
+- match: 'VariableError: (\w+)=(\S+) is the address of the Service (\S+)'
+  cause: environment
+  culprit: $1
+  summary: vLLM refuses $1=$2, which Kubernetes sets because a Service is named $3.
+  remedy: 'Rename that Service, or give the pod "enableServiceLinks: false", or unset $1.'
+- match: 'VariableError: (\w+)=(.*?) is refused: (.{0,300})'
+  cause: environment
+  culprit: $1
+  summary: 'vLLM refuses $1=$2: $3'
+  remedy: Correct or unset $1.
+- match: 'ClassError: (--\S+ \S+) names the absent module (\S+)'
+  cause: invalid_argument
+  culprit: $1
+  summary: $1 names the module $2, which is not on the engine's path.
+  remedy: Correct the name, or put its folder on PYTHONPATH. Only python -m looks in the working folder.
+- match: 'ClassError: (--\S+ \S+) cannot be used: (.{0,400})'
+  cause: invalid_argument
+  culprit: $1
+  summary: 'vLLM cannot use $1: $2'
+  remedy: Correct that name, or the code behind it.
+- match: 'The parser plugin (.+) is absent or cannot be read'
+  cause: missing_file
+  culprit: $1
+  summary: The parser plugin $1 is absent or cannot be read.
+
 # The arguments.
+- match: '(--api-server-count)=\d+ cannot be used with --headless|api_server_count can''t be set in headless'
+  cause: invalid_argument
+  culprit: --api-server-count
+  remedy: Leave out --api-server-count or --headless.
+- match: '^ValueError: (VLLM_\w+) cannot be used with api_server_count'
+  cause: environment
+  culprit: $1
+  remedy: Unset $1, or give --api-server-count 1.
+- match: 'FrontendUnsupported: '
+  cause: invalid_argument
+  culprit: VLLM_USE_RUST_FRONTEND
+  remedy: Act on that message.
 - match: 'error: unrecognized arguments: (\S+)'
   cause: invalid_argument
   culprit: $1

@@ -70,6 +70,10 @@ _HOMES = {
     "programs_per_sm_cuda": ("v1.sample.ops.topk_topp_triton",),
     "_manager": ("v1.worker.workspace",),
     "EagleProposer": ("v1.spec_decode.eagle",),
+    "resolve_obj_by_qualname": ("utils.import_utils", "utils"),
+    "import_plugin": ("utils.import_utils",),
+    "WorkerWrapperBase": ("v1.worker.worker_base", "worker.worker_base"),
+    "check_shm_free_space": ("distributed.device_communicators.shm_broadcast",),
 }
 
 # A version that lacks one of these starts in some other way than the one that is rehearsed.

@@ -6,6 +6,7 @@ import argparse
 import copy
 import functools
 import os
+from importlib.machinery import PathFinder
 from typing import Any, NoReturn
 
 from archreg_worker.meta_tensors import has_tokenizer, has_weights, is_remote
@@ -13,11 +14,23 @@ from archreg_worker.patches import assign, derive
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
 from . import described_gpu, frontend, versions
-from .internals import find
+from .internals import find, find_or_none
 
 
 class UsageError(Exception):
     """What the parser would print before it exits."""
+
+
+def _is_module(name: str) -> bool:
+    """Nothing is imported, since a package's own code would run."""
+    folders = None
+    for part in name.split("."):
+        spec = PathFinder.find_spec(part, folders) if part.isidentifier() else None
+        if spec is None:
+            return False
+        places = spec.submodule_search_locations
+        folders = list(places) if places is not None else []
+    return True
 
 
 @functools.cache
@@ -78,7 +91,14 @@ class Launch:
             find("validate_api_server_args")(options)
 
     def _may_run(self, plugin: str) -> bool:
-        """Parser plugins mostly come with a model, so they count as its code."""
+        """Parser plugins mostly come with a model, so they count as its code.
+
+        vLLM only logs one that is absent, and then misses the parser, or serves without it.
+        """
+        self._rehearsal.depend_on_file(plugin)
+        is_file = os.path.isfile(plugin) and os.access(plugin, os.R_OK)
+        if not is_file and not (find_or_none("import_plugin") and _is_module(plugin)):
+            raise FileNotFoundError(f"The parser plugin {plugin} is absent or cannot be read")
         if not self._rehearsal.trusts_remote_code:
             reason = f"the parser in {plugin} runs only with archreg's --trust-remote-code"
             self._rehearsal.leave_unjudged("config", reason)

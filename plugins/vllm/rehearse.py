@@ -11,7 +11,16 @@ from archreg_worker import chat, templates
 from archreg_worker.patches import module_or_none
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
-from . import cpu_memory, described_gpu, frontend, gpu_memory, versions
+from . import (
+    cpu_memory,
+    described_gpu,
+    frontend,
+    gpu_memory,
+    serve_command,
+    shared_memory,
+    versions,
+)
+from .environment import read_variables
 from .internals import (
     current_platform,
     home_or_none,
@@ -21,6 +30,7 @@ from .internals import (
 )
 from .launch import Launch, serve_parser
 from .loading import Loading, reads_plain_files
+from .named_classes import import_classes
 from .ranks import become_rank
 from .remedies import blame_an_argument
 from .serving import Serving, template_sources
@@ -28,6 +38,7 @@ from .stages import stage
 from .workers import Workers
 
 _SHARED_MODULES = (
+    "entrypoints.cli.serve",
     "v1.engine.core",
     "v1.engine.input_processor",
     "v1.worker.gpu.attn_utils",
@@ -56,6 +67,8 @@ def import_shared_modules() -> None:
 def rehearse(rehearsal: Rehearsal) -> None:
     gc.freeze()  # Python would otherwise spend seconds at its exit on collecting vLLM's modules.
     with stage(rehearsal, "config"):
+        rehearsal.depend_on_variables("VLLM_")
+        serve_command.start_vllm(rehearsal)
         work_in_this_process()
         tell_why_inspections_fail()
         start = _Start(rehearsal)
@@ -80,9 +93,15 @@ class _Start:
         with self._blaming_arguments(), stage(rehearsal, "config"):
             config = launch.configure()
             self._report_config(config)
+        with stage(rehearsal, "config"):
+            serve_command.dispatch(rehearsal, launch.options, launch.configure)
+            own_worker = import_classes(rehearsal, launch, config)
+            read_variables(rehearsal)
         front = None
         with contextlib.suppress(NotJudgedError):
             front = self._load_tokenizer(config)
+        if own_worker:
+            raise NotJudgedError(own_worker)
 
         # The stages of a pipeline hold different layers, so a rank of each is rehearsed.
         workers = Workers(rehearsal, self._loading, launch.options, self._wants_weights(config))
@@ -108,6 +127,8 @@ class _Start:
 
     def _judge_memory(self, built: list[cpu_memory.Built]) -> None:
         rehearsal, launch = self._rehearsal, self._launch
+        with contextlib.suppress(NotJudgedError), stage(rehearsal, "memory"):
+            shared_memory.report_need(rehearsal, built[0].config)
         with stage(rehearsal, "memory"):
             if current_platform().is_cpu():
                 cpu_memory.judge(rehearsal, built)

@@ -11,6 +11,7 @@ from archreg_worker.meta_tensors import limit_of_being_offline, limit_of_meta_te
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal, Stage
 
 from . import described_gpu, frontend
+from .environment import variable_behind
 
 
 def _out_of_pydantic(error: Exception) -> Exception:
@@ -49,6 +50,7 @@ def stage(rehearsal: Rehearsal, name: Stage, part: str = "") -> Iterator[None]:
             yield
         except Exception as error:
             cause = _with_its_subject(_out_of_pydantic(error))
+            cause = variable_behind(cause) or cause
             limit = _limit_behind(cause, rehearsal.model)
             if limit is not None and limit is not error:
                 raise limit from error

@@ -38,7 +38,8 @@ ARCHREG_PACKED(MemoryNeed, Field{1, it.weights_bytes}, Field{2, it.kv_bytes_per_
                Field{6, it.device_bytes}, Field{7, it.usable_bytes}, Field{8, it.activation_bytes},
                Field{9, it.runtime_bytes}, Field{10, it.kv_available_bytes},
                Field{11, it.kv_tokens}, Field{12, it.max_context_length}, Field{13, it.error_bytes},
-               Field{14, it.needed_bytes}, Field{15, it.host_free_bytes})
+               Field{14, it.needed_bytes}, Field{15, it.host_free_bytes},
+               Field{16, it.shared_memory_bytes})
 ARCHREG_PACKED(DescribedGpu, Field{1, it.name}, Field{2, it.memory_bytes}, Field{3, it.is_assumed})
 ARCHREG_PACKED(FirstRequests, Field{1, it.serves}, Field{2, it.template_source},
                Field{3, it.remarks})

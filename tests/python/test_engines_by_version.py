@@ -51,7 +51,7 @@ def index(orchid):
     box = with_recipes(
         orchid,
         "orchid: uv orchid --before=1.5:stem<3",
-        "orchid-cpu: uv orchid-cpu --drop-local-versions",
+        "orchid-cpu: uv orchid-cpu --drop-local-versions --alias=orchid+cpu",
     )
     (box.root / "bin/uv").symlink_to(uv)
     served = LocalIndex()
@@ -299,7 +299,8 @@ def test_a_local_version_that_the_index_lacks_can_be_dropped(orchid, index):
     needs = ['stem==1+cpu; os_name == "posix"', "leaf", 'thorn; extra == "all"']
     index.add("orchid-cpu", "1.0", "2025-01-01", needs)
     done = orchid.text("engines", "install", "orchid-cpu")
-    assert packages(orchid, "orchid-cpu@1.0") == ["leaf-1", "orchid_cpu-1.0", "stem-1"], done.stderr
+    expected = ["leaf-1", "orchid-1.0+cpu", "orchid_cpu-1.0", "stem-1"]
+    assert packages(orchid, "orchid-cpu@1.0") == expected, done.stderr
 
 
 def test_uvs_failures_are_named_in_its_own_words(orchid, index):

@@ -40,9 +40,11 @@ spec:
           volumeMounts:
             - {name: model, mountPath: /model, readOnly: true}
             - {name: scratch, mountPath: /tmp}
+            - {name: shm, mountPath: /dev/shm}
       volumes:
         - {name: model, persistentVolumeClaim: {claimName: model, readOnly: true}}
         - {name: scratch, emptyDir: {}}
+        - {name: shm, emptyDir: {medium: Memory, sizeLimit: 1Gi}}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -80,6 +82,7 @@ spec:
           volumeMounts: &engine-mounts
             - {name: model, mountPath: /model, readOnly: true}
             - {name: scratch, mountPath: /tmp}
+            - {name: shm, mountPath: /dev/shm}
       containers:
         - name: engine
           image: *image
@@ -117,6 +120,7 @@ spec:
             - {name: settings, mountPath: /etc/archreg, readOnly: true}
             - {name: token, mountPath: /run/secrets/archreg, readOnly: true}
             - {name: scratch, mountPath: /tmp}
+            - {name: daemon-shm, mountPath: /dev/shm}
       volumes:
         - name: model
           persistentVolumeClaim: {claimName: model, readOnly: true}
@@ -126,3 +130,9 @@ spec:
           secret: {secretName: archreg-token}
         - name: scratch
           emptyDir: {}
+        # The default of 64 MiB is too small for the queues of a parallel launch.
+        - name: shm
+          emptyDir: &shm {medium: Memory, sizeLimit: 1Gi}
+        # Of the same size, and apart, so that no rehearsal can reach the engine's queues.
+        - name: daemon-shm
+          emptyDir: *shm

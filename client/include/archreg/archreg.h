@@ -87,7 +87,8 @@ typedef enum archreg_memory_figure {
   ARCHREG_MEMORY_MAX_CONTEXT_LENGTH = 10,
   ARCHREG_MEMORY_ERROR_BYTES = 11,
   ARCHREG_MEMORY_NEEDED_BYTES = 12,
-  ARCHREG_MEMORY_HOST_FREE_BYTES = 13
+  ARCHREG_MEMORY_HOST_FREE_BYTES = 13,
+  ARCHREG_MEMORY_SHARED_MEMORY_BYTES = 14
 } archreg_memory_figure;
 
 const char* archreg_version(void);

@@ -77,6 +77,7 @@ struct Memory {
   std::optional<uint64_t> error_bytes;
   std::optional<uint64_t> needed_bytes;
   std::optional<uint64_t> host_free_bytes;
+  std::optional<uint64_t> shared_memory_bytes;
   std::optional<int64_t> kv_available_bytes;
 };
 
@@ -134,6 +135,7 @@ class Answer {
             told(ARCHREG_MEMORY_ERROR_BYTES),
             told(ARCHREG_MEMORY_NEEDED_BYTES),
             told(ARCHREG_MEMORY_HOST_FREE_BYTES),
+            told(ARCHREG_MEMORY_SHARED_MEMORY_BYTES),
             tells_room ? std::optional<int64_t>(room) : std::nullopt};
   }
 

@@ -60,6 +60,7 @@ class Memory:
     error_bytes: int | None = None
     needed_bytes: int | None = None
     host_free_bytes: int | None = None
+    shared_memory_bytes: int | None = None
     kv_available_bytes: int | None = None  # It may be negative.
 
 

@@ -1,6 +1,6 @@
 """The drop-in: sends an unmodified vLLM's model inspections through archreg.
 
-vLLM calls `install` as one of its general plugins. ARCHREG_VLLM=0 turns it off.
+vLLM calls `attach` as it looks for its platform. ARCHREG_VLLM=0 turns it off.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ import importlib
 import importlib.util
 import logging
 import os
+import sys
 import threading
 from typing import Any
 
@@ -19,13 +20,51 @@ from .drop_ins import ask_this_engine, is_turned_off, warn_of
 from .errors import ArchregError, InspectionError, printable
 
 _logger = logging.getLogger("vllm.archreg")
+_REGISTRY = "vllm.model_executor.models.registry"
+
+
+def attach() -> None:
+    """As a platform plugin, this offers none. The registry cannot be imported without one."""
+    if is_turned_off("ARCHREG_VLLM"):
+        return
+    if _REGISTRY in sys.modules:
+        install()
+    elif not any(isinstance(finder, _RegistryWatcher) for finder in sys.meta_path):
+        sys.meta_path.insert(0, _RegistryWatcher())
+
+
+class _RegistryWatcher:
+    """Calls `install` as soon as the registry has been imported."""
+
+    def __init__(self) -> None:
+        self._is_searching = False
+
+    def find_spec(self, name: str, *_: object) -> Any:
+        if name != _REGISTRY or self._is_searching:
+            return None
+        self._is_searching = True
+        try:
+            spec: Any = importlib.util.find_spec(name)
+        finally:
+            self._is_searching = False
+        if spec is None:
+            return None
+        execute = spec.loader.exec_module
+
+        def execute_and_install(module: Any) -> None:
+            execute(module)
+            if module.__name__ == _REGISTRY:
+                install()
+
+        spec.loader.exec_module = execute_and_install
+        return spec
 
 
 def install() -> None:
     if is_turned_off("ARCHREG_VLLM"):
         return
     try:
-        module = importlib.import_module("vllm.model_executor.models.registry")
+        module = importlib.import_module(_REGISTRY)
         if not hasattr(module, "_archreg"):
             launch_environment.remember()
             vars(module)["_archreg"] = _DropIn(module)

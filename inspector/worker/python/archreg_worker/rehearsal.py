@@ -136,6 +136,7 @@ class Rehearsal:
         self.model = request.skeleton
         self.arguments = list(request.arguments)
         self.trusts_remote_code = request.trusts_remote_code
+        self.program = request.program  # None unless a whole launch was given.
         self.architecture = ""
         self._request = request
         self._channel = channel
@@ -212,6 +213,14 @@ class Rehearsal:
         self._ended.append("memory")
         figures = (needed_bytes, available_bytes, error_bytes)
         self._channel.send("too_close", *(str(int(figure)) for figure in figures))
+
+    def depend_on_file(self, path: str) -> None:
+        """For a file that is not imported. The cache notices when it appears or changes."""
+        self._channel.send("file", os.path.abspath(path))
+
+    def depend_on_variables(self, prefix: str) -> None:
+        """The cache notices all that start so, also those that the engine lists or sets."""
+        self._channel.send("variable", f"{prefix}*")
 
     def choose_gpu(self) -> Gpu:
         """For a GPU build: the device that was asked for, or this host's, or the usual one."""

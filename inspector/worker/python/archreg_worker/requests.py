@@ -31,6 +31,13 @@ class ResolveType:
 
 
 @dataclass(frozen=True)
+class Program:
+    name: str  # A module, a path, or the bare name of one of the engine's own programs.
+    is_module: bool
+    names_model: bool  # Its command line does, and not a file or a variable.
+
+
+@dataclass(frozen=True)
 class Rehearse:
     key: str
     skeleton: str
@@ -38,6 +45,7 @@ class Rehearse:
     trusts_remote_code: bool
     hardware: Hardware
     arguments: tuple[str, ...]
+    program: Program | None = None
 
     def fields(self) -> list[str]:
         return ["rehearse", self.key]
@@ -53,10 +61,12 @@ def parse_request(record: str) -> Request:
     if kind == "resolve_type":
         return ResolveType(fields[0], fields[1] == "unknown_class")
     key, skeleton, scratch, trust, *fields = fields
-    name, major, minor, memory, origin, devices, budget, *arguments = fields
+    name, major, minor, memory, origin, devices, budget, *fields = fields
+    start, form, naming, *arguments = fields
     gpu = Gpu(name, (int(major), int(minor)), int(memory))
     hardware = Hardware(gpu, origin == "given", int(devices) or None, int(budget) or None)
-    return Rehearse(key, skeleton, scratch, trust == "trusted", hardware, tuple(arguments))
+    program = Program(start, form == "module", naming == "names_model") if start else None
+    return Rehearse(key, skeleton, scratch, trust == "trusted", hardware, tuple(arguments), program)
 
 
 def take_rounds() -> Iterator[list[Request]]:
