@@ -89,14 +89,10 @@
   culprit: --chat-template
   summary: The model takes images, so SGLang warms up with a chat. It has no chat template, and SGLang exits.
   remedy: Give --chat-template, or --skip-server-warmup to serve only completions.
-- match: 'WarmUpError: (The chat template fails.*)'
-  cause: invalid_template
-  summary: 'SGLang exits when its warm-up request fails. $1'
-  remedy: &other_template Correct that template, or give the base model's with --chat-template.
 - match: 'UnboundedTemplateError: (.*)'
   cause: invalid_template
   summary: 'The chat template does not finish: $1.'
-  remedy: *other_template
+  remedy: Correct that template, or give the base model's with --chat-template.
 - match: 'WarmUpError: It has ((.*) \(id \d+\), and the model embeds .*)'
   cause: tokenizer_mismatch
   culprit: $2

@@ -9,7 +9,7 @@ from typing import Any
 from archreg_worker import chat
 from archreg_worker.patches import assign, silence
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal, own_trouble_behind
-from archreg_worker.templates import Watch, bounded, template_files
+from archreg_worker.templates import UnboundedTemplateError, Watch, bounded, template_files
 
 from .late_steps import check_extensions, configure_logs
 from .launch import bare_manager
@@ -17,7 +17,7 @@ from .parsers import PARSERS, check_parsers, flag_of, unfit_parser, works
 from .runner import Embeddings
 from .server import Server
 from .stages import find, stage
-from .warm_up_request import WarmUpError, WarmUpRequest
+from .warm_up_request import WarmUpRequest
 
 
 def judge_serving(rehearsal: Rehearsal, options: Any, manager: Any, embeddings: Embeddings) -> None:
@@ -37,10 +37,13 @@ def judge_serving(rehearsal: Rehearsal, options: Any, manager: Any, embeddings: 
             rehearsal.leave_unjudged("serving", "only a real start reaches its tool server")
         with context.get_serving().override(tool_server=None), server.started():
             try:
-                WarmUpRequest(server, watch, embeddings).send()
-            except WarmUpError:
-                holders = (name for name, held in _sources(server).items() if watch.source in held)
-                rehearsal.note("file", next(holders, "") if watch.failure else "")
+                # SGLang has tried the template before it listens, and would have waited for it.
+                if isinstance(watch.error, UnboundedTemplateError):
+                    raise watch.error
+                WarmUpRequest(server, embeddings).send()
+            except Exception as error:
+                if watch.failure is not None:
+                    chat.report_ended_start(rehearsal, error, watch, _sources(server))
                 raise
             _Chats(rehearsal, server, watch).judge(embeddings.tokens)
     return None
@@ -72,7 +75,7 @@ def _is_for_other_endpoints(manager: Any) -> bool:
     return isinstance(template, str) and any(test(template) for test in tests)
 
 
-def _sources(server: Server) -> dict[str, list[object]]:
+def _sources(server: Server) -> chat.Sources:
     serving = find("runtime_context", "get_serving")()
     if serving.chat_template:  # SGLang edits the file's text.
         return {serving.chat_template: [getattr(server.manager.tokenizer, "chat_template", None)]}

@@ -13,7 +13,6 @@ from typing import Any, NoReturn
 from archreg_worker.chat import token_text
 from archreg_worker.patches import home_of, replace, silence
 from archreg_worker.rehearsal import NotJudgedError, own_trouble_behind
-from archreg_worker.templates import Watch
 
 from .runner import Embeddings
 from .server import Server
@@ -43,8 +42,8 @@ def _shake_hands(server: ssl.SSLContext, host: str | None, authorities: str) -> 
 class WarmUpRequest:
     """SGLang's own function chooses the request. This stands in for the way to the server."""
 
-    def __init__(self, server: Server, watch: Watch, embeddings: Embeddings) -> None:
-        self._server, self._watch, self._embeddings = server, watch, embeddings
+    def __init__(self, server: Server, embeddings: Embeddings) -> None:
+        self._server, self._embeddings = server, embeddings
 
     def send(self) -> None:
         context, http = find("runtime_context"), self._server.http
@@ -68,7 +67,6 @@ class WarmUpRequest:
         return SimpleNamespace(status_code=200, json=lambda: facts)
 
     def _post(self, url: str, json: dict[str, Any], **_: object) -> Any:
-        self._watch.forget()
         path, http = urllib.parse.urlsplit(url).path, self._server.http
         kinds = {"/generate": http.GenerateReqInput, "/encode": http.EmbeddingReqInput}
         if path == "/v1/chat/completions":
@@ -88,9 +86,6 @@ class WarmUpRequest:
 
     def _exit(self, *_: object) -> NoReturn:
         error = sys.exc_info()[1]
-        if isinstance(error, Exception) and (failure := self._watch.failure):
-            line = f", at its line {failure.line}" if failure.line else ""
-            raise WarmUpError(f"The chat template fails{line}: {failure.message}") from None
         if error is None:
             raise NotJudgedError("its warm-up fails, and gives no reason")
         if isinstance(error, (WarmUpError, NotJudgedError)) or own_trouble_behind(error):

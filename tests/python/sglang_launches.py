@@ -86,6 +86,7 @@ def template_cases(root):
     conversation |= {"sep_style": "CHATML", "sep": " <s>", "stop_str": ["<s>"]}
     stopping = file("stopping.json", json.dumps(conversation))
     endless = file("endless.json", json.dumps(conversation | {"stop_str": []}))
+    grown = {f"rose{number}": number for number in range(17, 262)}
     bad_default = {"generation_config.json": '{"do_sample": true, "repetition_penalty": 3.0}'}
     return {
         launch(root / "chat"): STARTS,
@@ -93,7 +94,7 @@ def template_cases(root):
         launch(root / "embeddings", "--is-embedding", template="{% if"): STARTS,
         launch(root / "no-tokenizer", "--skip-tokenizer-init", template="{% if"): STARTS,
         launch(root / "syntax", template="\n{% if"): (*WRONG_TEMPLATE, "line 2"),
-        launch(root / "loop", template=ENDLESS): (*WRONG_TEMPLATE, "does not finish"),
+        launch(root / "loop", template=ENDLESS): ("failed", "invalid_template", "more than 5 s"),
         launch(root / "vicuna-7b", template="{% if"): STARTS,
         launch(root / "named", "--chat-template", "chatml", template="{% if"): STARTS,
         launch(root / "file", *file("a.jinja", "{{ 1 // 0 }}")): (*WRONG_TEMPLATE, "a.jinja"),
@@ -108,7 +109,7 @@ def template_cases(root):
             "ends a turn with <s>",
         ),
         launch(root / "no-stop-string", *endless): (*WRONG_TOKENS, "endless.json"),
-        launch(root / "past-embeddings", words={"rose": 300}): (*WRONG_TOKENS, "rose"),
+        launch(root / "past-embeddings", words=grown): (*WRONG_TOKENS, "rose260"),
         launch(root / "past-at-warm-up", words={"city": 400}): (
             "failed",
             "tokenizer_mismatch",
