@@ -97,7 +97,8 @@ Strings change_paths(const Strings& arguments, const PathChange& change) {
       const std::string piece = argument.substr(start, end - start);
       const bool is_name = piece.starts_with('-') || argument.compare(end, 2, "\":") == 0;
       if (is_name) option = piece;
-      text += is_name || piece.empty() ? piece : change(piece, option);
+      const bool is_label = argument.compare(end, 1, "=") == 0;  // The first "sql" of sql=./sql.
+      text += is_name || is_label || piece.empty() ? piece : change(piece, option);
       text += argument.substr(end, 1);
       start = end + 1;
     }

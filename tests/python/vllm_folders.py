@@ -67,6 +67,7 @@ def rehearsal_of(answer):
 
 
 def write_tensors(path, shapes):
+    shared_cases()  # It puts their folder on the path.
     importlib.import_module("made_models").write_safetensors(path, shapes)
 
 
