@@ -82,20 +82,17 @@ def token_text(tokenizer: Any, token: int) -> str:
 def judge_vocabulary(rehearsal: Rehearsal, tokenizer: Any, embeddings: int) -> None:
     """For any model that takes text. Published ones have markers past their embeddings."""
     rehearsal.report_serving("embeddings", embeddings)
-    texts = [_QUESTION]
-    if max(len(tokenizer), getattr(tokenizer, "max_token_id", 0) + 1) > embeddings:
-        special = set(tokenizer.all_special_ids)
-        beyond = sorted(
-            token
-            for text, token in tokenizer.get_vocab().items()
-            if token >= embeddings and token not in special and not _MARKER.fullmatch(text)
-        )
-        # A token that is special in some other way decodes to nothing.
-        texts += [
-            tokenizer.decode([each], skip_special_tokens=True)
-            for each in beyond[:_MOST_TOKENS_TRIED]
-        ]
-    for text in texts:
+    special = set(tokenizer.all_special_ids)
+    beyond = sorted(
+        token
+        for text, token in tokenizer.get_vocab().items()
+        if token >= embeddings and token not in special and not _MARKER.fullmatch(text)
+    )
+    # A token that is special in some other way decodes to nothing.
+    texts = [
+        tokenizer.decode([each], skip_special_tokens=True) for each in beyond[:_MOST_TOKENS_TRIED]
+    ]
+    for text in (_QUESTION, *texts):
         if (token := max(tokenizer.encode(text), default=0)) >= embeddings:
             rehearsal.report_serving("token", "text", token, token_text(tokenizer, token))
             return
