@@ -41,6 +41,8 @@ def shallow(config: dict[str, Any]) -> dict[str, Any]:
             value = shallow(value)
         elif key in _LAYER_COUNTS and value:
             value = min(value, _LAYERS)
+        elif key == "first_k_dense_replace":  # Some engines' classes need a layer of experts.
+            value = min(value, _LAYERS - 1)
         elif key in _ONE_FOR_EACH_LAYER and value:
             value = value[:_LAYERS]
         if key != "quantization_config":
@@ -56,6 +58,16 @@ def _shallow_copy(folder: Path, copy: Path) -> Path:
         else:
             (copy / file.name).symlink_to(file.resolve())
     return copy
+
+
+def _answers(command: list[str], models: list[Path], arguments: list[str]) -> list[Answer]:
+    # vLLM chooses Mistral's own tokenizer by the name of the weights' file, which is absent.
+    mistrals = [model for model in models if (model / "tekken.json").exists()]
+    others = [model for model in models if model not in mistrals]
+    answers = {}
+    for group, more in ((others, []), (mistrals, ["--tokenizer-mode", "mistral"])):
+        answers.update(zip(group, check(command, group, arguments + more) if group else []))
+    return [answers[model] for model in models]
 
 
 def grade(label: Label, answer: Answer) -> str:
@@ -101,7 +113,7 @@ def main(arguments: list[str]) -> int:
     with tempfile.TemporaryDirectory() as place:
         names = [label["name"] for label in labels]
         models = [_shallow_copy(options.folder / name, Path(place, name)) for name in names]
-        answers = check(command, models, [*_ARGUMENTS, *tools])
+        answers = _answers(command, models, [*_ARGUMENTS, *tools])
     rows: dict[str, Counter[str]] = {kind: Counter() for kind in ("chat", "completions", "other")}
     for label, answer in zip(labels, answers):
         rows[label["serves"]][result := grade(label, answer)] += 1
