@@ -20,16 +20,18 @@ MODEL_NAME = "model"
 _MOST_SECONDS = 600
 _QUESTION = {"role": "user", "content": "What is the capital of France?"}
 _SYSTEM = {"role": "system", "content": "You are a helpful assistant."}
+# A model with tools may decline a question that none of them answers.
+_FOR_TOOL = {"role": "user", "content": "What is the weather in Paris?"}
 _TOOL = {
-    "name": "order_pizza",
-    "description": "Orders a pizza.",
-    "parameters": {"type": "object", "properties": {"topping": {"type": "string"}}},
+    "name": "get_weather",
+    "description": "Gives the weather in a city.",
+    "parameters": {"type": "object", "properties": {"city": {"type": "string"}}},
 }
 _GREEDY = {"model": MODEL_NAME, "temperature": 0, "max_tokens": 48}
 _BODIES: dict[str, dict[str, Any]] = {
     "plain": {"messages": [_QUESTION]},
     "system": {"messages": [_SYSTEM, _QUESTION]},
-    "tools": {"messages": [_QUESTION], "tools": [{"type": "function", "function": _TOOL}]},
+    "tools": {"messages": [_FOR_TOOL], "tools": [{"type": "function", "function": _TOOL}]},
     "completion": {"prompt": "The capital of France is", "max_tokens": 8},
     "adapter": {"messages": [_QUESTION], "logprobs": True, "top_logprobs": 1},
 }
@@ -39,6 +41,10 @@ _BODIES: dict[str, dict[str, Any]] = {
 class Outcome:
     kind: str
     words: str = ""
+
+
+def body_of(request: str) -> dict[str, Any]:
+    return _GREEDY | _BODIES[request]
 
 
 def free_port() -> int:
@@ -86,7 +92,7 @@ class Server:
 
     def ask(self, request: str, to_adapter: dict[str, Any], to_base: dict[str, Any]) -> Outcome:
         """The last two hold the fields by which this engine chooses between them."""
-        body = _GREEDY | _BODIES[request]
+        body = body_of(request)
         try:
             choice = self._choice(body | to_adapter if request == "adapter" else body)
             base = self._choice(body | to_base) if request == "adapter" else None
@@ -94,10 +100,11 @@ class Server:
             return Outcome(NO_VERDICT, "it did not answer in time")
         except (OSError, http.client.HTTPException) as error:
             return Outcome("request fails", str(error))
-        text = choice["text"] if request == "completion" else choice["message"]["content"] or ""
+        message = choice.get("message", {})
+        text = str(message.get("tool_calls") or message.get("content") or choice.get("text", ""))
         if "Paris" not in text:
             return Outcome("wrong answer", repr(text))
-        if choice["finish_reason"] != "stop" and request != "completion":
+        if choice["finish_reason"] == "length" and request != "completion":
             return Outcome("does not stop", repr(text))
         if base and base["logprobs"] == choice["logprobs"]:
             return Outcome("adapter has no effect", repr(text))

@@ -21,7 +21,7 @@ from . import (
     token_damages,
     weight_damages,
 )
-from .first_chat import MODEL_NAME, NO_START, NO_VERDICT, Outcome
+from .first_chat import MODEL_NAME, NO_START, NO_VERDICT, Outcome, body_of
 from .gguf_models import convert
 from .launches import Damage, Launch, copy_model
 
@@ -113,7 +113,9 @@ def real_chats(
         def case(model: str, damage: Damage) -> Case:
             launch = _make(kind, prefix, model, damage, work / "chats" / kind)
             outcome = _remembered(
-                work / "verdicts" / digest(vllm.packages, _content(launch)),
+                work
+                / "verdicts"
+                / digest(vllm.packages, _content(launch), body_of(launch.request)),
                 lambda: (
                     _chat_with_vllm(vllm, launch)
                     if kind == "vllm"

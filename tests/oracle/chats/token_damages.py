@@ -95,6 +95,11 @@ def word_added(launch: Launch) -> None:
 
 
 @damage(_MISMATCH)
+def phrase_added(launch: Launch) -> None:
+    _add_token(launch, "capital of", is_special=False)
+
+
+@damage(_MISMATCH)
 def thinking_token_added(launch: Launch) -> None:
     _add_token(launch, "<think>", is_special=True)
     replace_in_template(launch, "<|im_start|>assistant\n", "<|im_start|>assistant\n<think>")
