@@ -37,9 +37,16 @@ def _add_token(launch: Launch, text: str, is_special: bool) -> int:
     return int(number)
 
 
-@damage(_MISMATCH, on=(GRANITE, OLMO))
+@damage(_MISMATCH, on=(GRANITE,))
 def pad_token_as_eos(launch: Launch) -> None:
-    _set_stop_ids(launch, 100256 if launch.original.name == GRANITE else 100277)
+    _set_stop_ids(launch, 100256)
+    _set_tokenizers_eos(launch, "<|pad|>")
+
+
+@damage(UNSEEN, on=(OLMO,))
+def pad_token_as_eos_of_the_template_too(launch: Launch) -> None:
+    """Its template writes eos_token, so the files are those of a model that was trained so."""
+    _set_stop_ids(launch, 100277)
     _set_tokenizers_eos(launch, "<|pad|>")
 
 
