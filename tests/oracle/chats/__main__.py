@@ -49,10 +49,14 @@ def _parse_options() -> argparse.Namespace:
 def _answers(command: Sequence[str], cases: Sequence[Case]) -> Iterator[tuple[Case, Answer]]:
     groups = defaultdict(list)
     for case in cases:
-        groups[tuple(case.launch.arguments), tuple(case.launch.variables.items())].append(case)
-    for (arguments, variables), group in groups.items():
+        launch = case.launch
+        # archreg reads no pickle's values, and would leave that depth unjudged.
+        depth = "load" if any(launch.folder.glob("*/*_model.bin")) else "values"
+        groups[depth, tuple(launch.arguments), tuple(launch.variables.items())].append(case)
+    for (depth, arguments, variables), group in groups.items():
         models = [case.launch.model for case in group]
-        yield from zip(group, check(command, models, arguments, dict(variables)))
+        answers = check([*command, "--depth", depth], models, arguments, dict(variables))
+        yield from zip(group, answers)
 
 
 def _describe(case: Case, answer: Answer) -> str:
@@ -74,7 +78,7 @@ def _judged(kind: str, options: argparse.Namespace) -> Iterator[tuple[Case, Answ
     for case in real_chats(kind, prefix, chosen, options.work):
         cases.append(case)
         print(f"{kind} {case}: {case.outcome.kind} {case.outcome.words[:100]}", file=sys.stderr)
-    command = [*check_command(options.archreg, kind, prefix), "--depth", "values"]
+    command = check_command(options.archreg, kind, prefix)
     for case, answer in _answers(command, cases):
         print(f"archreg {case}: {answer.verdict} {answer.cause} {answer.summary}", file=sys.stderr)
         yield case, answer
