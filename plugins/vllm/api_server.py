@@ -31,7 +31,7 @@ class _Stop(BaseException):
 class _OneThreadLoop(asyncio.SelectorEventLoop):
     """A template can be stopped only in the main thread, and vLLM renders in others."""
 
-    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:
+    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
         future = self.create_future()
         try:
             future.set_result(func(*args))
