@@ -250,6 +250,9 @@ class _Trial:
         is_gemma_turn = any(token_text(tokenizer, each) == "<end_of_turn>" for each in markers)
         if is_gemma_turn and self._server.model_type in _ADD_THEIR_OWN_EOS:
             self._report_token("next_turn", tokenizer.eos_token_id)
+        # Harmony's answers end with <|return|>, which becomes <|end|> in a conversation's past.
+        if self._server.model_type == "gpt_oss":
+            self._report_token("next_turn", tokenizer.convert_tokens_to_ids("<|return|>"))
 
     def _markers_in(self, ids: Sequence[int], plain: Prompt) -> list[int]:
         tokenizer = self._server.tokenizer
