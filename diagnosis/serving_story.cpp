@@ -37,14 +37,15 @@ std::string one_line(const std::string& message) { return join(split(message, " 
 
 std::string request_title(const TriedRequest& request) {
   if (request.name == "plain") return "a plain user message";
+  if (request.name == "history") return "a second turn";
   if (request.name == "start") return "a trial that ends the server's start";
   return request.name == "system" ? "a request with a system message" : "a request with tools";
 }
 
-// Models that were trained without a system role say so in their templates.
+// Models that were trained without a system role, or for one turn, say so in their templates.
 bool is_fault(const TriedRequest& request) {
   return request.outcome > Outcome::ignored &&
-         (request.outcome != Outcome::refused || request.name != "system");
+         (request.outcome != Outcome::refused || !has({"system", "history"}, request.name));
 }
 
 std::string failure_of(const TriedRequest& request) {
@@ -67,6 +68,8 @@ std::optional<Diagnosis> failing_template(const ServingReport& report) {
                   .remedy = "Correct that template, or replace it with the base model's."};
   if (request->name == "tools")
     fault.remedy = "Give the launch a template that takes tools, or start it without tool calls.";
+  if (request->outcome == Outcome::empty && report.template_source.starts_with("--"))
+    fault.remedy = "Give it a template's text or file. The engine does not take this for a name.";
   if (!report.template_source.empty()) fault.facts["template"] = report.template_source;
   if (const auto line = parse_number<std::int64_t>(request->line)) fault.facts["line"] = *line;
   return serving_fault(std::move(fault), request->name);
@@ -186,9 +189,14 @@ FirstRequests first_requests_in(const ServingReport& report) {
           request.name == "tools" ? "The template does not show a request's tools to the model."
                                   : "The template drops a system message.");
     } else if (request.outcome == Outcome::refused && !is_fault(request)) {
-      serving.remarks.push_back("The template refuses a system message: " +
-                                one_line(request.message));
+      serving.remarks.push_back(fmt::format("The template refuses {}: {}", request_title(request),
+                                            one_line(request.message)));
     }
+  }
+  for (const SeenToken& token : tokens_at(report, Place::unused)) {
+    serving.remarks.push_back(
+        fmt::format("The token {} is past the model's embeddings, so no request may hold it.",
+                    token_title(token)));
   }
   return serving;
 }

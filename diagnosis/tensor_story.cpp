@@ -45,6 +45,19 @@ std::optional<TensorStory> unmerged_adapter(const SortedFaults& faults) {
   return std::nullopt;
 }
 
+// A tensor below a pickle's key is named as in Python: ['model']['lm_head.weight'].
+std::optional<TensorStory> trainers_state(const SortedFaults& faults) {
+  if (faults.unexpected.empty() || !faults.unexpected[0].name.starts_with('[')) return std::nullopt;
+  const std::string& name = faults.unexpected[0].name;
+  const std::string key = name.substr(0, name.find("][") + 1);
+  return TensorStory{
+      key,
+      fmt::format("The checkpoint holds its tensors below the key {}, as a trainer's "
+                  "saved state does, and the engine reads only the top level.",
+                  key),
+      "Save the model's own state dict, or call save_pretrained()."};
+}
+
 std::optional<TensorStory> prefixed_names(const SortedFaults& faults) {
   const std::string prefix = prefix_of(faults);
   if (prefix.empty()) return std::nullopt;
@@ -172,8 +185,8 @@ Diagnosis tell_tensor_story(const std::vector<TensorFault>& tensors) {
   // Only an adapter's tensors can be ignored.
   if (is_adapter_part(tensors[0].part) || !faults.ignored.empty())
     story = tell_adapter_story(faults);
-  for (const auto teller :
-       {unmerged_adapter, prefixed_names, resized_vocabulary, other_shapes, missing_head}) {
+  for (const auto teller : {trainers_state, unmerged_adapter, prefixed_names, resized_vocabulary,
+                            other_shapes, missing_head}) {
     if (!story) story = teller(faults);
   }
   if (!story) story = plain_account(faults);

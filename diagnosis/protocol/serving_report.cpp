@@ -32,9 +32,9 @@ std::int64_t token_id_in(const Record& record, std::size_t index) {
 
 void ServingReport::add(const Record& record) {
   constexpr std::array services{"chat", "completions", "other"};
-  constexpr std::array names{"plain", "system", "tools", "start"};
+  constexpr std::array names{"plain", "system", "history", "tools", "start"};
   constexpr std::array outcomes{"rendered", "ignored", "empty", "refused", "failed", "unbounded"};
-  constexpr std::array places{"prompt", "text", "turn_end", "next_turn", "stop"};
+  constexpr std::array places{"prompt", "text", "turn_end", "next_turn", "stop", "unused"};
   const std::string& kind = record.field(1);
   if (kind == "serves") {
     serves = services.at(choice_in(record, 2, services));

@@ -14,14 +14,14 @@ namespace archreg {
 
 struct TriedRequest {
   enum class Outcome : std::uint8_t { rendered, ignored, empty, refused, failed, unbounded };
-  std::string name;  // "plain", "system", "tools", or "start" for the server's own trial.
+  std::string name;  // "plain", "system", "history", "tools", or the server's own at its "start".
   Outcome outcome = Outcome::rendered;
   std::string message;
   std::string line;  // Of the template; empty if it is not known.
 };
 
 struct SeenToken {
-  enum class Place : std::uint8_t { prompt, text, turn_end, next_turn, stop };
+  enum class Place : std::uint8_t { prompt, text, turn_end, next_turn, stop, unused };
   Place place = Place::prompt;
   std::int64_t id = -1;  // It is negative for a text that is no token.
   std::string text;

@@ -36,6 +36,10 @@ typedef struct {
 static const chat_request plain = {"plain", BODY(USER, ""), ""};
 static const chat_request with_system = {
     "system", BODY(MESSAGE("system", SYSTEM_WORDS) "," USER, ""), SYSTEM_WORDS};
+static const chat_request with_history = {
+    "history",
+    BODY(MESSAGE("user", NEXT_USER_WORDS) "," MESSAGE("assistant", ASSISTANT_WORDS) "," USER, ""),
+    ""};
 static const chat_request with_tools = {"tools", BODY(USER, TOOLS), TOOL_NAME};
 
 static const archreg_rehearsal* rehearsal;
@@ -176,22 +180,20 @@ static bool has_unfit_fallback(bool has_stop) {
   return true;
 }
 
-/* A template may refuse these conversations, which are no first requests. That tells nothing. */
+/* A template may refuse an assistant's last word. The turn then ends as it does before a user's. */
 static void report_turn_end(const void* vocabulary) {
-  const reply ended =
-      ask(plain.name, "/apply-template", BODY(FIRST_TURN, ",\"add_generation_prompt\":false"));
-  const char* end = ended.prompt ? cut_turn_end(ended.prompt) : "";
+  const reply ended = ask(with_history.name, "/apply-template",
+                          BODY(FIRST_TURN, ",\"add_generation_prompt\":false"));
+  const reply continued = ask(with_history.name, "/apply-template",
+                              BODY(FIRST_TURN "," MESSAGE("user", NEXT_USER_WORDS), ""));
+  const char* between = continued.prompt ? cut_turn_end(continued.prompt) : "";
+  const char* end = ended.prompt ? cut_turn_end(ended.prompt) : between;
   const turn_ending ending = ending_of(vocabulary, end);
-  const bool is_explained = has_unfit_fallback(ending != ENDS_IN_MARKER);
-  if (!is_explained && ending != ENDS_IN_TEXT)
+  if (!has_unfit_fallback(ending != ENDS_IN_MARKER) && ending != ENDS_IN_TEXT) {
     report_markers(rehearsal, vocabulary, "turn_end", end);
-  discard(ended);
-  if (is_explained || ending != ENDS_IN_MARKER) return;
-  const reply continued =
-      ask(plain.name, "/apply-template", BODY(FIRST_TURN "," MESSAGE("user", NEXT_USER_WORDS), ""));
-  if (continued.prompt) {
-    report_markers(rehearsal, vocabulary, "next_turn", cut_turn_end(continued.prompt));
+    if (ending == ENDS_IN_MARKER) report_markers(rehearsal, vocabulary, "next_turn", between);
   }
+  discard(ended);
   discard(continued);
 }
 
@@ -226,6 +228,7 @@ static void chat(void) {
   redirect_all_calls(calls, COUNT(calls));
   if (!render(&plain) || !submit(&plain)) return;
   render(&with_system);
+  render(&with_history);
   if (asks_for_tools() && render(&with_tools)) submit(&with_tools);
   const void* vocabulary = vocabulary_of(started_model());
   report_turn_end(vocabulary);

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import importlib
+import json
 import os
 from collections.abc import AsyncIterator, Callable, Coroutine
 from types import SimpleNamespace
@@ -16,7 +17,7 @@ from archreg_worker.patches import replace, silence, wrap
 from archreg_worker.rehearsal import ChangedEngineError
 
 from . import versions
-from .internals import find, home_of
+from .internals import find, home_of, variables
 
 _NO_TEMPLATE = "default chat template is no longer allowed"
 
@@ -47,6 +48,7 @@ class _AbsentCore:
         self._tasks = tasks
         self.resources = SimpleNamespace(engine_dead=False)
         self.engine_ranks_managed = [0]
+        self.was_asked = False
 
     async def get_supported_tasks_async(self) -> tuple[str, ...]:
         return self._tasks
@@ -55,6 +57,7 @@ class _AbsentCore:
         return True  # The weights stage has judged it.
 
     async def add_request_async(self, request: object) -> NoReturn:
+        self.was_asked = True
         raise _Stop(request)
 
     async def abort_requests_async(self, requests: object) -> None:
@@ -68,7 +71,8 @@ class _AbsentCore:
 
 
 def _open_certificates(real: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-    """Python's ssl does not say which file it misses."""
+    """Python's ssl does not say which file it misses, and would ask for a key's passphrase."""
+    options["password"] = options.get("password") or "none"
     for name in ("certfile", "keyfile", "ca_certs"):
         if options.get(name):
             with open(options[name], "rb"):
@@ -82,12 +86,13 @@ class ApiServer:
     def __init__(self, options: Any, config: Any, renderer: Any, tasks: tuple[str, ...]) -> None:
         self._loop = _OneThreadLoop()
         self._options = options
+        self._core = _AbsentCore(tasks)
         module = home_of("run_server_worker")
         uvicorn: Any = importlib.import_module("uvicorn")
 
         @contextlib.asynccontextmanager
         async def engine_client(*_: object, **__: object) -> AsyncIterator[Any]:
-            yield _engine_without_core(config, renderer, tasks)
+            yield _engine_with(self._core, config, renderer)
 
         def load(real: Callable[[Any], None], server_config: Any) -> NoReturn:
             real(server_config)
@@ -99,7 +104,9 @@ class ApiServer:
             wrap(uvicorn.config, "create_ssl_context", _open_certificates),
         ):
             self._app = self._result_of(module.run_server_worker(os.devnull, None, options))
-        self._pass_through_middleware()
+        self._app.middleware_stack = (
+            self._app.middleware_stack or self._app.build_middleware_stack()
+        )
 
     def _result_of(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         async def until_stopped() -> Any:
@@ -114,22 +121,26 @@ class ApiServer:
 
         return self._loop.run_until_complete(until_stopped())
 
-    def _pass_through_middleware(self) -> None:
-        """What raises here fails the health probe too. Its answer, such as a 401, is no fault."""
-        scope = {
+    def send(self, path: str, body: Body | None = None) -> None:
+        """Goes through all middleware, and raises what that does. Any answer is left unread."""
+        keys = self._options.api_key or variables().VLLM_API_KEY or ()
+        headers = {"host": "localhost", "content-type": "application/json"}
+        if keys:
+            headers["authorization"] = f"Bearer {keys if isinstance(keys, str) else keys[0]}"
+        scope: dict[str, object] = {
             "type": "http",
             "http_version": "1.1",
-            "method": "GET",
+            "method": "POST" if body else "GET",
             "scheme": "http",
-            "path": "/version",
-            "raw_path": b"/version",
+            "path": path,
+            "raw_path": path.encode(),
             "query_string": b"",
-            "headers": [(b"host", b"localhost")],
+            "headers": [(name.encode(), value.encode()) for name, value in headers.items()],
             "client": ("127.0.0.1", 1),
             "server": ("127.0.0.1", self._options.port),
             "state": {},
         }
-        events = [{"type": "http.request"}]
+        events = [{"type": "http.request", "body": json.dumps(body).encode() if body else b""}]
 
         async def receive() -> Any:
             return events.pop() if events else await self._loop.create_future()
@@ -137,7 +148,12 @@ class ApiServer:
         async def send(_: object) -> None:
             pass
 
-        self._loop.run_until_complete(self._app(scope, receive, send))
+        self._core.was_asked = False
+        try:
+            self._loop.run_until_complete(self._app(scope, receive, send))
+        except BaseException:
+            if not self._core.was_asked:  # Middleware may wrap a _Stop in a group of its own.
+                raise
 
     def render(self, body: Body) -> Prompt:
         request = find("ChatCompletionRequest")(**body)
@@ -153,7 +169,7 @@ class ApiServer:
         return Prompt(sent.prompt_token_ids, sorted(sampling.all_stop_token_ids), sampling.stop)
 
 
-def _engine_without_core(config: Any, renderer: Any, tasks: tuple[str, ...]) -> Any:
+def _engine_with(core: _AbsentCore, config: Any, renderer: Any) -> Any:
     module = home_of("AsyncLLM", "v1.engine.async_llm")
     versions.make_cores_reasoning_parser(config)
     if renderer is not None:
@@ -162,7 +178,7 @@ def _engine_without_core(config: Any, renderer: Any, tasks: tuple[str, ...]) -> 
         silence(module, "renderer_from_config", renderer, optional=True)
         silence(renderer, "warmup", optional=True)
     silence(module.AsyncLLM, "_run_output_handler")
-    with silence(module.EngineCoreClient, "make_async_mp_client", _AbsentCore(tasks)) as core:
+    with silence(module.EngineCoreClient, "make_async_mp_client", core) as hook:
         engine = module.AsyncLLM(config, executor_class=None, log_stats=False)
-    core.require_call()
+    hook.require_call()
     return engine

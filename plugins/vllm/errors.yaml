@@ -77,6 +77,23 @@
 - match: 'Invalid middleware (\S+)\. '
   cause: invalid_argument
   culprit: --middleware $1
+- match: '^FileNotFoundError: .*: ''(.*)'''
+  stage: serving
+  cause: missing_file
+  culprit: $1
+  summary: The server needs $1, which is absent.
+- match: '^(?:ssl\.)?SSLError: (.*)'
+  stage: serving
+  cause: invalid_argument
+  culprit: --ssl-certfile
+  summary: &bad_certificate 'The certificate, its key or their authorities do not load: $1'
+  remedy: &pem Give --ssl-certfile a certificate in PEM, and --ssl-keyfile its own key, with no passphrase.
+- match: '^(?:ssl\.)?SSLError: (.*)'
+  within: '/uvicorn/config\.py in create_ssl_context'
+  cause: invalid_argument
+  culprit: --ssl-certfile
+  summary: *bad_certificate
+  remedy: *pem
 - match: 'reasoning parser could not locate think start/end tokens'
   cause: invalid_argument
   culprit: --reasoning-parser

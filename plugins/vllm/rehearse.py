@@ -31,6 +31,7 @@ from .internals import (
 from .launch import Launch, serve_parser
 from .loading import Loading, reads_plain_files
 from .named_classes import import_classes
+from .own_code import follow_its_files
 from .ranks import become_rank
 from .remedies import blame_an_argument
 from .serving import Serving, template_sources
@@ -72,6 +73,7 @@ def rehearse(rehearsal: Rehearsal) -> None:
         work_in_this_process()
         tell_why_inspections_fail()
         start = _Start(rehearsal)
+        follow_its_files(rehearsal, start.options)
     with templates.bounded() as watch:
         try:
             start.run(watch)

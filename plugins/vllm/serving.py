@@ -11,7 +11,7 @@ from archreg_worker import chat, templates
 from archreg_worker.patches import assign
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
-from . import harmony, versions
+from . import harmony, middleware, versions
 from .api_server import ApiServer
 from .frontend import Frontend
 from .internals import find
@@ -19,6 +19,7 @@ from .parsers import unfit_parser
 
 # The requests that find a turn's end are longer than the shortest chat.
 _ROOM_FOR_REQUESTS = 1 << 15
+_CHAT_ROUTE = "/v1/chat/completions"
 _SOUND_SAMPLING = {
     "temperature": 1.0,
     "top_p": 1.0,
@@ -80,7 +81,10 @@ class Serving:
             rehearsal.leave_unjudged("serving", "only a real start reaches its tool server")
             options.tool_server = None
         harmony.supply_vocabulary(rehearsal, tokenizer)
+        middleware.require_members(options.middleware)
         self._server = self._set_up(tasks)
+        if not middleware.passes(rehearsal, self._server, options.middleware, "/health"):
+            return
         if tokenizer is None:
             return
         if "generate" not in tasks:
@@ -102,6 +106,10 @@ class Serving:
         if shortest is not None and len(shortest.ids) >= context:
             reason = f"the shortest one takes {len(shortest.ids)} tokens."
             rehearsal.report_serving("argument", f"--max-model-len {context}", reason)
+        if shortest is not None and options.middleware:
+            model_name = (options.served_model_name or [options.model])[0]
+            body = {"model": model_name, "messages": [{"role": "user", "content": "Hi"}]}
+            middleware.passes(rehearsal, self._server, options.middleware, _CHAT_ROUTE, body)
 
     def _set_up(self, tasks: tuple[str, ...]) -> ApiServer:
         try:
@@ -131,13 +139,22 @@ class Serving:
         if unfit := unfit_parser(self._options, self._config, self._frontend.tokenizer):
             report("argument", unfit.argument, unfit.message, unfit.values)
             return True
-        with contextlib.suppress(Exception):
-            self._server.render({**body, **_SOUND_SAMPLING})
-            if self._options.override_generation_config:
+        if not self._takes({**body, **_SOUND_SAMPLING}):
+            return False
+        for name in self._options.override_generation_config or ():
+            # The request sets all that the server would default, but for this.
+            key = "max_completion_tokens" if name == "max_new_tokens" else name
+            others = {each: value for each, value in _SOUND_SAMPLING.items() if each != key}
+            if not self._takes({**body, **others}):
                 report("argument", "--override-generation-config", error)
-            else:
-                folder = self._options.generation_config
-                folder = folder if os.path.isdir(folder) else self._rehearsal.model
-                report("defaults", os.path.join(folder, "generation_config.json"), error)
+                return True
+        folder = self._options.generation_config
+        folder = folder if os.path.isdir(folder) else self._rehearsal.model
+        report("defaults", os.path.join(folder, "generation_config.json"), error)
+        return True
+
+    def _takes(self, body: chat.Body) -> bool:
+        with contextlib.suppress(Exception):
+            self._server.render(body)
             return True
         return False

@@ -28,6 +28,7 @@ TEST(TensorStory, TellsHowTheCheckpointCameToDiffer) {
         {misshapen, "lm_head.weight", "[3, 3]", "[260, 8]"}},
        {"2 more", "another size"}},
       {{{unexpected, "v_head.weight", "[1, 8]"}}, {"v_head.weight", "no place"}},
+      {{{unexpected, "['model']['lm_head.weight']"}}, {"key ['model'],", "trainer's"}},
       {{{unloaded, "lm_head.weight"}}, {"no lm_head.weight"}},
   };
   for (const auto& [faults, words] : rows) {

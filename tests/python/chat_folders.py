@@ -38,6 +38,7 @@ def chat_folder(path, template=None, added=None, special=True, **changes):
 def serving_cases(root):
     """By folder. These hold on any engine that renders with transformers."""
     on_system = "{%% if m.role == 'system' %%}%s{%% endif %%}"
+    last_is_users = "{% if messages[-1].role != 'user' %}{{ raise_exception('No') }}{% endif %}"
     bad_template = (WRONG, "invalid_template")
     mismatch = (WRONG, "tokenizer_mismatch")
     cases = {
@@ -56,6 +57,14 @@ def serving_cases(root):
         "broken-on-system": (
             {"template": turns(on_system % "{{ m.nothing.more }}")},
             (*bad_template, "system message"),
+        ),
+        "broken-on-answers": (
+            {"template": turns(on_system.replace("system", "assistant") % "{{ m.nothing.more }}")},
+            (*bad_template, "second turn"),
+        ),
+        "last-word-refused": (
+            {"template": last_is_users + turns(end="<|endoftext|>")},
+            (*mismatch, "only at <|im_end|> (id 2)"),
         ),
         "blank": ({"template": "{# later #}"}, (*bad_template, "renders nothing")),
         "other-keys": (

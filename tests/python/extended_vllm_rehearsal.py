@@ -178,6 +178,7 @@ def test_what_cannot_be_fetched_or_trusted_is_not_judged(real):
         "build": "passed",
         "weights": "passed",
         "memory": "passed",
+        "serving": "not_judged",
     }
 
 

@@ -7,11 +7,21 @@ from vllm_folders import assert_verdict, check, check_each, rehearsal_of, vllm_s
 
 TOOLS = ("--enable-auto-tool-choice", "--tool-call-parser")
 MIDDLEWARE = """
+    import fastapi, os
     class Locked:
         def __init__(self, app): pass
         async def __call__(self, scope, receive, send):
             await send({"type": "http.response.start", "status": 401, "headers": []})
             await send({"type": "http.response.body"})
+    async def deny(request, call_next):
+        raise fastapi.HTTPException(401)
+    async def log_prompt(request, call_next):
+        if request.method == "POST":
+            print((await request.json())["prompt"])
+        return await call_next(request)
+    async def stamp(request, call_next):
+        open(os.environ["STAMP"]).close()
+        return await call_next(request)
     class Unfinished:
         def __init__(self, app, key): pass
     """
@@ -93,8 +103,14 @@ def test_the_launchs_template_is_judged_in_the_place_of_the_models(real, tmp_pat
     ("arguments", "right"),
     [
         ("--middleware guards.Locked --api-key sesame", STARTS),
+        ("--middleware guards.deny", STARTS),
+        (
+            "--middleware guards.log_prompt --api-key sesame",
+            (WRONG, "invalid_argument", "KeyError"),
+        ),
         ("--middleware absent.Guard", ("failed", "missing_module", "absent")),
         ("--middleware guards.Unfinished", ("failed", "invalid_argument", "guards.Unfinished")),
+        ("--middleware guards.Renamed", ("failed", "invalid_argument", "guards.Renamed")),
         ("--ssl-certfile absent.pem", ("failed", "missing_file", "absent.pem")),
         ("--max-model-len 16", (WRONG, "invalid_argument", "--max-model-len 16")),
         ("--reasoning-parser deepseek_r1", ("failed", "invalid_argument", "deepseek_r1")),
@@ -102,6 +118,25 @@ def test_the_launchs_template_is_judged_in_the_place_of_the_models(real, tmp_pat
 )
 def test_the_server_is_set_up(real, arguments, right):
     assert_verdict(check(real, installed_engine("chat-model"), "--", *arguments.split()), *right)
+
+
+def test_a_file_that_middleware_reads_is_part_of_the_answer(real, tmp_path, monkeypatch):
+    (stamp := tmp_path / "stamp").touch()
+    monkeypatch.setitem(real.environment, "STAMP", str(stamp))
+    launch = (installed_engine("chat-model"), "--", "--middleware", "guards.stamp")
+    assert_verdict(check(real, *launch), *STARTS)
+    assert check(real, *launch)["results"][0]["cache"]["hit"]
+    stamp.unlink()
+    assert check(real, *launch)["verdict"] == "not_judged"
+
+
+def test_a_bad_default_is_blamed_on_where_it_was_set(real, tmp_path):
+    bad = chat_folder(tmp_path / "bad", generation_config={"do_sample": True, "top_p": 0})
+    flag = "--override-generation-config"
+    answer = check(real, bad, "--", flag, '{"temperature": 0.5}')
+    assert_verdict(answer, WRONG, "invalid_config", "generation_config.json")
+    answer = check(real, installed_engine("chat-model"), "--", flag, '{"top_p": 0}')
+    assert_verdict(answer, WRONG, "invalid_argument", flag)
 
 
 def test_a_key_must_belong_to_its_certificate(real, tmp_path):

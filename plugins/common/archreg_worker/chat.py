@@ -83,19 +83,19 @@ def judge_vocabulary(rehearsal: Rehearsal, tokenizer: Any, embeddings: int) -> N
     """For any model that takes text. Published ones have markers past their embeddings."""
     rehearsal.report_serving("embeddings", embeddings)
     special = set(tokenizer.all_special_ids)
-    beyond = sorted(
-        token
-        for text, token in tokenizer.get_vocab().items()
-        if token >= embeddings and token not in special and not _MARKER.fullmatch(text)
-    )
+    vocabulary = tokenizer.get_vocab().items()
+    beyond = dict(sorted((token, text) for text, token in vocabulary if token >= embeddings))
+    ordinary = [at for at, text in beyond.items() if not (at in special or _MARKER.fullmatch(text))]
     # A token that is special in some other way decodes to nothing.
     texts = [
-        tokenizer.decode([each], skip_special_tokens=True) for each in beyond[:_MOST_TOKENS_TRIED]
+        tokenizer.decode([each], skip_special_tokens=True) for each in ordinary[:_MOST_TOKENS_TRIED]
     ]
     for text in (_QUESTION, *texts):
         if (token := max(tokenizer.encode(text), default=0)) >= embeddings:
             rehearsal.report_serving("token", "text", token, token_text(tokenizer, token))
             return
+    for token, text in itertools.islice(beyond.items(), 1):
+        rehearsal.report_serving("token", "unused", token, text)
 
 
 def judge(rehearsal: Rehearsal, server: ChatServer) -> Prompt | None:
@@ -140,6 +140,10 @@ def _user(text: str) -> dict[str, str]:
     return {"role": "user", "content": text}
 
 
+def _first_turn(answer: str) -> list[dict[str, str]]:
+    return [_user(_QUESTION), {"role": "assistant", "content": answer}]
+
+
 def _shared_start(first: Sequence[int], second: Sequence[int]) -> int:
     differing = (at for at, (one, other) in enumerate(zip(first, second)) if one != other)
     return next(differing, min(len(first), len(second)))
@@ -161,6 +165,7 @@ class _Trial:
         self._report("serves", "chat")
         if plain is not None:
             self._try("system", [_SYSTEM], plain)
+            self._try("history", _first_turn(_ANSWER), None)
             if self._server.has_tools:
                 self._try("tools", [], plain, tools=[_TOOL], tool_choice="auto")
             self._report_turn(plain)
@@ -198,7 +203,7 @@ class _Trial:
                 is_blank = not (self._server.watch.rendered or "").strip()
                 result = Failure("empty", "it renders nothing" if is_blank else "")
         # A tokenizer may have another template for tools.
-        if plain is None or (isinstance(result, Failure) and name == "tools"):
+        if name == "plain" or (isinstance(result, Failure) and name == "tools"):
             _report_source(self._rehearsal, self._server.watch, self._server.sources)
         if isinstance(result, Failure):
             _report_failure(self._rehearsal, name, result)
@@ -211,8 +216,8 @@ class _Trial:
         self._report("token", place, token, token_text(self._server.tokenizer, token))
 
     def _conversation(self, answer: str, question: str = "") -> Sequence[int]:
-        """Empty if it is refused, as Mistral's tokenizers refuse an assistant's last word."""
-        messages = [_user(_QUESTION), {"role": "assistant", "content": answer}]
+        """Empty if it is refused."""
+        messages = _first_turn(answer)
         try:
             if question:
                 result = self._render([*messages, _user(question)])
@@ -222,6 +227,15 @@ class _Trial:
             return ()
         return result.ids if isinstance(result, Prompt) else ()
 
+    def _after_answer(self, question: str) -> Sequence[int] | None:
+        """What follows the assistant's words, up to the user's next ones if there are any."""
+        ids = self._conversation(_ANSWER, question)
+        other = self._conversation(_OTHER_ANSWER, question)
+        if not ids or not other or list(ids) == list(other):
+            return None
+        end = _shared_start(ids, self._conversation(_ANSWER, _OTHER_QUESTION)) if question else None
+        return ids[len(ids) - _shared_end(ids, other) : end]
+
     def _report_turn(self, plain: Prompt) -> None:
         tokenizer = self._server.tokenizer
         for token in plain.stop_ids:
@@ -230,10 +244,10 @@ class _Trial:
         for text in plain.stop_strings:
             self._report("token", "stop", -1, text)
 
-        ended = self._conversation(_ANSWER)
-        ending = ended[len(ended) - _shared_end(ended, self._conversation(_OTHER_ANSWER)) :]
-        if len(ending) == len(ended):  # The template takes no notice of an assistant's words.
-            return
+        # Some engines and templates refuse an assistant's last word.
+        ending = self._after_answer("")
+        if ending is None:
+            ending = self._after_answer(_QUESTION) or ()
         markers = self._markers_in(ending, plain)
         for token in markers:
             self._report_token("turn_end", token)
@@ -242,10 +256,7 @@ class _Trial:
         if set(markers) & set(plain.stop_ids):
             return
 
-        going_on = self._conversation(_ANSWER, _QUESTION)
-        start = len(going_on) - _shared_end(going_on, self._conversation(_OTHER_ANSWER, _QUESTION))
-        end = _shared_start(going_on, self._conversation(_ANSWER, _OTHER_QUESTION))
-        for token in self._markers_in(going_on[start:end], plain):
+        for token in self._markers_in(self._after_answer(_QUESTION) or (), plain):
             self._report_token("next_turn", token)
         is_gemma_turn = any(token_text(tokenizer, each) == "<end_of_turn>" for each in markers)
         if is_gemma_turn and self._server.model_type in _ADD_THEIR_OWN_EOS:

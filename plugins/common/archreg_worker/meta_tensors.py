@@ -164,6 +164,7 @@ class WeightlessFiles:
         # These hold what the loader has taken so far: each shape by name, and the last name.
         self.shapes: dict[str, list[int]] = {}
         self.last_taken = ""
+        self.nested = ""  # A tensor that a pickle holds below a key, as "['model']['name']".
         stand_ins = {
             id(self._real_open): self.open,
             id(home_of("load_file", "safetensors.torch").load_file): self._load_file,
@@ -226,6 +227,9 @@ class WeightlessFiles:
                 held[name] = self._hollow(str(name), list(each.shape), each.dtype)
             elif isinstance(each, self._torch.Tensor):
                 raise NotJudgedError(f"archreg cannot stand in for a {type(each).__name__}")
+            elif isinstance(each, dict) and not self.nested:
+                inner = (key for key, value in each.items() if self._torch.is_tensor(value))
+                self.nested = next((f"[{name!r}][{key!r}]" for key in inner), "")
         return held
 
 

@@ -26,6 +26,7 @@ class Checkpoint(WeightlessFiles):
 
     def forget(self) -> None:
         self.names, self.shapes, self.last_taken, self.has_opened = {}, {}, "", False
+        self.nested = ""
 
     @contextlib.contextmanager
     def without_values(self) -> Iterator[None]:
@@ -63,6 +64,9 @@ class Checkpoint(WeightlessFiles):
 
     def report_refusal(self, error: Exception, model: Any, is_whole: bool) -> None:
         """`is_whole` says that this rank's parameters are no slices of the model's."""
+        if self.nested and not self.shapes:
+            self._rehearsal.report_tensor("unexpected", self.nested)
+            return
         if match := _NO_SUCH_PARAMETER.search(str(error)):
             self._report_strangers(match[1], model)
             return
