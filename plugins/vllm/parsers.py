@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from archreg_worker.rehearsal import own_trouble_behind
+from archreg_worker.rehearsal import Rehearsal, own_trouble_behind
 
 from . import versions
 from .internals import find
@@ -55,7 +55,7 @@ def _unfit(
     return UnfitParser(f"{flag} {given}", str(error), either(fitting) if fitting else "")
 
 
-def unfit_parser(options: Any, config: Any, tokenizer: Any) -> UnfitParser | None:
+def unfit_parser(options: Any, tokenizer: Any) -> UnfitParser | None:
     template = str(getattr(tokenizer, "chat_template", ""))
     unfit = None
     if options.enable_auto_tool_choice and options.tool_call_parser:
@@ -67,7 +67,7 @@ def unfit_parser(options: Any, config: Any, tokenizer: Any) -> UnfitParser | Non
             lambda name: tools.get_tool_parser(name)(tokenizer),
             template,
         )
-    if unfit is None and (given := versions.reasoning_parser(config)):
+    if unfit is None and (given := versions.given_reasoning_parser(options)):
         reasoning = find("ReasoningParserManager", "reasoning")
         unfit = _unfit(
             "--reasoning-parser",
@@ -77,3 +77,11 @@ def unfit_parser(options: Any, config: Any, tokenizer: Any) -> UnfitParser | Non
             template,
         )
     return unfit
+
+
+def blame_a_parser(rehearsal: Rehearsal, error: Exception, options: Any, tokenizer: Any) -> None:
+    """For a refusal, which may be about something else although a parser is unfit too."""
+    unfit = unfit_parser(options, tokenizer)
+    if unfit is not None and unfit.message in str(error):
+        rehearsal.note("argument", unfit.argument)
+        rehearsal.note("values", unfit.values)

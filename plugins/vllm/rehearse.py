@@ -32,6 +32,7 @@ from .launch import Launch, serve_parser
 from .loading import Loading, reads_plain_files
 from .named_classes import import_classes
 from .own_code import follow_its_files
+from .parsers import blame_a_parser
 from .ranks import become_rank
 from .remedies import blame_an_argument
 from .serving import Serving, template_sources
@@ -203,6 +204,11 @@ class _Start:
             yield
         except NotJudgedError:
             raise
-        except Exception:
-            blame_an_argument(self._rehearsal, self._launch.options, attempt)
+        except Exception as error:
+            blame_an_argument(self._rehearsal, self.options, attempt)
+            # Some versions make the reasoning parser with their config.
+            if pipeline_stage is None and self.options.reasoning_parser:
+                with contextlib.suppress(Exception):
+                    tokenizer = versions.servers_tokenizer(attempt(reasoning_parser=""))
+                    blame_a_parser(self._rehearsal, error, self.options, tokenizer)
             raise

@@ -15,7 +15,7 @@ from . import harmony, middleware, versions
 from .api_server import ApiServer
 from .frontend import Frontend
 from .internals import find
-from .parsers import unfit_parser
+from .parsers import blame_a_parser, unfit_parser
 
 # The requests that find a turn's end are longer than the shortest chat.
 _ROOM_FOR_REQUESTS = 1 << 15
@@ -117,10 +117,7 @@ class Serving:
         except NotJudgedError:
             raise
         except Exception as error:
-            unfit = unfit_parser(self._options, self._config, self._frontend.tokenizer)
-            if unfit is not None and unfit.message in str(error):
-                self._rehearsal.note("argument", unfit.argument)
-                self._rehearsal.note("values", unfit.values)
+            blame_a_parser(self._rehearsal, error, self._options, self._frontend.tokenizer)
             raise
 
     def _render(self, body: chat.Body) -> chat.Prompt:
@@ -136,7 +133,7 @@ class Serving:
     def _explain(self, body: chat.Body, error: Exception) -> bool:
         """Reports what fails a request that the template does not, if an experiment finds it."""
         report = self._rehearsal.report_serving
-        if unfit := unfit_parser(self._options, self._config, self._frontend.tokenizer):
+        if unfit := unfit_parser(self._options, self._frontend.tokenizer):
             report("argument", unfit.argument, unfit.message, unfit.values)
             return True
         if not self._takes({**body, **_SOUND_SAMPLING}):

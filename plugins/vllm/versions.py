@@ -97,6 +97,11 @@ def _wants_model(function: Callable[..., Any]) -> bool:
     return "ModelConfig" in str(first.annotation)
 
 
+def given_reasoning_parser(options: Any) -> str:
+    nested = getattr(options, "structured_outputs_config", options)
+    return str(options.reasoning_parser or nested.reasoning_parser or "")
+
+
 def reasoning_parser(config: Any) -> str:
     if hasattr(config, "structured_outputs_config"):
         return str(config.structured_outputs_config.reasoning_parser or "")

@@ -10,6 +10,7 @@ import many_models
 import native_plugins
 import real_engines
 import rehearsals
+import serving
 import values
 
 BENCHMARKS = {
@@ -20,6 +21,7 @@ BENCHMARKS = {
     "check": real_engines.check,
     "rehearsal": rehearsals.rehearsal,
     "memory": rehearsals.memory,
+    "serving": serving.serving,
     "values": values.values,
     "hub": many_models.hub,
     "many": many_models.many,

@@ -24,6 +24,9 @@ def chat_folder(path, template=None, added=None, special=True, **changes):
         tokens = json.loads((base / "tokenizer.json").read_text())["added_tokens"]
         token = tokens[0] | {"id": 49152, "content": added, "special": special}
         changes["tokenizer"] = {"added_tokens": [*tokens, token]}
+        known = json.loads((base / "tokenizer_config.json").read_text())["added_tokens_decoder"]
+        known["49152"] = {key: value for key, value in token.items() if key != "id"}
+        changes["tokenizer_config"] = {"added_tokens_decoder": known}
     for file in base.glob("[!.]*"):
         if file.stem in changes:
             value = json.loads(file.read_text()) | changes[file.stem]
@@ -64,7 +67,7 @@ def serving_cases(root):
         ),
         "last-word-refused": (
             {"template": last_is_users + turns(end="<|endoftext|>")},
-            (*mismatch, "only at <|im_end|> (id 2)"),
+            (*mismatch, "<|endoftext|> (id 0), but generation stops only at <|im_end|> (id 2)"),
         ),
         "blank": ({"template": "{# later #}"}, (*bad_template, "renders nothing")),
         "other-keys": (
@@ -79,7 +82,7 @@ def serving_cases(root):
         ),
         "end-that-stops-nothing": (
             {"template": turns(end="<|endoftext|>")},
-            (*mismatch, "only at <|im_end|> (id 2)"),
+            (*mismatch, "<|endoftext|> (id 0), but generation stops only at <|im_end|> (id 2)"),
         ),
         "other-family": ({"template": turns(end="<|eot_id|>")}, (*mismatch, "no token")),
     }

@@ -270,5 +270,7 @@ class _Trial:
         special = set(tokenizer.all_special_ids)
         added = tokenizer.get_added_vocab().items()
         special.update(token for text, token in added if _MARKER.fullmatch(text))
-        special.discard(getattr(tokenizer, "unk_token_id", None))
+        # Some tokenizers name one of their real markers as the unknown token.
+        if "unk" in str(getattr(tokenizer, "unk_token", "")).lower():
+            special.discard(tokenizer.unk_token_id)
         return [token for token in ids if token in special or token in plain.stop_ids]
