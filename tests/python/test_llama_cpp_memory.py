@@ -48,7 +48,9 @@ def started(build, model, line, **variables):
 def shortage_of(result):
     assert (result["verdict"], result["diagnosis"]["cause"]) == ("refused", "too_large")
     stages = result["rehearsal"]["stages"]
-    assert stages == dict.fromkeys(stages, "passed") | {"memory": "failed", "serving": "skipped"}
+    # What this host has free is weighed after a whole rehearsal.
+    assert stages.pop("serving") in ("skipped", "passed")
+    assert stages == dict.fromkeys(stages, "passed") | {"memory": "failed"}
     return result["diagnosis"]["evidence"]["shortage"]
 
 

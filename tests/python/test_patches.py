@@ -69,7 +69,7 @@ def test_an_optional_patch_adds_nothing_that_was_absent():
 def states_after(rehearse):
     """The last state that each stage was given."""
     records = []
-    request = SimpleNamespace(skeleton="", arguments=(), trusts_remote_code=False)
+    request = SimpleNamespace(skeleton="", arguments=(), trusts_remote_code=False, program=None)
     Rehearsal(request, SimpleNamespace(send=lambda *fields: records.append(fields))).run(rehearse)
     return {each[1]: each[2] for each in records if each[0] == "stage"}
 
