@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 from archreg_worker.chat import Body, NoTemplateError, Prompt
 from archreg_worker.evidence import chain_of
-from archreg_worker.patches import replace, silence, wrap
+from archreg_worker.patches import assign, replace, silence, wrap
 from archreg_worker.rehearsal import ChangedEngineError
 
 from . import versions
@@ -178,6 +178,7 @@ def _engine_with(core: _AbsentCore, config: Any, renderer: Any) -> Any:
         silence(module, "renderer_from_config", renderer, optional=True)
         silence(renderer, "warmup", optional=True)
     silence(module.AsyncLLM, "_run_output_handler")
+    assign(config.observability_config, "otlp_traces_endpoint", None)  # It would be sent spans.
     with silence(module.EngineCoreClient, "make_async_mp_client", core) as hook:
         engine = module.AsyncLLM(config, executor_class=None, log_stats=False)
     hook.require_call()

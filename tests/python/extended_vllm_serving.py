@@ -105,6 +105,10 @@ def test_the_launchs_template_is_judged_in_the_place_of_the_models(real, tmp_pat
         ("--middleware guards.Locked --api-key sesame", STARTS),
         ("--middleware guards.deny", STARTS),
         (
+            "--otlp-traces-endpoint localhost:1 --served-model-name a b --enable-log-requests",
+            STARTS,
+        ),
+        (
             "--middleware guards.log_prompt --api-key sesame",
             (WRONG, "invalid_argument", "KeyError"),
         ),

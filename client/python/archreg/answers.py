@@ -72,6 +72,7 @@ class Rehearsal:
     warnings: list[Diagnosis]
     confined: bool
     device: str | None = None
+    serving: dict[str, Any] | None = None  # As in the JSON.
 
     @staticmethod
     def from_json(document: dict[str, Any]) -> Rehearsal:
