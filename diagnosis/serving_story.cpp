@@ -109,6 +109,26 @@ std::optional<Diagnosis> id_past_embeddings(const ServingReport& report, Place p
       is_text ? "completion" : "plain");
 }
 
+// Either sign alone occurs in published models: they pad their embeddings, and have stale ids.
+std::optional<Diagnosis> smaller_tokenizer(const ServingReport& report) {
+  const std::int64_t size = report.vocabulary.value_or(0);
+  const std::int64_t rows = report.embeddings.value_or(0);
+  const std::vector<SeenToken> stops = tokens_at(report, Place::stop);
+  const auto stop = std::ranges::find_if(
+      stops, [&](const SeenToken& token) { return token.id >= size && token.id < rows; });
+  if (size == 0 || size > rows - rows / 10 || stop == stops.end()) return std::nullopt;
+  return serving_fault(
+      {.cause = Cause::tokenizer_mismatch,
+       .culprit = "tokenizer",
+       .summary = fmt::format("The tokenizer is another model's, so answers are noise: it has {} "
+                              "tokens where the model has embeddings for {}, and it lacks the "
+                              "model's end token, id {}.",
+                              size, rows, stop->id),
+       .remedy = "Use the tokenizer that this model was trained with.",
+       .facts = {{"token_id", stop->id}, {"vocabulary", size}, {"embeddings", rows}}},
+      "completion");
+}
+
 // Only a marker is evidence: after plain text, a model gives the end token that it has learnt.
 std::optional<Diagnosis> endless_turn(const ServingReport& report) {
   const std::vector<SeenToken> ends = tokens_at(report, Place::turn_end);
@@ -215,6 +235,7 @@ std::vector<Diagnosis> serving_faults(const ServingReport& report) {
   for (const FailingSetting& setting : report.settings) add(failing_setting(setting));
   for (const Place place : {Place::text, Place::prompt, Place::turn_end})
     add(id_past_embeddings(report, place));
+  add(smaller_tokenizer(report));
   add(endless_turn(report));
   return faults;
 }

@@ -48,6 +48,8 @@ void ServingReport::add(const Record& record) {
                         serving_text(record, 4), serving_text(record, 5)});
   } else if (kind == "embeddings") {
     embeddings = token_id_in(record, 2);
+  } else if (kind == "vocabulary") {
+    vocabulary = token_id_in(record, 2);
   } else if (kind == "token") {
     tokens.push_back({static_cast<SeenToken::Place>(choice_in(record, 2, places)),
                       token_id_in(record, 3), serving_text(record, 4)});

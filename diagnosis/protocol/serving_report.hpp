@@ -49,6 +49,7 @@ struct ServingReport {
   std::string template_source;
   std::vector<TriedRequest> requests;
   std::optional<std::int64_t> embeddings;
+  std::optional<std::int64_t> vocabulary;  // The tokenizer's size.
   std::vector<SeenToken> tokens;
   std::vector<FailingSetting> settings;
   std::vector<FailingAdapter> adapters;

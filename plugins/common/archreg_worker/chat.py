@@ -238,9 +238,12 @@ class _Trial:
 
     def _report_turn(self, plain: Prompt) -> None:
         tokenizer = self._server.tokenizer
+        self._report("vocabulary", len(tokenizer))
         for token in plain.stop_ids:
             if 0 <= token < len(tokenizer):
                 self._report_token("stop", token)
+            elif token >= 0:
+                self._report("token", "stop", token)
         for text in plain.stop_strings:
             self._report("token", "stop", -1, text)
 

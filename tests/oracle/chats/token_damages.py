@@ -122,7 +122,7 @@ def larger_tokenizer(launch: Launch) -> None:
     _take_tokenizer(launch, OLMO)
 
 
-@damage(UNSEEN, on=(GRANITE,))
+@damage(_MISMATCH, on=(GRANITE,))
 def smaller_tokenizer(launch: Launch) -> None:
     """Each id has a row, and the template and its stop token come along."""
     _take_tokenizer(launch, SMOL)
