@@ -177,6 +177,8 @@ def _engine_with(core: _AbsentCore, config: Any, renderer: Any) -> Any:
         # a warm-up, which runs a multimodal processor on its largest input.
         silence(module, "renderer_from_config", renderer, optional=True)
         silence(renderer, "warmup", optional=True)
+        # An id that this refuses is wanted, to name its token.
+        silence(renderer, "validate_token_ids", optional=True)
     silence(module.AsyncLLM, "_run_output_handler")
     assign(config.observability_config, "otlp_traces_endpoint", None)  # It would be sent spans.
     with silence(module.EngineCoreClient, "make_async_mp_client", core) as hook:
