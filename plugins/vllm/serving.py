@@ -8,7 +8,7 @@ import os
 from typing import Any
 
 from archreg_worker import chat, templates
-from archreg_worker.patches import assign
+from archreg_worker.patches import assign, home_of, silence
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
 from . import harmony, middleware, versions
@@ -81,6 +81,10 @@ class Serving:
             rehearsal.leave_unjudged("serving", "only a real start reaches its tool server")
             options.tool_server = None
         harmony.supply_vocabulary(rehearsal, tokenizer)
+        if tokenizer is not None and not model_config.is_multimodal_model:
+            # vLLM seeks a template in a processor, for which transformers loads the tokenizer anew.
+            loader = home_of("AutoTokenizer", "transformers").AutoTokenizer
+            silence(loader, "from_pretrained", tokenizer, optional=True)
         middleware.require_members(options.middleware)
         self._server = self._set_up(tasks)
         if not middleware.passes(rehearsal, self._server, options.middleware, "/health"):
