@@ -166,19 +166,19 @@ std::optional<Diagnosis> endless_turn(const ServingReport& report) {
 }
 
 Diagnosis failing_setting(const FailingSetting& setting) {
-  Diagnosis fault{.cause = setting.is_argument ? Cause::invalid_argument : Cause::invalid_config,
-                  .culprit = setting.name,
-                  .summary = fmt::format("With {}{}, each chat request fails: {}",
-                                         setting.is_argument ? "" : "the defaults in ",
-                                         setting.name, one_line(setting.message)),
-                  .remedy = setting.is_argument
-                                ? fmt::format("Change {}, or leave it out.", setting.name)
-                                : "Correct that value there."};
+  Diagnosis fault{
+      .cause = setting.is_argument ? Cause::invalid_argument : Cause::invalid_config,
+      .culprit = setting.name,
+      .summary = fmt::format("With {}{}, each {}request fails: {}",
+                             setting.is_argument ? "" : "the defaults in ", setting.name,
+                             setting.fails_probe ? "" : "chat ", one_line(setting.message)),
+      .remedy = setting.is_argument ? fmt::format("Change {}, or leave it out.", setting.name)
+                                    : "Correct that value there."};
   if (!setting.values.empty()) {
     fault.facts["values"] = setting.values;
     fault.remedy = fmt::format("In the place of {}, use {}.", setting.name, setting.values);
   }
-  return serving_fault(std::move(fault), "plain");
+  return serving_fault(std::move(fault), setting.fails_probe ? "completion" : "plain");
 }
 
 Diagnosis failing_adapter(const FailingAdapter& adapter) {

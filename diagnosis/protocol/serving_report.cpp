@@ -57,9 +57,9 @@ void ServingReport::add(const Record& record) {
     adapters.push_back({serving_text(record, 2), serving_text(record, 3), serving_text(record, 4),
                         serving_text(record, 5)});
   } else {
-    const bool is_argument = choice_in(record, 1, std::array{"defaults", "argument"}) != 0;
-    settings.push_back(
-        {serving_text(record, 2), is_argument, serving_text(record, 3), serving_text(record, 4)});
+    const bool is_argument = choice_in(record, 1, std::array{"defaults", "argument", "probe"}) != 0;
+    settings.push_back({serving_text(record, 2), is_argument, serving_text(record, 3),
+                        serving_text(record, 4), kind == "probe"});
   }
 }
 

@@ -32,7 +32,8 @@ struct FailingSetting {
   std::string name;  // An argument, or a file of defaults.
   bool is_argument = true;
   std::string message;
-  std::string values;  // These would do in its place.
+  std::string values;        // These would do in its place.
+  bool fails_probe = false;  // Then it fails every other request too.
 };
 
 // The server starts with it, and fails when a request first names it.

@@ -46,6 +46,8 @@ def passes(
         # To turn a stranger away is what much middleware is for.
         if getattr(error, "status_code", 500) >= 500:
             reason = f"{path} raises {type(error).__name__}: {error}"
-            rehearsal.report_serving("argument", f"--middleware {name}", reason)
+            rehearsal.report_serving(
+                "argument" if body else "probe", f"--middleware {name}", reason
+            )
             return False
     return True

@@ -55,6 +55,7 @@ TEST(ServingStory, NamesEachFault) {
        Cause::tokenizer_mismatch,
        {"has 50 tokens", "id 99"},
        false},
+      {{"probe | --middleware a | KeyError"}, Cause::invalid_argument, {"each request"}, false},
       {{"argument | --parser a | no token | b or c"},
        Cause::invalid_argument,
        {"With --parser a", "use b or c"}},

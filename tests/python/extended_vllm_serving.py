@@ -22,6 +22,8 @@ MIDDLEWARE = """
     async def stamp(request, call_next):
         open(os.environ["STAMP"]).close()
         return await call_next(request)
+    async def broken(request, call_next):
+        raise KeyError("tenant")
     class Unfinished:
         def __init__(self, app, key): pass
     """
@@ -141,6 +143,12 @@ def test_a_bad_default_is_blamed_on_where_it_was_set(real, tmp_path):
     assert_verdict(answer, WRONG, "invalid_config", "generation_config.json")
     answer = check(real, installed_engine("chat-model"), "--", flag, '{"top_p": 0}')
     assert_verdict(answer, WRONG, "invalid_argument", flag)
+
+
+def test_no_chat_does_not_excuse_middleware_that_fails_the_probe(real):
+    launch = (installed_engine("chat-model"), "--allow", "no-chat", "--", "--middleware")
+    assert_verdict(check(real, *launch, "guards.broken"), WRONG, "invalid_argument", "/health")
+    assert check(real, *launch, "guards.log_prompt")["allowed"] == ["no-chat"]
 
 
 def test_a_key_must_belong_to_its_certificate(real, tmp_path):
