@@ -15,6 +15,7 @@
 #include "backends.h"
 #include "first_requests.h"
 #include "memory.h"
+#include "ordered_log.h"
 #include "own_client.h"
 #include "relay.h"
 #include "server_setup.h"
@@ -58,6 +59,7 @@ static void serve_if_idle(void) {
 }
 
 static void wait_on(void* condition, void* lock) {
+  notice_wait(condition);
   serve_if_idle();
   real_wait(condition, lock);
 }
@@ -169,6 +171,7 @@ __attribute__((constructor)) static void follow_server(int count, const char* co
   use_engine(library);
   follow_engine((witness){rehearsal, stop});
   redirect_server();
+  keep_log_in_order();
   attach_client();
   load_backends();
   if (getenv(ALTERED_VARIABLE)) withhold_memory_verdict();

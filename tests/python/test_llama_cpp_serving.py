@@ -125,6 +125,36 @@ def test_a_template_that_does_not_parse_stops_a_newer_server(newer):
     assert_fault(result, "refused", "invalid_template", "own.jinja")
 
 
+SLOW_LOG = """
+    #include <stdarg.h>
+    #include <stdio.h>
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    int fprintf(FILE* file, const char* format, ...) {
+      if (file == stderr && syscall(SYS_gettid) != getpid()) usleep(5000);
+      va_list values;
+      va_start(values, format);
+      return vfprintf(file, format, values);
+    }"""
+
+
+def test_a_log_that_is_slow_to_be_written_is_whole_at_the_servers_exit(newer):
+    arguments = ["--chat-template-file", newer.box.write("own.jinja", UNPARSABLE)]
+    preload = newer.box.library("libslow.so", SLOW_LOG)
+    result = newer.check(newer.write(chat_model()), *arguments, LD_PRELOAD=preload)
+    assert_fault(result, "refused", "invalid_template")
+    message = result["diagnosis"]["evidence"]["message"]
+    logged, _, written = message.partition("\nerror: the supplied chat template is not supported")
+    assert logged.startswith("common_chat_templates_init: error") and "verify_template" in logged
+    assert written.strip() == f": {UNPARSABLE}".strip()
+
+
+def test_a_log_that_is_slow_to_be_written_still_tells_of_a_fallback(older):
+    path = older.write(chat_model(UNPARSABLE.replace("im_end", "done"), end="<|done|>"))
+    result = older.check(path, LD_PRELOAD=older.box.library("libslow.so", SLOW_LOG))
+    assert_fault(result, "serves_wrongly", "invalid_template", "ChatML", "line 3")
+
+
 def test_an_older_server_falls_back_to_chatml_which_must_fit(older):
     assert_serves(result := older.check(older.write(chat_model(UNPARSABLE))))
     assert "ChatML" in result["rehearsal"]["serving"]["template"]
