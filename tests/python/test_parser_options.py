@@ -34,3 +34,11 @@ def test_an_option_is_its_names_count_and_choices(names, settings, lines):
     parser = argparse.ArgumentParser(add_help=False)
     parser.add_argument(*names, **settings)
     assert list(options_of(parser, {"--method": ["awq", "gptq", "awq"]})) == lines
+
+
+def test_a_negation_that_the_help_hides_is_no_name_of_its_switch():
+    parser = argparse.ArgumentParser(add_help=False)
+    action = parser.add_argument("--enable-x", "--no-enable-x", "--disable-x", action="store_true")
+    action.negative_option_strings = {"--no-enable-x", "--disable-x"}
+    action.option_strings = ["--enable-x", "--disable-x"]
+    assert list(options_of(parser)) == ["--enable-x 0", "--no-enable-x,--disable-x 0"]

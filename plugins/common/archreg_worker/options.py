@@ -10,18 +10,16 @@ from typing import Any
 from .rehearsal import Rehearsal
 
 _COUNTS: dict[object, str] = {None: "1", argparse.REMAINDER: "*", argparse.PARSER: "+"}
-_NEGATION = "--no-"
 
 
-def _spellings(action: argparse.Action) -> Iterator[list[str]]:
+def _spellings(action: argparse.Action, names: list[str]) -> Iterator[list[str]]:
     """One action may hold a switch and its negation, which are not names of each other."""
-    names = sorted(action.option_strings, key=lambda name: not name.startswith("--"))
-    negations = [
-        name
-        for name in names
-        if name.startswith(_NEGATION) and f"--{name.removeprefix(_NEGATION)}" in names
-    ]
-    yield from filter(None, ([name for name in names if name not in negations], negations))
+    names = sorted(names, key=lambda name: not name.startswith("--"))
+    negations = {f"--no-{name.removeprefix('--')}" for name in names}
+    negations.update(getattr(action, "negative_option_strings", ()))
+    for is_negation in (False, True):
+        if spelling := [name for name in names if (name in negations) == is_negation]:
+            yield spelling
 
 
 def _words(choices: Iterable[Any]) -> Iterator[str]:
@@ -35,9 +33,13 @@ def options_of(
     parser: argparse.ArgumentParser, choices: Mapping[str, Iterable[Any]] | None = None
 ) -> Iterator[str]:
     """Each as `NAMES COUNT [CHOICES]`."""
-    for action in parser._actions:
+    # This table also has the names that an action hides from the help.
+    accepted: dict[argparse.Action, list[str]] = {}
+    for name, action in parser._option_string_actions.items():
+        accepted.setdefault(action, []).append(name)
+    for action, all_names in accepted.items():
         count = _COUNTS.get(action.nargs, str(action.nargs))
-        for names in _spellings(action):
+        for names in _spellings(action, all_names):
             known = (choices or {}).get(names[0]) or action.choices or ()
             yield f"{','.join(names)} {count} {','.join(dict.fromkeys(_words(known)))}".strip()
 
@@ -47,6 +49,6 @@ def report_options(
     parser: argparse.ArgumentParser,
     choices: Mapping[str, Iterable[Any]] | None = None,
 ) -> None:
-    """Call this once. `choices` has those that the engine checks later, by first long name."""
+    """`choices` has those that the engine checks later, by the option's first long name."""
     for option in options_of(parser, choices):
         rehearsal.note("option", option)
