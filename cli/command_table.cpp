@@ -27,7 +27,8 @@ const std::vector<Command>& command_table() {
          "Will this model start, with the arguments after --, and if not, why?",
          flags(answering +
                "--require --depth --allow --strict --memory-budget --device --devices "
-               "--shm-size --trust-remote-code --save-skeleton --verbose --models-from --junit"),
+               "--shm-size --trust-remote-code --save-skeleton --verbose --models-from --junit "
+"--fix-budget"),
          commands::check},
         {"", "list", "", "Every architecture, and failures grouped by cause", flags(answering),
          commands::list},

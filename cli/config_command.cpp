@@ -56,6 +56,7 @@ Json settings_json(const Settings& settings) {
       {"timeout", settings.timeout},
       {"memory_limit", settings.memory_limit_mib},
       {"experiment_budget", settings.experiment_seconds(native_runtime().most_experiment_seconds)},
+      {"fix_budget", settings.fix_seconds()},
       {"jobs", settings.usable_jobs()},
       {"ptrace", settings.ptrace},
       {"env", variables},

@@ -19,6 +19,15 @@ Strings phrases(const ManifestSection& section, const std::string& key) {
   return all;
 }
 
+// The absolute path, or an empty one if the key is absent.
+std::string file_named_by(const ManifestSection& section, const std::string& key,
+                          const std::string& folder) {
+  if (section.text(key).empty()) return "";
+  std::string path = absolute_path(section.text(key), folder);
+  if (!is_regular_file(path)) section.refuse(key, path + " is no file");
+  return path;
+}
+
 Strings read_stages(const ManifestSection& section) {
   const Strings listed = section.names("stages");
   Strings stages = usual_stages();
@@ -61,7 +70,7 @@ Manifest parse_manifest(std::string text, const std::string& file) {
       document, document.root(),
       {"runtime", "adapter", "formats", "runs_model_code", "programs", "installed_with", "package",
        "library", "library_folders", "bundled_with", "variables", "shown_variables", "errors",
-       "launch", "install", "control", "last_resort", "stages"});
+       "launch", "install", "control", "last_resort", "stages", "fixes"});
   const std::string folder = parent_folder(file);
   Manifest manifest{.kind = file_name(folder), .file = file};
 
@@ -99,10 +108,8 @@ Manifest parse_manifest(std::string text, const std::string& file) {
     const std::string& path = manifest.errors.emplace_back(absolute_path(name, folder));
     if (!is_regular_file(path)) top.refuse("errors", path + " is no file");
   }
-  if (const std::string name = top.text("control"); !name.empty()) {
-    manifest.control = absolute_path(name, folder);
-    if (!is_regular_file(manifest.control)) top.refuse("control", manifest.control + " is no file");
-  }
+  manifest.control = file_named_by(top, "control", folder);
+  manifest.fixes = file_named_by(top, "fixes", folder);
   manifest.is_last_resort = top.flag("last_resort");
   if (const YAML::Node node = document.root()["launch"]) {
     const ManifestSection launch(
@@ -126,12 +133,8 @@ Manifest parse_manifest(std::string text, const std::string& file) {
                        phrases(launch, "ready"),
                        phrases(launch, "stopping"),
                        launch.text("logged_model"),
-                       launch.text("guide"),
+                       file_named_by(launch, "guide", folder),
                        launch.text("port")};
-    if (std::string& guide = manifest.launch.guide; !guide.empty()) {
-      guide = absolute_path(guide, folder);
-      if (!is_regular_file(guide)) launch.refuse("guide", guide + " is no file");
-    }
   }
   return manifest;
 }

@@ -60,6 +60,7 @@ struct Manifest {
   Strings errors;  // The absolute paths of the files that make up its table of errors.
 
   std::string control;  // The absolute path of a sound model's saved skeleton, if it has one.
+  std::string fixes;    // That of its guide to fixes. Without one, none is searched for.
   bool is_last_resort = false;  // `check` prefers any other engine for its formats.
   LaunchSyntax launch;
   Strings programs;

@@ -55,6 +55,7 @@ struct Settings {
   double timeout = 120;  // Seconds.
   std::uint64_t memory_limit_mib = 8192;
   std::optional<double> experiment_budget;  // Seconds.
+  std::optional<double> fix_budget;  // Seconds. Each command has its own default.
   unsigned jobs = 0;                        // 0: the usable cores.
   bool ptrace = true;
   std::map<std::string, std::string> env;
@@ -79,6 +80,8 @@ struct Settings {
   std::map<std::string, std::string> origins;  // Key -> the flag, variable or line that set it.
 
   unsigned usable_jobs() const { return jobs != 0 ? jobs : usable_cores(); }
+
+  double fix_seconds() const { return fix_budget.value_or(120); }
 
   // `most` is the runtime's bound on the default.
   double experiment_seconds(double most) const {

@@ -100,6 +100,7 @@ Diagnosis first_finding(const Evidence& evidence) {
 
 void Diagnosis::rewrite(const std::function<std::string(const std::string&)>& change) {
   for (std::string* text : {&culprit, &summary, &remedy}) *text = change(*text);
+  for (std::string& text : tries) text = change(text);
   for (auto& [name, value] : facts) {
     if (auto* text = std::get_if<std::string>(&value)) *text = change(*text);
     if (auto* texts = std::get_if<Strings>(&value)) {
@@ -112,6 +113,7 @@ Diagnosis diagnose(const Evidence& evidence, const Secrets& secrets) {
   Diagnosis diagnosis = first_finding(evidence);
   if (!evidence.is_command) diagnosis.phase = evidence.phase();
   diagnosis.is_known_error = evidence.known_error && !evidence.known_error->is_catch_all;
+  if (evidence.known_error) diagnosis.tries = evidence.known_error->tries;
   diagnosis.backtrace = evidence.ending.backtrace;
   diagnosis.other_threads = evidence.ending.other_threads;
   add_ending(evidence, diagnosis.facts);

@@ -27,6 +27,7 @@ struct Diagnosis {
   Stack backtrace;
   std::vector<ThreadStack> other_threads;
   bool is_known_error = false;  // A row of the engine's table has these very words.
+  Strings tries;                // That row's changes to the launch, for the search to rehearse.
 
   Status status() const { return row_of(cause).status; }
 

@@ -9,7 +9,8 @@ ErrorRow read_error_row(const ManifestSection& section) {
   ErrorRow row{.error = {.culprit = section.text("culprit"),
                          .summary = section.text("summary"),
                          .remedy = section.text("remedy"),
-                         .fix = section.text("fix")}};
+                         .fix = section.text("fix"),
+.tries = section.texts("try")}};
   section.require("match");
   row.pattern = Pattern(section, "match");
   row.within = Pattern(section, "within");
@@ -37,6 +38,8 @@ std::optional<KnownError> apply_row(const ErrorRow& row, const Strings& messages
     const std::size_t start = match->position;
     const std::size_t first = start == 0 ? 0 : message.rfind('\n', start - 1) + 1;
     const std::size_t end = message.find('\n', start + match->group(0).size());
+    Strings tries;
+    for (const std::string& change : row.error.tries) tries.push_back(match->format(change));
     return KnownError{.role = row.error.role,
                       .cause = row.quotes_cause
                                    ? cause_named(match->group(1)).value_or(Cause::unknown)
@@ -45,6 +48,7 @@ std::optional<KnownError> apply_row(const ErrorRow& row, const Strings& messages
                       .summary = match->format(row.error.summary),
                       .remedy = match->format(row.error.remedy),
                       .fix = row.error.fix,
+.tries = std::move(tries),
                       .message = message,
                       .lines = message.substr(first, end - first),
                       .is_catch_all = row.stage.has_value()};
@@ -65,7 +69,7 @@ ErrorTable::ErrorTable(const Strings& files) {
       rows_.push_back(read_error_row({document,
                                       node,
                                       {"match", "stage", "within", "with_other_lines", "cause",
-                                       "culprit", "summary", "remedy", "fix"}}));
+                                       "culprit", "summary", "remedy", "fix", "try"}}));
     }
   }
 }

@@ -34,6 +34,7 @@ struct KnownError {
   std::string summary;  // These two are empty unless the row has its own.
   std::string remedy;
   std::string fix;            // Names a fix in the guides to logs, for a launch.
+  Strings tries;              // These changes to the launch may cure it.
   std::string message;        // The engine's message,
   std::string lines;          // and the lines of it that matched.
   bool is_catch_all = false;  // The row goes by the stage more than by the words.

@@ -20,6 +20,7 @@ struct Rehearsal {
 
   MemoryNeed memory;
   FirstRequests serving;
+  Leads leads;
   DescribedGpu gpu;
   std::uint64_t loaded_parameters = 0;
   std::uint64_t all_parameters = 0;

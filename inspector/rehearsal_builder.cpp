@@ -121,6 +121,7 @@ Rehearsal read_outcome(const Exchange& exchange, const Plugin& plugin, Investiga
 
   Rehearsal rehearsal{.memory = report.memory,
                       .serving = first_requests_in(report.serving),
+                      .leads = report.leads,
                       .gpu = report.gpu,
                       .loaded_parameters = report.loaded_parameters,
                       .all_parameters = report.all_parameters,

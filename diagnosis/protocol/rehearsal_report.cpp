@@ -107,6 +107,24 @@ void add_tensor(const Record& record, RehearsalReport& report) {
                             report.base.substr(0, longest_name)});
 }
 
+// Gives false if the fact is no lead.
+bool add_lead(const Record& record, Leads& leads) {
+  constexpr std::size_t most_leads = 4096;
+  constexpr std::size_t longest_lead = 8192;
+  constexpr std::array lists{std::pair{+"option", &Leads::options}, std::pair{+"try", &Leads::tries},
+                             std::pair{+"resort", &Leads::resorts}};
+  for (const auto& [name, member] : lists) {
+    if (record.field(1) != name) continue;
+    Strings& list = leads.*member;
+    const std::string& text = record.field(2);
+    if (text.empty()) list.clear();
+    if (!text.empty() && text.size() <= longest_lead && list.size() < most_leads)
+      list.push_back(text);
+    return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string_view name_of(Stage stage) { return stage_names.at(static_cast<std::size_t>(stage)); }
@@ -162,6 +180,7 @@ bool RehearsalReport::add(const Record& record) {
   } else if (kind == "fact" && record.field(1) == "shortage") {
     shortage = shortage_named(record.field(2));
   } else if (kind == "fact") {
+    if (add_lead(record, leads)) return true;
     member_named(record.field(1), *this, facts) = record.message(2);
     if (!file.empty()) opened_files.insert(file);
   } else if (kind == "device") {

@@ -54,7 +54,9 @@ struct MemoryNeed {
   std::optional<std::uint64_t> kv_bytes_per_token;
   std::optional<std::uint64_t> kv_bytes;  // For one sequence of `context_length`.
   std::optional<std::uint64_t> context_length;
-  std::optional<std::uint64_t> devices;
+  std::optional<std::uint64_t> model_context_length;  // The longest that the model was made for.
+  std::optional<std::uint64_t> devices;               // The launch uses so many,
+  std::optional<std::uint64_t> device_count;          // of so many that there are.
 
   std::optional<std::uint64_t> device_bytes;      // The total, as the engine sees it,
   std::optional<std::uint64_t> usable_bytes;      // and the share that it may use.
@@ -79,7 +81,9 @@ inline constexpr std::array memory_figures{
     std::pair{+"kv_bytes_per_token", &MemoryNeed::kv_bytes_per_token},
     std::pair{+"kv_bytes", &MemoryNeed::kv_bytes},
     std::pair{+"context_length", &MemoryNeed::context_length},
+    std::pair{+"model_context_length", &MemoryNeed::model_context_length},
     std::pair{+"devices", &MemoryNeed::devices},
+    std::pair{+"device_count", &MemoryNeed::device_count},
     std::pair{+"device_bytes", &MemoryNeed::device_bytes},
     std::pair{+"usable_bytes", &MemoryNeed::usable_bytes},
     std::pair{+"activation_bytes", &MemoryNeed::activation_bytes},
@@ -109,6 +113,13 @@ struct DescribedGpu {
   bool is_assumed = false;  // Nobody asked for it, and this host has none.
 };
 
+// What an adapter gives the search for a fix. docs/adapters.md has the forms.
+struct Leads {
+  Strings options;  // Those of the engine's parser.
+  Strings tries;    // These changes may cure the fault. The best is first.
+  Strings resorts;  // So may these, at a high cost.
+};
+
 struct RehearsalReport {
   std::map<Stage, StageOutcome> stages;
   std::vector<Stage> running;  // The innermost is last.
@@ -119,6 +130,7 @@ struct RehearsalReport {
   std::uint64_t all_parameters = 0;
   std::vector<TensorFault> tensors;
   ServingReport serving;
+  Leads leads;
 
   std::string architecture;            // What the engine took the model for.
   std::set<std::string> opened_files;  // Each that `file` has been.

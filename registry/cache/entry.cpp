@@ -13,7 +13,7 @@ void each_field(Archive& archive, Diagnosis& it) {
   archive.fields(Field{1, cause}, Field{2, it.culprit}, Field{3, it.summary}, Field{4, it.remedy},
                  Field{5, it.facts}, Field{6, it.proven}, Field{7, it.is_warning},
                  Field{8, it.phase}, Field{9, it.backtrace}, Field{10, it.other_threads},
-                 Field{11, it.is_known_error});
+                 Field{11, it.is_known_error}, Field{12, it.tries});
   if constexpr (std::is_same_v<Archive, Unpacker>) {
     it.cause = cause_named(cause).value_or(Cause::unknown);
     archive.expect(name_of(it.cause) == cause);
@@ -39,7 +39,8 @@ ARCHREG_PACKED(MemoryNeed, Field{1, it.weights_bytes}, Field{2, it.kv_bytes_per_
                Field{9, it.runtime_bytes}, Field{10, it.kv_available_bytes},
                Field{11, it.kv_tokens}, Field{12, it.max_context_length}, Field{13, it.error_bytes},
                Field{14, it.needed_bytes}, Field{15, it.host_free_bytes},
-               Field{16, it.shared_memory_bytes})
+               Field{16, it.shared_memory_bytes}, Field{17, it.model_context_length}, Field{18, it.device_count})
+ARCHREG_PACKED(Leads, Field{1, it.options}, Field{2, it.tries}, Field{3, it.resorts})
 ARCHREG_PACKED(DescribedGpu, Field{1, it.name}, Field{2, it.memory_bytes}, Field{3, it.is_assumed})
 ARCHREG_PACKED(FirstRequests, Field{1, it.serves}, Field{2, it.template_source},
                Field{3, it.remarks})
@@ -49,7 +50,7 @@ ARCHREG_PACKED(Rehearsal, Field{1, it.stages[0]}, Field{2, it.stages[1]}, Field{
                Field{10, it.all_parameters}, Field{11, it.architecture}, Field{12, it.refused_file},
                Field{13, it.why_unconfined}, Field{14, it.breakage}, Field{15, it.is_offered},
                Field{16, it.stages[4]}, Field{17, it.close_call}, Field{18, it.stages[5]},
-               Field{19, it.serving}, Field{20, it.opened_files})
+               Field{19, it.serving}, Field{20, it.opened_files}, Field{21, it.leads})
 ARCHREG_PACKED(Inspection, Field{1, it.outcome}, Field{2, it.architectures},
                Field{3, it.has_every_name}, Field{4, it.unlisted}, Field{5, it.types_without_class},
                Field{6, it.types_with_unknown_class}, Field{7, it.formats}, Field{8, it.version},

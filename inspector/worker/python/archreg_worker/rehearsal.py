@@ -18,6 +18,7 @@ from .gpus import Gpu, choose_gpu
 from .requests import Rehearse
 
 Stage = Literal["config", "tokenizer", "build", "weights", "memory", "serving"]
+Fact = Literal["file", "part", "base", "argument", "values", "shortage", "option", "try", "resort"]
 USUAL_STAGES: tuple[Stage, ...] = ("config", "tokenizer", "build", "weights")
 
 # In the adapter's own code, these mean that the engine's internals are not what it expects.
@@ -226,6 +227,7 @@ class Rehearsal:
         """For a GPU build: the device that was asked for, or this host's, or the usual one."""
         gpu, origin = choose_gpu(self._request.hardware, self._channel)
         self._channel.send("device", gpu.name, str(gpu.memory_bytes), origin)
+        self.report_memory(device_count=gpu.count)
         return gpu
 
     def report_architecture(self, name: str) -> None:
@@ -264,9 +266,7 @@ class Rehearsal:
         """One thing that the serving stage saw. docs/adapters.md lists them."""
         self._channel.send("serving", *map(str, fields))
 
-    def note(
-        self, fact: Literal["file", "part", "base", "argument", "values", "shortage"], text: str
-    ) -> None:
+    def note(self, fact: Fact, text: str) -> None:
         """Context for a refusal that may follow. An empty text takes it back.
 
         `file` is being read; `part` names the draft model or adapter that is being judged,
@@ -274,5 +274,6 @@ class Rehearsal:
         `argument` is at fault, as in "--flag 3"; `values` would do in its place, as in "1 or 2".
         A `shortage` makes a refusal in the memory stage `too_large`. It is weights, batch,
         sequence, state_blocks, cache, share or host.
+        `option`, `try` and `resort` add to the lists from which a fix is sought.
         """
         self._channel.send("fact", fact, text)
