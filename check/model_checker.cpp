@@ -151,7 +151,7 @@ const Rehearsal& ModelChecker::control_of(const Plugin& engine, const Strings& u
   RehearsalTerms terms = terms_;
   terms.arguments.clear();
   terms.program = {};
-  terms.unset_variables = unset_variables;
+  for (const std::string& name : unset_variables) terms.variables[name] = std::nullopt;
   Case control;
   control.plan.emplace(skeleton_from_archive(*bytes, path), terms, NamedPaths{},
                        registry_.cache().hasher());

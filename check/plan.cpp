@@ -19,7 +19,7 @@ RehearsalPlan::RehearsalPlan(Skeleton model, RehearsalTerms terms, const NamedPa
   Strings facts{model_.root,
                 hasher.digest(pack_skeleton(model_)),
                 terms_.code == ModelCode::trusted ? "trusted" : "untrusted",
-                record_text(terms_.unset_variables),
+                record_text(variable_fields(terms_.variables)),
                 record_text(program_fields(terms_.program)),
                 record_text(hardware_fields(terms_.setup().hardware))};
   // A CPU build sizes its cache by this host's memory.
@@ -36,7 +36,6 @@ Rehearse RehearsalPlan::write_to(const std::string& folder,
                                  const std::string& writable_folder) const {
   Rehearse request = terms_.setup();
   request.key = key_;
-  request.unset_variables = terms_.unset_variables;
   request.program = terms_.program;
   request.scratch = writable_folder;
   request.named_files = named_files_;

@@ -16,7 +16,7 @@ struct RehearsalTerms {
   std::optional<unsigned> devices;
   std::optional<std::uint64_t> memory_budget;
   ModelCode code = ModelCode::left_out;
-  Strings unset_variables;
+  VariableChanges variables;
   LaunchProgram program;
   std::optional<std::uint64_t>
       shared_memory;  // The size of the /dev/shm that the launch will have.
@@ -26,7 +26,8 @@ struct RehearsalTerms {
   // The part of a request that an engine is told before it is imported.
   Rehearse setup() const {
     return {.trusts_remote_code = code == ModelCode::trusted,
-            .hardware = {gpu.value_or(usual_gpu()), gpu.has_value(), devices, memory_budget}};
+            .hardware = {gpu.value_or(usual_gpu()), gpu.has_value(), devices, memory_budget},
+            .variables = variables};
   }
   bool operator==(const RehearsalTerms&) const = default;
 };

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "registry/cache/early_digests.hpp"
 #include "registry/discovery.hpp"
 #include "support/error.hpp"
@@ -118,25 +120,43 @@ std::vector<Registry::CachedInspection> Registry::rehearse(
   InputReader reader(cache_.hasher());
   const bool is_slow_to_start = plugin.runtime().describes_on_request;
   std::vector<CachedInspection> results(orders.size());
-  Requests requests;
+  // The rehearsals of one batch share a process.
+  std::vector<Requests> batches;
+  std::set<std::string> prepared;
   for (std::size_t index = 0; index < orders.size(); ++index) {
     const RehearsalOrder& order = orders[index];
     if (auto entry = settings_.refresh ? std::nullopt : cache_.find(plugin, reader, order.key)) {
       results[index] = as_hit(std::move(*entry));
-    } else if (!has(requests, Rehearse{.key = order.key})) {
-      requests.emplace_back(order.prepare());
-      if (is_slow_to_start) requests.insert(requests.end(), order.names.begin(), order.names.end());
+    } else if (prepared.insert(order.key).second) {
+      const Rehearse request = order.prepare();
+      const auto alike = std::ranges::find_if(batches, [&](const Requests& each) {
+        return is_slow_to_start && request.has_setup_of(std::get<Rehearse>(each[0]));
+      });
+      Requests& batch = alike != batches.end() ? *alike : batches.emplace_back();
+      batch.emplace_back(request);
+      if (is_slow_to_start) batch.insert(batch.end(), order.names.begin(), order.names.end());
     }
   }
-  if (requests.empty()) return results;
+  if (!batches.empty() && !settings_.refresh) cache_.recall_digests(plugin, reader);
+  for (const Requests& batch : batches) {
+    const auto answers = rehearse_batch(plugin, batch, means, reader);
+    for (std::size_t index = 0; index < orders.size(); ++index) {
+      if (answers.contains(orders[index].key)) results[index] = answers.at(orders[index].key);
+    }
+  }
+  return results;
+}
 
+std::map<std::string, Registry::CachedInspection> Registry::rehearse_batch(
+    const Plugin& plugin, const Requests& requests, const RehearsalMeans& means,
+    InputReader& reader) {
+  const bool is_slow_to_start = plugin.runtime().describes_on_request;
   WarmStart warm;
   if (const auto& first = std::get<Rehearse>(requests[0]);
-      is_slow_to_start && means.find_warm && first.unset_variables.empty()) {
+      is_slow_to_start && means.find_warm && first.variables.empty()) {
     warm = means.find_warm(plugin, first);
   }
   if (warm.known != nullptr) reader.reuse_digests(warm.known->inputs);
-  if (!settings_.refresh) cache_.recall_digests(plugin, reader);
   const std::int64_t start =
       warm.worker != nullptr ? warm.current_at : first_file_time_after(reader.began());
   std::optional<EarlyDigests> early;
@@ -148,9 +168,10 @@ std::vector<Registry::CachedInspection> Registry::rehearse(
   Inspection all = inspector_.inspect(plugin, requests, on_phase, means.stop, warm.worker);
   early.reset();
   auto rehearsals = std::exchange(all.rehearsals, {});
-  for (std::size_t index = 0; index < orders.size(); ++index) {
-    if (results[index].entry.inspection) continue;
-    const std::string& key = orders[index].key;
+  std::map<std::string, CachedInspection> results;
+  for (const Request& request : requests) {
+    if (!is_rehearsal(request)) continue;
+    const std::string& key = std::get<Rehearse>(request).key;
     Inspection own = all;
     if (rehearsals.contains(key)) own.rehearsals[key] = rehearsals[key];
     // An engine that did not start, for no settled reason, may have run short of something.
@@ -160,7 +181,7 @@ std::vector<Registry::CachedInspection> Registry::rehearse(
                                                          Experimenting::can_help;
     Entry entry = cache_.make_entry(plugin, std::move(own), nullptr, start, reader);
     if (met_trouble) entry.is_storable = false;
-    results[index] = store(plugin, std::move(entry), key);
+    results[key] = store(plugin, std::move(entry), key);
   }
   return results;
 }

@@ -65,6 +65,7 @@ class Registry {
     std::function<WarmStart(const Plugin&, const Rehearse&)> find_warm;  // This may be empty.
   };
   // Gives for each order an inspection that holds its rehearsal, unless the plugin did not start.
+  // Orders may differ in their hardware and variables.
   std::vector<CachedInspection> rehearse(const Plugin& plugin,
                                          const std::vector<RehearsalOrder>& orders,
                                          const RehearsalMeans& means);
@@ -83,6 +84,10 @@ class Registry {
   void tidy_up(bool has_stored = false);
 
  private:
+  std::map<std::string, CachedInspection> rehearse_batch(const Plugin& plugin,
+                                                         const Requests& requests,
+                                                         const RehearsalMeans& means,
+                                                         InputReader& reader);
   CachedInspection as_hit(Entry entry) const;
   CachedInspection store(const Plugin& plugin, Entry entry, const std::string& rehearsal = {});
 

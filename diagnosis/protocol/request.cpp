@@ -32,6 +32,12 @@ Strings program_fields(const LaunchProgram& program) {
           program.names_model ? "names_model" : "no_model"};
 }
 
+Strings variable_fields(const VariableChanges& variables) {
+  Strings fields;
+  for (const auto& [name, value] : variables) fields.push_back(value ? name + "=" + *value : name);
+  return fields;
+}
+
 std::string begin_record(const Request& request) {
   return record_text(std::visit(
       Overloaded{[](const List&) { return Strings{"begin", "list"}; },

@@ -4,6 +4,7 @@
 
 #include <compare>
 #include <map>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -41,6 +42,9 @@ struct LaunchProgram {
   bool operator==(const LaunchProgram&) const = default;
 };
 
+// How a launch's variables differ from the user's. One that has no value is unset.
+using VariableChanges = std::map<std::string, std::optional<std::string>>;
+
 // Run the engine's start-up on a skeleton. Two requests with one key are the same request.
 struct Rehearse {
   std::string key;
@@ -50,12 +54,17 @@ struct Rehearse {
   bool trusts_remote_code = false;
   Hardware hardware;
   LaunchProgram program;
+  VariableChanges variables;
 
-  // These three are not for the worker.
-  Strings unset_variables;
+  // These two are not for the worker.
   Strings named_files;                            // The arguments name these.
   std::map<std::string, std::string> real_paths;  // What each skeleton's folder stands for.
 
+  // An engine is told of these before it is imported.
+  bool has_setup_of(const Rehearse& other) const {
+    return trusts_remote_code == other.trusts_remote_code && hardware == other.hardware &&
+           variables == other.variables;
+  }
   bool operator==(const Rehearse& other) const { return key == other.key; }
   auto operator<=>(const Rehearse& other) const { return key <=> other.key; }
 };
@@ -75,6 +84,8 @@ inline bool is_rehearsal(const Request& request) {
 // which 0 stands for none.
 Strings hardware_fields(const Hardware& hardware);
 Strings program_fields(const LaunchProgram& program);
+// NAME=VALUE for each that is set, and NAME for each that is unset.
+Strings variable_fields(const VariableChanges& variables);
 
 // A worker is given each request as this `begin` record, and sends it back as it starts on it. Of a
 // Rehearse it sends back only the key.

@@ -4,11 +4,20 @@
 namespace archreg {
 
 Job job_for(const Plugin& plugin, const Requests& requests, WorkerMode mode,
-            const InspectionContext& context) {
+            const InspectionContext& context, Environment environment) {
   const auto rehearsal = std::ranges::find_if(requests, is_rehearsal);
+  if (rehearsal != requests.end()) {
+    for (const auto& [name, value] : std::get<Rehearse>(*rehearsal).variables) {
+      if (value) {
+        environment.set(name, *value);
+      } else {
+        environment.unset(name);
+      }
+    }
+  }
   return {
       .command = plugin.runtime().command(plugin, requests, mode, context),
-      .environment = context.environment.assignments(),
+      .environment = environment.assignments(),
       .timeout = context.settings.timeout,
       .memory_limit = context.memory_limit(),
       .use_ptrace = context.settings.ptrace,
@@ -23,14 +32,7 @@ std::shared_ptr<const WorkerRun> Runner::run_worker(const Requests& requests, Wo
     if (phase != "start") span.emplace("worker", phase, plugin_.id);
     if (context_.on_progress) context_.on_progress(phase);
   };
-  Job job = job_for(plugin_, requests, mode, context_);
-  Environment own = environment;
-  for (const Request& request : requests) {
-    if (const auto* rehearsal = std::get_if<Rehearse>(&request)) {
-      for (const std::string& name : rehearsal->unset_variables) own.unset(name);
-    }
-  }
-  job.environment = own.assignments();
+  Job job = job_for(plugin_, requests, mode, context_, environment);
   job.timeout = timeout;
   auto observation = context_.supervisor.run(job, on_phase, context_.stop);
   return observation ? std::make_shared<const WorkerRun>(std::move(*observation)) : nullptr;

@@ -14,9 +14,9 @@ struct Replies {
   std::vector<Exchange> others;
 };
 
-// A worker that is to rehearse is confined.
+// A worker that is to rehearse is confined, and has the variables of its first rehearsal.
 Job job_for(const Plugin& plugin, const Requests& requests, WorkerMode mode,
-            const InspectionContext& context);
+            const InspectionContext& context, Environment environment);
 
 // A runner takes requests and gives replies. How many processes that takes is its own business.
 class Runner {

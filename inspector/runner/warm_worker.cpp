@@ -14,14 +14,13 @@ WarmWorker::WarmWorker(const Plugin& plugin, Rehearse setup, const InspectionCon
       supervisor_(context.installation.program("supervisor")) {
   setup_.key = "setup";
   setup_.scratch = scratch_.path();
-  Job job = job_for(plugin, {setup_}, WorkerMode::warm, context);
+  Job job = job_for(plugin, {setup_}, WorkerMode::warm, context, context.environment);
   job.may_wait = true;
   supervisor_.start(job);
 }
 
 bool WarmWorker::is_set_up_for(const Rehearse& request) const {
-  return request.trusts_remote_code == setup_.trusts_remote_code &&
-         request.hardware == setup_.hardware;
+  return request.has_setup_of(setup_);
 }
 
 // A round is one record for each request, and then an empty line.
