@@ -4,6 +4,7 @@
 #include <map>
 
 #include "check/plan.hpp"
+#include "check/search_json.hpp"
 #include "check/verdict.hpp"
 #include "model/values/value_story.hpp"
 #include "registry/catalog/answer.hpp"
@@ -23,6 +24,7 @@ struct Judgement {
     std::optional<Rehearsal> rehearsal;
     Verdict verdict;
     std::optional<ValueReport> values;
+    std::optional<FixReport> fix;  // If one was searched for.
   };
 
   Answer names;                   // What the plugins said of the model's architectures.
@@ -45,5 +47,6 @@ Json judgement_json(const Model& model, const Judgement& judgement);
 Json name_answer_json(const Model& model, const Answer& names);
 
 Json model_json(const Model& model);
+Json memory_json(const Rehearsal& rehearsal);
 
 }  // namespace archreg

@@ -6,18 +6,6 @@
 namespace archreg {
 namespace {
 
-Json memory_json(const Rehearsal& rehearsal) {
-  MemoryNeed memory = rehearsal.memory;
-  if (!rehearsal.has(Stage::memory) && memory.cache_bytes() > 0)
-    memory.kv_bytes = memory.cache_bytes();
-  Json json = Json::object();
-  for (const auto& [name, figure] : memory_figures) {
-    if (const auto& told = memory.*figure) json[name] = *told;
-  }
-  if (memory.kv_available_bytes) json["kv_available_bytes"] = *memory.kv_available_bytes;
-  return json;
-}
-
 Json rehearsal_json(const Rehearsal& rehearsal, const Verdict& verdict) {
   Json stages;
   Json reasons = Json::object();
@@ -74,6 +62,18 @@ void add_values_json(const std::optional<ValueReport>& values, Json& json) {
 
 }  // namespace
 
+Json memory_json(const Rehearsal& rehearsal) {
+  MemoryNeed memory = rehearsal.memory;
+  if (!rehearsal.has(Stage::memory) && memory.cache_bytes() > 0)
+    memory.kv_bytes = memory.cache_bytes();
+  Json json = Json::object();
+  for (const auto& [name, figure] : memory_figures) {
+    if (const auto& told = memory.*figure) json[name] = *told;
+  }
+  if (memory.kv_available_bytes) json["kv_available_bytes"] = *memory.kv_available_bytes;
+  return json;
+}
+
 Json model_json(const Model& model) {
   Json json{{"path", text_or_null(model.path)},
             {"format", text_or_null(model.format)},
@@ -113,6 +113,12 @@ Json judgement_json(const Model& model, const Judgement& judgement) {
   for (const Judgement::OnEngine& each : judgement.engines) {
     if (each.rehearsal) (*result)["rehearsal"] = rehearsal_json(*each.rehearsal, each.verdict);
     add_verdict(each.verdict, *result);
+    if (each.fix) {
+      Json& diagnosis = (*result)["diagnosis"];
+      const bool has_decided = &each == judgement.engines.data();
+      add_fix_json(*each.fix, diagnosis);
+      if (has_decided) json["diagnosis"] = diagnosis;
+    }
     add_values_json(each.values, *result++);
   }
   return json;

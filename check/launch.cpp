@@ -145,9 +145,11 @@ Launch parse_launch(const Strings& words, const Manifests& adapters,
   for (const auto& [name, value] : Environment(launch.variables)) variables.set(name, value);
   launch.program = {program.is_module ? python_module(rest)[0] : rest[0], program.is_module};
   launch.imports_from_working_folder = program.is_module && !has_safe_path(rest, variables);
-  drop_first(rest, rest.size() - program.arguments.size());
+  launch.lead = {launch.variables, {rest.begin(), rest.end() - std::ssize(program.arguments)}};
+  drop_first(rest, launch.lead.words.size());
   const LaunchSyntax& syntax = launch.manifest->launch;
   if (!rest.empty() && has(syntax.subcommands, rest[0])) {
+    launch.lead.words.push_back(rest[0]);
     drop_first(rest, 1);
   } else if (!syntax.subcommands.empty() && !program.is_module) {
     throw UsageError(fmt::format("archreg rehearses only '{} {}'", file_name(launch.first_word),
@@ -157,6 +159,7 @@ Launch parse_launch(const Strings& words, const Manifests& adapters,
   take_model(options, launch);
   if (launch.models.empty()) find_other_models(options, launch);
   launch.arguments = options.words();
+  std::ranges::copy(options.taken_words(), std::back_inserter(launch.lead.words));
   launch.trusts_model_code = options.has_flag("--trust-remote-code");
   launch.model_variables = options.taken_variables();
   std::erase_if(launch.variables, [&](const std::string& word) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "check/search/fix_command.hpp"
 #include "config/manifest.hpp"
 #include "diagnosis/diagnosis.hpp"
 #include "diagnosis/protocol/request.hpp"
@@ -27,6 +28,7 @@ struct Launch {
   std::optional<Diagnosis> obstacle;  // Its models are where archreg cannot follow.
   bool trusts_model_code = false;
   Strings arguments;  // All the others, for the engine's own parser.
+  LaunchLead lead;    // What stays in a fix's command.
 };
 
 // Throws UsageError if no adapter knows the program, or the launch names no model.

@@ -9,7 +9,8 @@ namespace {
 
 std::string with_dashes(const std::string& option) { return replace_all(option, "_", "-"); }
 
-std::string take_option(Strings& words, const Strings& names) {
+// Its words go to `taken`.
+std::string take_option(Strings& words, const Strings& names, Strings& taken) {
   std::string value;
   Strings others;
   for (std::size_t index = 0; index < words.size(); ++index) {
@@ -18,8 +19,10 @@ std::string take_option(Strings& words, const Strings& names) {
     const bool is_option = word.starts_with('-');
     if (is_option && equals != std::string::npos && has(names, word.substr(0, equals + 1))) {
       value = word.substr(equals + 1);
+      taken.push_back(word);
     } else if (is_option && has(names, word) && index + 1 < words.size()) {
       value = words[++index];
+      taken.insert(taken.end(), {word, value});
     } else {
       others.push_back(word);
     }
@@ -72,7 +75,8 @@ std::string LaunchOptions::find_off_line(const Strings& names) const {
 
 std::string LaunchOptions::find(const Strings& names) const {
   Strings words = words_;
-  const std::string value = take_option(words, names);
+  Strings taken;
+  const std::string value = take_option(words, names, taken);
   return value.empty() ? find_off_line(names) : value;
 }
 
@@ -86,7 +90,7 @@ std::string LaunchOptions::take(const Strings& names) {
 }
 
 std::string LaunchOptions::take_from_line(const Strings& names) {
-  return take_option(words_, names);
+  return take_option(words_, names, taken_words_);
 }
 
 std::string LaunchOptions::take_positional_model() {
@@ -96,6 +100,7 @@ std::string LaunchOptions::take_positional_model() {
     if (word == words_.begin() || (names_path && !word[-1].starts_with('-')) ||
         (word + 1 == words_.end() && exists(*word + "/config.json"))) {
       std::string model = *word;
+      taken_words_.push_back(model);
       words_.erase(word);
       return model;
     }

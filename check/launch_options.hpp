@@ -32,6 +32,7 @@ class LaunchOptions {
   void require_settings() const;
 
   const Strings& words() const { return words_; }
+  const Strings& taken_words() const { return taken_words_; }
   const Strings& taken_variables() const { return taken_variables_; }
   const Environment& environment() const { return environment_; }
 
@@ -42,6 +43,7 @@ class LaunchOptions {
   Environment environment_;
   std::map<std::string, std::string> settings_;  // By the option that each key stands for.
   std::string settings_trouble_;
+  Strings taken_words_;
   Strings taken_variables_;
 };
 

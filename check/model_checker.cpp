@@ -50,7 +50,8 @@ ModelChecker::ModelChecker(Registry& registry, std::vector<Plugin> plugins, Ques
       allowances_(std::move(allowances)),
       means_(std::move(means)) {}
 
-std::vector<ModelChecker::Checked> ModelChecker::check(std::vector<Candidate> candidates) {
+std::vector<ModelChecker::Checked> ModelChecker::check(std::vector<Candidate> candidates,
+                                                       const Strings& names) {
   grounds_.clear();
   controls_.clear();
   const NamedPaths named =
@@ -59,7 +60,8 @@ std::vector<ModelChecker::Checked> ModelChecker::check(std::vector<Candidate> ca
   if (show_reading_) values.emplace(candidates, terms_.arguments, named, show_reading_);
   std::vector<Case> cases;
   for (Candidate& candidate : candidates) {
-    Case& each = cases.emplace_back(Case{std::move(candidate.model)});
+    Case& each = cases.emplace_back(Case{std::move(candidate.model), terms_, plugins_,
+                                         names.empty() ? "" : names.at(cases.size())});
     if (!candidate.skeleton) continue;
     each.model.problem.reset();  // It stays among the flaws.
     each.plan.emplace(std::move(*candidate.skeleton), terms_, named, registry_.cache().hasher());
@@ -74,7 +76,12 @@ std::vector<ModelChecker::Checked> ModelChecker::check(std::vector<Candidate> ca
   std::vector<Checked> answers;
   answers.reserve(cases.size());
   if (!cases.empty()) cases.back().is_last = true;
-  for (Case& each : cases) answers.push_back(judge(each, values));
+  for (Case& each : cases) {
+    std::optional<Catalog> catalog;
+    Judgement judgement = judge(each, catalog, values);
+    for (Judgement::OnEngine& result : judgement.engines) seek_fix(each, result, values);
+    answers.push_back({judgement.verdict, judgement_json(each.model, judgement)});
+  }
   scratch_.reset();
   registry_.tidy_up();
   return answers;
@@ -83,7 +90,7 @@ std::vector<ModelChecker::Checked> ModelChecker::check(std::vector<Candidate> ca
 std::vector<Json> ModelChecker::check_names(const std::vector<Candidate>& candidates) {
   std::vector<Json> answers;
   for (const Candidate& candidate : candidates) {
-    Case each{candidate.model};
+    Case each{candidate.model, terms_, plugins_};
     std::optional<Catalog> catalog;
     answers.push_back(name_answer_json(each.model, names_of(each, catalog)));
   }
@@ -142,30 +149,32 @@ void ModelChecker::rehearse(const Plugin& plugin, const std::vector<Case*>& case
   }
 }
 
-const Rehearsal& ModelChecker::control_of(const Plugin& engine, const Strings& unset_variables) {
-  const std::pair key(engine.id, unset_variables);
-  if (controls_.contains(key)) return controls_[key];
+Rehearsal ModelChecker::control_of(const Plugin& engine, RehearsalTerms terms,
+                                   const Strings& unset_variables) {
   const std::string& path = engine.manifest->control;
   const auto bytes = read_file(path);
   if (!bytes) throw_system_error("cannot read " + path);
-  RehearsalTerms terms = terms_;
   terms.arguments.clear();
   terms.program = {};
   for (const std::string& name : unset_variables) terms.variables[name] = std::nullopt;
   Case control;
-  control.plan.emplace(skeleton_from_archive(*bytes, path), terms, NamedPaths{},
-                       registry_.cache().hasher());
+  const std::string key = engine.id + control.plan
+                                          .emplace(skeleton_from_archive(*bytes, path), terms,
+                                                   NamedPaths{}, registry_.cache().hasher())
+                                          .key();
+  if (controls_.contains(key)) return controls_[key];
   rehearse(engine, {&control});
   return controls_[key] = std::move(control.rehearsals[engine.id]);
 }
 
-void ModelChecker::hold_against_control(const Plugin& engine, Rehearsal& rehearsal) {
-  const Rehearsal& control = control_of(engine, {});
+void ModelChecker::hold_against_control(const Plugin& engine, const RehearsalTerms& terms,
+                                        Rehearsal& rehearsal) {
+  const Rehearsal control = control_of(engine, terms, {});
   if (vouches_for(control, rehearsal)) return;
   const Strings variables =
       engine_variables(*engine.manifest, registry_.inspector().worker_environment());
   if (variables.empty() || control.was_interrupted() ||
-      !vouches_for(control_of(engine, variables), rehearsal)) {
+      !vouches_for(control_of(engine, terms, variables), rehearsal)) {
     return rehearsal.withdraw_blame(failed_control(control, rehearsal, engine.id),
                                     "a sound model fails too");
   }
@@ -186,12 +195,12 @@ Catalog ModelChecker::catalog_for(Case& each, const Requests& requests) {
     });
   });
   std::vector<Plugin> others;
-  std::ranges::copy_if(plugins_, std::back_inserter(others),
+  std::ranges::copy_if(each.plugins, std::back_inserter(others),
                        [&](const Plugin& plugin) { return !each.states.contains(plugin.id); });
   const Catalog scanned =
       registry_.scan(others, requests, each.model.format, means_.on_progress, means_.stop);
   std::vector<PluginState> states;
-  for (const Plugin& plugin : plugins_) {
+  for (const Plugin& plugin : each.plugins) {
     const auto own = each.states.find(plugin.id);
     states.push_back(own != each.states.end() ? own->second : scanned.plugin(plugin.id));
     if (!states.back().cache.warning.empty()) cache_warning_ = states.back().cache.warning;
@@ -222,9 +231,10 @@ ValueReports ModelChecker::value_reports(const Case& each, ValueCheck& values) {
   return reports;
 }
 
-ModelChecker::Checked ModelChecker::judge(Case& each, std::optional<ValueCheck>& values) {
+Judgement ModelChecker::judge(Case& each, std::optional<Catalog>& catalog,
+                              std::optional<ValueCheck>& values) {
   Model& model = each.model;
-  std::optional<Catalog> catalog;
+  Allowances allowances = allowances_;
   Answer names = names_of(each, catalog);
   for (Result& name : names.results) {
     const Plugin& plugin = name.source->plugin;
@@ -239,9 +249,11 @@ ModelChecker::Checked ModelChecker::judge(Case& each, std::optional<ValueCheck>&
     excuse_withheld_file(model, found->second);
     if (plugin.is_engine() && !plugin.manifest->control.empty() &&
         needs_control(found->second, name, model)) {
-      hold_against_control(plugin, found->second);
+      hold_against_control(plugin, each.terms, found->second);
     }
-    hold_against_host(found->second, terms_);
+    hold_against_host(found->second, each.terms);
+    if (each.may_lack_weights && found->second[Stage::weights].state == StageState::skipped)
+      allowances.insert(Allowance::absent_files);
   }
   const auto fatal = std::ranges::find_if(model.flaws, &Flaw::is_fatal);
   const bool was_rehearsed = std::ranges::any_of(
@@ -250,10 +262,9 @@ ModelChecker::Checked ModelChecker::judge(Case& each, std::optional<ValueCheck>&
     model.problem = fatal->diagnosis;
   const ValueReports reports =
       values && !model.problem ? value_reports(each, *values) : ValueReports{};
-  const Judgement judgement = model.problem ? judge_broken_files(model, allowances_)
-                                            : judge_launch(model, std::move(names), each.rehearsals,
-                                                           question_, terms_, allowances_, reports);
-  return {judgement.verdict, judgement_json(model, judgement)};
+  if (model.problem) return judge_broken_files(model, allowances);
+  return judge_launch(model, std::move(names), each.rehearsals, question_, each.terms, allowances,
+                      reports);
 }
 
 }  // namespace archreg

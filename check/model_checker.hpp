@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "check/judgement.hpp"
+#include "check/search_rounds.hpp"
 #include "check/value_check.hpp"
 #include "model/candidate.hpp"
 #include "registry/registry.hpp"
@@ -28,7 +29,20 @@ class ModelChecker {
     Json json;
   };
   // One answer for each candidate. An engine that is slow to start is started once for them all.
-  std::vector<Checked> check(std::vector<Candidate> candidates);
+  // `names` are as the user gave them, for a fix's command; without them it has their paths.
+  std::vector<Checked> check(std::vector<Candidate> candidates, const Strings& names = {});
+
+  // From now on, `check` searches for so long for each launch that starts. `lead` is that of the
+  // launch that was given, if one was.
+  void seek_fixes(double seconds, std::optional<LaunchLead> lead = std::nullopt) {
+    fix_seconds_ = seconds;
+    launch_lead_ = std::move(lead);
+  }
+
+  // The plans of each engine that reads the model and has a guide to fixes, as `fit` prints them.
+  // The model must have a skeleton. Throws UsageError.
+  Json fit(Candidate candidate, const std::string& name, const FitQuestion& question,
+           double seconds);
 
   // From now on, `check` also reads the values of each model's tensors.
   void read_values(ValueCheck::ShowProgress show) { show_reading_ = std::move(show); }
@@ -45,21 +59,34 @@ class ModelChecker {
  private:
   struct Case {
     Model model;
+    RehearsalTerms terms;
+    std::vector<Plugin> plugins;
+    std::string name;
     std::optional<RehearsalPlan> plan;
     std::optional<Rehearse> request;
     std::map<std::string, PluginState> states;  // The rehearsing runs also described its names.
     Rehearsals rehearsals;
     bool is_last = false;
+    bool may_lack_weights = false;  // It is then judged on the files that it has.
   };
 
   void rehearse(const Plugin& plugin, const std::vector<Case*>& cases);
   const Rehearse& request_for(Case& each);
   Catalog catalog_for(Case& each, const Requests& requests);
   Answer names_of(Case& each, std::optional<Catalog>& catalog);
-  const Rehearsal& control_of(const Plugin& engine, const Strings& unset_variables);
-  void hold_against_control(const Plugin& engine, Rehearsal& rehearsal);
+  Rehearsal control_of(const Plugin& engine, RehearsalTerms terms, const Strings& unset_variables);
+  void hold_against_control(const Plugin& engine, const RehearsalTerms& terms,
+                            Rehearsal& rehearsal);
   ValueReports value_reports(const Case& each, ValueCheck& values);
-  Checked judge(Case& each, std::optional<ValueCheck>& values);
+  // The judgement points into `catalog`.
+  Judgement judge(Case& each, std::optional<Catalog>& catalog, std::optional<ValueCheck>& values);
+
+  // model_searches.cpp has these.
+  Trials try_out(const Case& original, const Plugin& engine,
+                 const std::vector<LaunchAttempt>& attempts, std::optional<ValueCheck>& values);
+  void search(const Case& original, const Plugin& engine, Trials& trials, const NextAttempts& next,
+              double seconds, std::optional<ValueCheck>& values);
+  void seek_fix(const Case& each, Judgement::OnEngine& result, std::optional<ValueCheck>& values);
 
   Registry& registry_;
   std::vector<Plugin> plugins_;
@@ -69,7 +96,9 @@ class ModelChecker {
   Registry::RehearsalMeans means_;
   ValueCheck::ShowProgress show_reading_;  // This is empty unless values are read.
   std::vector<Entry> grounds_;
-  std::map<std::pair<std::string, Strings>, Rehearsal> controls_;  // By engine and unset variables.
+  double fix_seconds_ = 0;
+  std::optional<LaunchLead> launch_lead_;
+  std::map<std::string, Rehearsal> controls_;  // By the engine and the plan's key.
   std::optional<ScratchFolder> scratch_;
   std::size_t skeletons_written_ = 0;
   std::string cache_warning_;

@@ -13,11 +13,24 @@ namespace archreg {
 
 RehearsalPlan::RehearsalPlan(Skeleton model, RehearsalTerms terms, const NamedPaths& named,
                              const Hasher& hasher)
-    : model_(std::move(model)), terms_(std::move(terms)), named_files_(named.files) {
+    : model_(std::make_shared<const Skeleton>(std::move(model))),
+      model_digest_(hasher.digest(pack_skeleton(*model_))),
+      terms_(std::move(terms)) {
+  take_terms(named, hasher);
+}
+
+RehearsalPlan::RehearsalPlan(const RehearsalPlan& other, RehearsalTerms terms,
+                             const NamedPaths& named, const Hasher& hasher)
+    : model_(other.model_), model_digest_(other.model_digest_), terms_(std::move(terms)) {
+  take_terms(named, hasher);
+}
+
+void RehearsalPlan::take_terms(const NamedPaths& named, const Hasher& hasher) {
+  named_files_ = named.files;
   for (const auto& [text, path] : named.models) mentions_[text] = skeleton_at(path, terms_.code);
   // The roots count, because stored diagnoses name files by them.
-  Strings facts{model_.root,
-                hasher.digest(pack_skeleton(model_)),
+  Strings facts{model_->root,
+                model_digest_,
                 terms_.code == ModelCode::trusted ? "trusted" : "untrusted",
                 record_text(variable_fields(terms_.variables)),
                 record_text(program_fields(terms_.program)),
@@ -48,7 +61,7 @@ Rehearse RehearsalPlan::write_to(const std::string& folder,
     request.real_paths[copy] = skeleton.root;
     return skeleton.entry.empty() ? copy : copy + "/" + skeleton.entry;
   };
-  request.skeleton = write(model_);
+  request.skeleton = write(*model_);
   std::map<std::string, std::string> copies;
   request.arguments =
       change_paths(terms_.arguments, [&](const std::string& text, const auto& option) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "check/named_paths.hpp"
@@ -40,13 +41,20 @@ class RehearsalPlan {
   RehearsalPlan(Skeleton model, RehearsalTerms terms, const NamedPaths& named,
                 const Hasher& hasher);
 
+  // The same model on other terms.
+  RehearsalPlan(const RehearsalPlan& other, RehearsalTerms terms, const NamedPaths& named,
+                const Hasher& hasher);
+
   const std::string& key() const { return key_; }
 
   // Writes the skeletons into a new folder, and gives the request to rehearse on them.
   Rehearse write_to(const std::string& folder, const std::string& writable_folder) const;
 
  private:
-  Skeleton model_;
+  void take_terms(const NamedPaths& named, const Hasher& hasher);
+
+  std::shared_ptr<const Skeleton> model_;
+  std::string model_digest_;
   RehearsalTerms terms_;
   std::map<std::string, Skeleton> mentions_;  // By the text that names each.
   Strings named_files_;

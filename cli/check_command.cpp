@@ -92,6 +92,7 @@ std::optional<Launch> take_launch(Invocation& call) {
     throw UsageError("--save-skeleton takes one model");
   options.terms.arguments = launch.arguments;
   options.engine_kind = launch.manifest->kind;
+  if (!launch.is_router) options.launch_lead = launch.lead;
   options.sets_variables = !launch.variables.empty();
   options.needs_exact_model = !launch.names_repository;
   options.obstacle = launch.obstacle;

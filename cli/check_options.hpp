@@ -1,12 +1,14 @@
 #pragma once
 
 #include "check/plan.hpp"
+#include "check/search/fit_search.hpp"
+#include "check/search/fix_command.hpp"
 #include "diagnosis/diagnosis.hpp"
 
 namespace archreg {
 
-// The options of `check`, some of which `snapshot` and `diff` share. They are no settings: only the
-// command line can give them.
+// The options of `check`, some of which `fit`, `snapshot` and `diff` share. They are no settings:
+// only the command line can give them.
 struct CheckOptions {
   bool rehearses = true;
   bool reads_values = false;
@@ -18,9 +20,11 @@ struct CheckOptions {
   Strings list_files;  // These list models, one to a line.
   RehearsalTerms terms;
   Strings launch;  // A whole command line that starts an engine.
+  FitQuestion fit;
 
   // These come of taking the launch apart.
   std::string engine_kind;
+  std::optional<LaunchLead> launch_lead;
   bool sets_variables = false;
   std::optional<Diagnosis> obstacle;  // This decides before any model is read.
   bool needs_exact_model =

@@ -11,6 +11,18 @@
 namespace archreg {
 namespace {
 
+// As people speak of contexts, 32k is 32,768.
+std::uint64_t parse_count(const std::string& text, const char* flag) {
+  constexpr std::uint64_t most = 1 << 30;
+  std::string digits = join(split(lower_case(trim(text)), ",_"), "");
+  const std::uint64_t unit = digits.ends_with('k') ? 1 << 10 : digits.ends_with('m') ? 1 << 20 : 1;
+  if (unit > 1) digits.pop_back();
+  const std::uint64_t count = parse_number<std::uint32_t>(digits).value_or(0) * unit;
+  if (count > 0 && count <= most) return count;
+  throw UsageError(fmt::format("{}: expected a whole number from 1 to {}, not '{}'", flag, most,
+                               text.substr(0, 64)));
+}
+
 // This differs from CLI11's own layout in showing each command with its operands, after its
 // options.
 class HelpLayout : public CLI::Formatter {
@@ -210,7 +222,17 @@ class CommandLineParser {
                                  size + "'");
               });
     add_value("--device", "GPU", "Judge as if on this GPU: H100, T4, ..., or cuda:9.0:80GiB",
-              [&](const std::string& name) { check.terms.gpu = parse_gpu(name); });
+              [&](const std::string& name) {
+                const Gpu& gpu = check.terms.gpu.emplace(parse_gpu(name));
+                if (std::ranges::count(check.fit.gpus, gpu) == 0) check.fit.gpus.push_back(gpu);
+              });
+    add_value("--context", "TOKENS",
+              "The length of each request, such as 32768 or 32k (the model's own)",
+              [&](const std::string& text) { check.fit.context = parse_count(text, "--context"); });
+    add_value("--concurrency", "N", "How many such requests must fit at once (1)",
+              [&](const std::string& text) {
+                check.fit.concurrency = parse_count(text, "--concurrency");
+              });
     add_value("--devices", "N", "How many GPUs there are", [&](const std::string& count) {
       check.terms.devices = parse_device_count(count, "--devices");
     });
@@ -233,6 +255,9 @@ class CommandLineParser {
     Strings& models = line_.operands;
     const bool starts_with_flag = !rest.empty() && rest[0].starts_with('-');
     const bool has_models = !models.empty() || !check.list_files.empty();
+    if (line_.command->operands == "MODEL" && models.size() != 1)
+      throw UsageError(
+          fmt::format("usage: archreg {} MODEL [-- ARGUMENT...]", line_.command->name));
     if (!has_models && !line_.command->takes("--depth")) {
       if (rest.empty() && check.terms == RehearsalTerms{}) return;
       throw UsageError(

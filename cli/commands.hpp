@@ -9,6 +9,7 @@ int query(const Invocation& call);
 int list(const Invocation& call);
 int inspect(const Invocation& call);
 int check(const Invocation& given);
+int fit(const Invocation& call);
 Json list_document(const Invocation& call);
 
 int snapshot(const Invocation& call);

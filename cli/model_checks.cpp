@@ -8,6 +8,7 @@
 #include "check/warm_engines.hpp"
 #include "cli/daemon_checks.hpp"
 #include "cli/model_operand.hpp"
+#include "cli/signal_stop.hpp"
 #include "cli/text/progress_line.hpp"
 #include "model/hub/fetcher.hpp"
 #include "model/skeleton_archive.hpp"
@@ -127,12 +128,18 @@ class ModelChecks {
     if (options_.rehearses && !options_.is_for_record)
       plugins_ = plugins_for_check(std::move(plugins_), call_.settings);
     Registry::RehearsalMeans means{
-        [this](const Registry::Progress& now) { progress_->show(place_ + now.text()); }};
-    if (names_.size() > 1 || is_hub_address(names_[0])) {
-      means.find_warm = std::bind_front(&WarmEngines::engine_for, &warm_.emplace(*registry_));
-    }
+        [this](const Registry::Progress& now) { progress_->show(place_ + now.text()); },
+        signal_stop_.token()};
+    const double fix_seconds = options_.is_for_record ? 0 : call_.settings.fix_seconds();
+    warm_.emplace(*registry_);
+    means.find_warm = [this, fix_seconds](const Plugin& engine, const Rehearse& setup) {
+      const bool may_be_asked_again = names_.size() > 1 || is_hub_address(names_[0]) ||
+                                      (fix_seconds > 0 && !engine.manifest->fixes.empty());
+      return may_be_asked_again ? warm_.value().engine_for(engine, setup) : Registry::WarmStart{};
+    };
     checker_.emplace(*registry_, plugins_, question_, options_.terms, allowances_,
                      std::move(means));
+    checker_->seek_fixes(fix_seconds, options_.launch_lead);
     if (options_.reads_values)
       checker_->read_values([this](const std::string& text) { progress_->show(place_ + text); });
   }
@@ -211,7 +218,7 @@ class ModelChecks {
     return items;
   }
 
-  std::vector<Json> answers_on(std::vector<Candidate> candidates) {
+  std::vector<Json> answers_on(std::vector<Candidate> candidates, const Strings& names) {
     const auto is_settled = [](const Candidate& each) {
       return each.model.problem && !each.skeleton;
     };
@@ -222,17 +229,22 @@ class ModelChecks {
     open_checker();
     if (!options_.rehearses) return checker_.value().check_names(candidates);
     std::vector<Json> answers;
-    for (ModelChecker::Checked& each : checker_.value().check(std::move(candidates)))
+    if (!options_.reads_values) signal_stop_.begin();  // That reading cannot be told to stop.
+    for (ModelChecker::Checked& each : checker_.value().check(std::move(candidates), names))
       answers.push_back(std::move(each.json));
+    signal_stop_.end();
     return answers;
   }
 
   void judge(std::vector<Item> items) {
     std::vector<Candidate> candidates;
+    Strings names;
     for (Item& item : items) {
-      if (item.candidate) candidates.push_back(std::move(*item.candidate));
+      if (!item.candidate) continue;
+      candidates.push_back(std::move(*item.candidate));
+      names.push_back(item.checked.name);
     }
-    std::vector<Json> verdicts = answers_on(std::move(candidates));
+    std::vector<Json> verdicts = answers_on(std::move(candidates), names);
     auto next = verdicts.begin();
     for (Item& item : items) {
       CheckedModel& checked = checked_.emplace_back(std::move(item.checked));
@@ -253,6 +265,7 @@ class ModelChecks {
     return code == exit_supported && options_.is_strict && is_in_doubt ? exit_failed : code;
   }
 
+  SignalStop signal_stop_;
   const Invocation& call_;
   const Strings& names_;
   const CheckOptions& options_;

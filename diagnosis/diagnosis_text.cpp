@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "support/files.hpp"
+#include "support/shell_line.hpp"
 
 namespace archreg {
 namespace {
@@ -61,6 +62,19 @@ std::string signal_line(const Json& evidence) {
   return line;
 }
 
+std::string summary_line(const Json& diagnosis) {
+  return join(split(member_text(diagnosis, "summary"), "\r\n"), " ");
+}
+
+void print_fix(Terminal& out, const Json& fix, const std::string& remedy) {
+  out.line({{"Fix:   ", Tone::strong}, pasteable_line(member_text(fix, "command"))});
+  out.line({"       ", {"Rehearsed: it starts. ", Tone::good}, remedy});
+  if (const std::string secrets = member_text(fix, "secret_variables"); !secrets.empty())
+    out.line({fmt::format("       Set {} first.", secrets)});
+  for (const Json& cost : member(fix, "costs"))
+    out.line({{"Cost:  ", Tone::doubtful}, plain_text(cost)});
+}
+
 }  // namespace
 
 std::optional<Cause> cause_of(const Json& diagnosis) {
@@ -115,10 +129,15 @@ void print_evidence(Terminal& out, const Json& diagnosis) {
 
 void print_conclusion(Terminal& out, const Json& diagnosis) {
   const bool is_warning = member_text(diagnosis, "severity") == "warning";
-  const std::string summary = join(split(member_text(diagnosis, "summary"), "\r\n"), " ");
-  out.line({is_warning ? Span("Warning: ", Tone::doubtful) : Span("Cause: ", Tone::bad), summary});
+  out.line({is_warning ? Span("Warning: ", Tone::doubtful) : Span("Cause: ", Tone::bad),
+            summary_line(diagnosis)});
+  const Json& others = member(diagnosis, "other_faults");
+  for (const Json& other : others) out.line({{"Also:  ", Tone::bad}, summary_line(other)});
+  if (diagnosis.contains("fix"))
+    return print_fix(out, diagnosis["fix"], member_text(diagnosis, "remedy"));
   out.line(
       {{is_warning ? "Fix:     " : "Fix:   ", Tone::strong}, member_text(diagnosis, "remedy")});
+  if (!others.empty()) out.line({"       ", member_text(others.back(), "remedy")});
   const std::string check = member_text(member(diagnosis, "evidence"), "check_command");
   if (!contains(member_text(diagnosis, "remedy"), check)) {
     out.line({{"Check: ", Tone::strong}, check});

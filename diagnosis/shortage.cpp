@@ -152,21 +152,13 @@ std::string advice_in(const RehearsalReport& report, const std::string& usual) {
   return fmt::format("Set {} to {}", report.argument, report.values);
 }
 
-std::string shorter_context(const MemoryNeed& memory, const std::string& usual) {
-  const std::uint64_t longest = memory.max_context_length.value_or(0);
-  if (longest == 0 || longest >= memory.context_length.value_or(longest + 1)) return usual;
-  return fmt::format("Use a context of at most {} tokens", with_commas(longest));
-}
-
 std::string remedy_for(Shortage shortage, const RehearsalReport& report) {
   const MemoryNeed& memory = report.memory;
   const ShortageWords words = words_for(shortage);
   std::string usual = words.own_way;
-  if (shortage == Shortage::sequence) {
-    // No context is short enough for a cache that has no room at all.
-    usual = memory.kv_available_bytes.value_or(1) > 0 ? shorter_context(memory, usual)
-                                                      : words_for(Shortage::weights).own_way;
-  }
+  // No context is short enough for a cache that has no room at all.
+  if (shortage == Shortage::sequence && memory.kv_available_bytes.value_or(1) <= 0)
+    usual = words_for(Shortage::weights).own_way;
   // The launch has made its cache smaller than the device requires, so no other device helps.
   if (shortage == Shortage::sequence && memory.needed_bytes &&
       !balance_of(shortage, report).is_short()) {
@@ -207,7 +199,7 @@ void add_memory_figures(const RehearsalReport& report, Diagnosis& diagnosis) {
   add_balance(balance_of(std::nullopt, report), diagnosis.facts);
   add_advice(report, diagnosis);
   if (diagnosis.remedy.empty() || !report.values.empty()) {
-    const std::string usual = shorter_context(report.memory, "Have the launch take less memory");
+    const std::string usual = "Have the launch take less memory";
     diagnosis.remedy = fmt::format("{}, or {}.", advice_in(report, usual), more_devices);
   }
 }

@@ -24,8 +24,10 @@ Interruption::~Interruption() {
   if (const int number = deferred_signal.exchange(0)) std::raise(number);
 }
 
+bool Interruption::has_come() { return deferred_signal != 0; }
+
 void Interruption::check() {
-  if (deferred_signal != 0) throw Interrupted();
+  if (has_come()) throw Interrupted();
 }
 
 }  // namespace archreg

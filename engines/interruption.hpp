@@ -20,6 +20,7 @@ class Interruption {
   Interruption(const Interruption&) = delete;
   Interruption& operator=(const Interruption&) = delete;
 
+  static bool has_come();
   static void check();  // Throws Interrupted once such a signal has come.
 
  private:

@@ -20,6 +20,7 @@ Span cell_for(const Json& holder) {
 bool needs_explaining(const CheckedModel& model, bool has_fit_column) {
   const auto is_unexplained = [&](const Json& holder) {
     const auto cause = cause_of(member(holder, "diagnosis"));
+    if (member(holder, "diagnosis").contains("fix")) return true;
     if (cause == Cause::too_large && has_fit_column && model.answer.contains("fits")) return false;
     return is_asked(holder) && (cell_for(holder).tone != Tone::good || cause);
   };

@@ -73,6 +73,7 @@ struct MemoryNeed {
   // For an engine with no memory stage: the KV cache of one whole sequence, or 0 if it is not
   // known.
   std::uint64_t cache_bytes() const;
+  bool operator==(const MemoryNeed&) const = default;
 };
 
 // All but kv_available_bytes, which alone may be negative.

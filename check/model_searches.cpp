@@ -1,0 +1,139 @@
+// The part of the ModelChecker that rehearses what a search asks for.
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "check/model_checker.hpp"
+#include "support/error.hpp"
+
+namespace archreg {
+namespace {
+
+bool has_fix_guide(const Plugin& plugin) {
+  return plugin.is_engine() && !plugin.manifest->fixes.empty();
+}
+
+Trial trial_of(LaunchAttempt attempt, const Judgement::OnEngine& result) {
+  return {std::move(attempt), result.verdict,
+          result.rehearsal.value_or(Rehearsal::unjudged(result.name.source->plugin.stages(), ""))};
+}
+
+}  // namespace
+
+Trials ModelChecker::try_out(const Case& original, const Plugin& engine,
+                             const std::vector<LaunchAttempt>& attempts,
+                             std::optional<ValueCheck>& values) {
+  std::deque<Case> cases;
+  std::vector<Case*> all;
+  for (const LaunchAttempt& attempt : attempts) {
+    Case& each = cases.emplace_back(Case{.model = original.model,
+                                         .terms = original.terms,
+                                         .plugins = {engine},
+                                         .may_lack_weights = original.may_lack_weights});
+    each.terms.arguments = attempt.arguments;
+    each.terms.variables = attempt.variables;
+    each.terms.gpu = attempt.gpu;
+    Environment environment = registry_.inspector().worker_environment();
+    for (const auto& [name, value] : attempt.variables) environment.set(name, value.value_or(""));
+    each.plan.emplace(original.plan.value(), each.terms,
+                      paths_named_by(attempt.arguments, plugins_, environment),
+                      registry_.cache().hasher());
+    all.push_back(&each);
+  }
+  if (engine.runtime().describes_on_request) rehearse(engine, all);
+  Trials trials;
+  for (const LaunchAttempt& attempt : attempts) {
+    std::optional<Catalog> catalog;
+    const Judgement judgement = judge(cases[trials.size()], catalog, values);
+    trials.push_back(judgement.engines.empty() ? Trial{attempt, judgement.verdict,
+                                                       Rehearsal::unjudged(engine.stages(), "")}
+                                               : trial_of(attempt, judgement.engines[0]));
+  }
+  return trials;
+}
+
+void ModelChecker::search(const Case& original, const Plugin& engine, Trials& trials,
+                          const NextAttempts& next, double seconds,
+                          std::optional<ValueCheck>& values) {
+  struct Restorer {
+    Registry::RehearsalMeans& means;
+    Registry::RehearsalMeans usual = means;
+    ~Restorer() { means = std::move(usual); }
+  } const restorer{means_};
+  const std::size_t given = trials.size();
+  const auto show = [&](Registry::Progress now) {
+    const char* const task =
+        given > 0 ? "it will not do as it is; searching for a fix" : "searching";
+    now.phase = fmt::format("{}, {} tried", task, trials.size() - given);
+    if (restorer.usual.on_progress) restorer.usual.on_progress(now);
+  };
+  means_.on_progress = show;
+  const auto rehearse_all = [&](const std::vector<LaunchAttempt>& attempts,
+                                const std::stop_token& stop) {
+    means_.stop = stop;
+    show({.plugin = engine.id, .is_rehearsal = true});
+    return try_out(original, engine, attempts, values);
+  };
+  run_rounds(trials, next, rehearse_all, seconds, restorer.usual.stop);
+}
+
+void ModelChecker::seek_fix(const Case& each, Judgement::OnEngine& result,
+                            std::optional<ValueCheck>& values) {
+  const Plugin& engine = result.name.source->plugin;
+  std::optional<Diagnosis>& fault = result.verdict.diagnosis;
+  if (fix_seconds_ <= 0 || !has_fix_guide(engine) || !each.plan || !fault ||
+      result.verdict.kind == Verdict::Kind::starts ||
+      !has(engine.declared_formats(), each.model.format)) {
+    return;
+  }
+  Trials trials{trial_of({each.terms.arguments, each.terms.variables, each.terms.gpu}, result)};
+  if (result.verdict.kind == Verdict::Kind::not_judged && !trials[0].lacks_memory()) return;
+  const FixGuide guide = read_fix_guide(engine.manifest->fixes);
+  const Environment& environment = registry_.inspector().worker_environment();
+  FixSearch found;
+  const auto next = [&](const Trials& so_far) {
+    found = search_for_fix(so_far, guide, environment);
+    return found.next ? std::vector{*found.next} : std::vector<LaunchAttempt>{};
+  };
+  search(each, engine, trials, next, fix_seconds_, values);
+  if (found.fix && each.terms.code == ModelCode::trusted && !launch_lead_ &&
+      each.model.has_remote_code)
+    found.fix->costs.emplace_back(
+        "It was rehearsed with the model's own code, which only you can tell the engine to trust.");
+  const LaunchLead lead =
+      launch_lead_ ? *launch_lead_
+                   : lead_for(each.name, each.model, *engine.manifest, guide, environment);
+  result.fix = report_on(std::move(found), lead, environment, *fault);
+}
+
+Json ModelChecker::fit(Candidate candidate, const std::string& name, const FitQuestion& question,
+                       double seconds) {
+  Case original{.model = std::move(candidate.model), .terms = terms_, .may_lack_weights = true};
+  original.model.problem.reset();  // It stays among the flaws.
+  original.plan.emplace(std::move(candidate.skeleton.value()), terms_, NamedPaths{},
+                        registry_.cache().hasher());
+  const Environment& environment = registry_.inspector().worker_environment();
+  std::optional<ValueCheck> no_values;
+  Json plans = Json::array();
+  for (const Plugin& engine : plugins_) {
+    if (!has_fix_guide(engine) || !has(engine.declared_formats(), original.model.format)) continue;
+    const FixGuide guide = read_fix_guide(engine.manifest->fixes);
+    const LaunchLead lead = lead_for(name, original.model, *engine.manifest, guide, environment);
+    Trials trials;
+    FitSearch found;
+    const auto next = [&](const Trials& so_far) {
+      found = search_for_fit(question, so_far, guide, environment);
+      return found.next;
+    };
+    search(original, engine, trials, next, seconds, no_values);
+    for (const FitPlan& plan : found.plans)
+      plans.emplace_back(plan_json(plan, lead, environment))["plugin"] = engine.id;
+  }
+  scratch_.reset();
+  registry_.tidy_up();
+  return plans;
+}
+
+}  // namespace archreg

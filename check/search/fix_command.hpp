@@ -1,0 +1,33 @@
+// A launch as a line for a shell.
+#pragma once
+
+#include "check/search/trial.hpp"
+#include "config/fix_guide.hpp"
+#include "config/manifest.hpp"
+#include "model/model.hpp"
+#include "support/environment.hpp"
+
+namespace archreg {
+
+// All of a launch but the engine's arguments.
+struct LaunchLead {
+  Strings variables;  // NAME=VALUE
+  Strings words;      // The program and the model.
+};
+
+// For a model that was not given in a launch. `name` is as the user gave it, and may be empty.
+LaunchLead lead_for(const std::string& name, const Model& model, const Manifest& engine,
+                    const FixGuide& guide, const Environment& environment);
+
+// What may be shown of a launch. In `command`, a secret is a variable that the shell insists on.
+struct ShownLaunch {
+  Strings arguments;
+  VariableChanges environment;
+  std::string command;
+  Strings secret_variables;  // The user has to set these.
+};
+
+ShownLaunch show_launch(const LaunchLead& lead, const LaunchAttempt& attempt,
+                        const Environment& environment);
+
+}  // namespace archreg
