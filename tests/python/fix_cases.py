@@ -78,7 +78,7 @@ def paste(box, engine, command, variables):
 
 
 def follow(box, case):
-    """Gives the diagnosis, once its fix has started in a check that shares nothing with the first."""
+    """Gives the diagnosis, once its fix has started in a fresh check."""
     model = case.model(box)
     code, answer = check(box, case, model, case.arguments, **case.variables)
     assert code != 0, "the launch is not broken"
