@@ -89,6 +89,11 @@ class ArgumentMoves {
       return put(index, std::move(argument));
     }
     if (is_culprit && is_unknown(argument) && rename(index)) return;
+    if (const std::string name = ground_.options.name_of(argument.flag);
+        fault_.culprit == argument.flag && contains(argument.flag, "_") && name != argument.flag) {
+      put(index,
+          {name, argument.values, argument.is_joined, argument.origin, argument.is_as_meant});
+    }
     if (argument.values.size() != 1 || fault_.cause == Cause::unsupported_feature) return;
     const EngineOption any_value;
     for (const std::string& value :

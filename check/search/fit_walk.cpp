@@ -144,7 +144,9 @@ bool FitWalk::ends_walk(const Trial& trial, std::uint64_t count) {
     if (fault->cause == Cause::too_large) return false;
     doubt_ = &trial;
     add_once(notes_, devices_in_words(count) + " is too close to call.");
-  } else if (!refused_split(trial, ground_) || splits_to_try().size() == 1) {
+  } else if (const auto refused = refused_split(trial, ground_)) {
+    return start_.find(ground_.guide.splits[*refused][0]) != nullptr;
+  } else {
     // One way of splitting may have a trouble of its own, but not the first, and not two alike.
     const bool is_unjudged = trial.verdict.kind == Verdict::Kind::not_judged;
     const Trial*& last = is_unjudged ? doubt_ : refusal_;

@@ -62,9 +62,11 @@ std::optional<std::size_t> refused_split(const Trial& trial, const SearchGround&
   const Split sizes = split_of(Draft(trial.attempt, ground), ground.guide);
   std::optional<std::size_t> found;
   for (const std::string& word : split(fault->culprit, " =")) {
-    for (std::size_t index = 0; index < ground.guide.splits.size() && word[0] == '-'; ++index) {
-      if (ground.options.name_of(word) != ground.options.name_of(ground.guide.splits[index][0]))
-        continue;
+    // Under any other spelling, it may be the flag itself that was refused.
+    const EngineOption* option = ground.options.find(word);
+    if (option == nullptr || !has(option->names, word)) continue;
+    for (std::size_t index = 0; index < ground.guide.splits.size(); ++index) {
+      if (option != ground.options.find(ground.guide.splits[index][0])) continue;
       // An engine that counts its GPUs may name one flag for the product of all.
       const auto largest = std::ranges::max_element(sizes);
       if (*largest > 1 && !found) found = sizes[index] > 1 ? index : largest - sizes.begin();

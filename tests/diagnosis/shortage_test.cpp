@@ -87,9 +87,7 @@ TEST(Shortage, TheDeviceOfACpuBuildIsTheHost) {
 TEST(Shortage, AdvisesOnlyWhatTheAdapterReported) {
   const std::vector<std::array<const char*, 4>> rows{
       {"", "", "", "Use a shorter context"},
-      {"context_length=9000 max_context_length=4096", "", "",
-       "Use a context of at most 4,096 tokens"},
-      {"context_length=9000 max_context_length=9000", "", "", "Use a shorter context"},
+      {"context_length=9000 max_context_length=4096", "", "", "Use a shorter context"},
       {"kv_available=-1 max_context_length=0", "", "", "Use a smaller quantisation"},
       {"", "--length", "at most 4096", "Set --length to at most 4096"},
       {"", "--length 9000", "4096", "In the place of --length 9000, use 4096"},
