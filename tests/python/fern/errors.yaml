@@ -1,0 +1,4 @@
+- {match: 'unrecognized arguments: (\S+)', cause: invalid_argument, culprit: $1}
+- {match: '(FERN_\w+) is refused', cause: environment, culprit: $1}
+- {match: 'this GPU lacks (\w+)', cause: unsupported_feature, culprit: $1, try: --dtype half}
+- {match: 'a shard is cut', cause: incomplete_model}
