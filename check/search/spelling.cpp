@@ -65,7 +65,7 @@ std::optional<std::size_t> distance_between(const Strings& typed, const Strings&
     if ((has(typed, one) && has(real, other)) || (has(typed, other) && has(real, one)))
       return std::nullopt;
   }
-  if (edits <= std::min<std::size_t>(letters.size() / 5, 2)) return edits;
+  if (edits <= std::min<std::size_t>((letters.size() + 1) / 5, 2)) return edits;
   if (typed.size() < 2) return std::nullopt;
   if (std::ranges::equal(typed, real, one_starts_other)) return 3;  // --gpu-mem-util
   if (std::ranges::is_permutation(typed, real)) return 4;

@@ -32,6 +32,7 @@ void expect_fixes(const Engine& engine, const char* gpu, std::initializer_list<F
 TEST(FixSearch, GivesAFlagTheNameThatWasMeant) {
   expect_fixes({}, "H100",
                {{"--contxet 4096 --eager", "--context 4096 --eager"},
+                {"--rnak 8", "--rank 8"},
                 {"--mem-frac 0.8", "--memory-fraction 0.8"},
                 {"--size-tensor 2", "--tensor-size 2"},
                 {"--memory_fraction 0.8", "--memory-fraction 0.8"},
