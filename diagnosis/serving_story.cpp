@@ -193,6 +193,9 @@ Diagnosis failing_adapter(const FailingAdapter& adapter) {
   if (!adapter.argument.empty()) {
     fault.cause = Cause::invalid_argument;
     fault.culprit = adapter.argument;
+    fault.remedy = fmt::format("Change {}, or leave it out.", adapter.argument);
+  }
+  if (!adapter.values.empty()) {
     fault.facts["values"] = adapter.values;
     fault.remedy = fmt::format("In the place of {}, use {}.", adapter.argument, adapter.values);
   }

@@ -290,6 +290,8 @@ components:
             kv_bytes: {type: integer, description: The cache of one request of context_length}
             kv_bytes_per_token: {type: integer}
             context_length: {type: integer}
+            most_usable_bytes: {type: integer, description: The most that other settings can make usable}
+            least_kv_bytes: {type: integer, description: The least cache that they can give one request}
             max_context_length: {type: integer, description: The longest context that starts}
             error_bytes: {type: integer, description: How far the room may be off}
             needed_bytes: {type: integer, description: All that the device would have to hold}

@@ -83,16 +83,28 @@ bool FitWalk::is_too_few(std::uint64_t count) {
   });
 }
 
-// An engine starts with room for one request, or even less. Those after it need the margin too.
+// Most engines start only with room for one request, so that has had its margin. Others need one.
 bool FitWalk::holds_requests(const Trial& trial) const {
   const MemoryNeed& memory = trial.rehearsal.memory;
   if (!trial.is_sound()) return false;
   if (ground_.guide.has_shared_context)
     return memory.context_length.value_or(0) >= start_.number(ground_.guide.context).value_or(0);
-  if (!memory.kv_bytes || !memory.kv_available_bytes) return true;
-  const std::uint64_t margin = question_.concurrency > 1 ? memory.error_bytes.value_or(0) : 0;
+  const bool takes_any_cache = memory.most_usable_bytes.has_value();
+  if (!memory.kv_bytes || !memory.kv_available_bytes) return !takes_any_cache;
+  const std::uint64_t margin =
+      question_.concurrency > 1 || takes_any_cache ? memory.error_bytes.value_or(0) : 0;
   return static_cast<double>(*memory.kv_bytes) * static_cast<double>(question_.concurrency) <=
          static_cast<double>(*memory.kv_available_bytes) - static_cast<double>(margin);
+}
+
+// Whether a proposal for more memory is worth a rehearsal.
+bool FitWalk::may_come_to_hold(const Trial& trial) const {
+  const MemoryNeed& memory = trial.rehearsal.memory;
+  if (!memory.most_usable_bytes) return !trial.is_sound();
+  const std::uint64_t beside = memory.weights_bytes.value_or(0) + memory.runtime_bytes.value_or(0) +
+                               memory.error_bytes.value_or(0);
+  return beside + memory.least_kv_bytes.value_or(0) * question_.concurrency <=
+         *memory.most_usable_bytes;
 }
 
 bool FitWalk::may_take(const Draft& next, const Draft& present) const {
@@ -119,14 +131,17 @@ std::optional<FitWalk::Tried> FitWalk::settle(const Draft& draft, int changes_le
     wanted_ = draft.attempt();
     return std::nullopt;
   }
-  if (trial->fault() == nullptr || changes_left == 0) return Tried{draft, trial};
+  const bool wants_room = trial->lacks_memory() || trial->is_sound();
+  const bool may_improve =
+      wants_room ? !holds_requests(*trial) && may_come_to_hold(*trial) : trial->fault() != nullptr;
+  if (!may_improve || changes_left == 0) return Tried{draft, trial};
   const bool is_about_size = trial->lacks_memory() || refused_split(*trial, ground_);
   for (const Draft& next : proposed_drafts(draft, *trial)) {
     if (!may_take(next, draft)) continue;
     auto result = settle(next, changes_left - 1);
     if (!result || holds_requests(*result->trial)) return result;
     const bool is_cured = result->trial->is_sound() || result->trial->lacks_memory();
-    if (trial->lacks_memory() || !is_cured) continue;
+    if (wants_room || !is_cured) continue;
     if (!is_about_size) base_ = next;
     return result;
   }

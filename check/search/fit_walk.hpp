@@ -23,6 +23,7 @@ class FitWalk {
   std::uint64_t device_limit() const;
   bool is_too_few(std::uint64_t count);
   bool holds_requests(const Trial& trial) const;
+  bool may_come_to_hold(const Trial& trial) const;
   bool may_take(const Draft& next, const Draft& present) const;
   std::optional<Tried> settle(const Draft& draft, int changes_left);
   bool ends_walk(const Trial& trial, std::uint64_t count);

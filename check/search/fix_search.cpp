@@ -190,6 +190,16 @@ class FixWalk {
       fix.costs.push_back(fmt::format("The context falls from {} tokens to {}.",
                                       with_commas(wanted), with_commas(*context)));
     }
+    const MemoryNeed& memory = trial->rehearsal.memory;
+    const auto has_lacked_memory = [](const Step& step) { return step.trial->lacks_memory(); };
+    if (memory.most_usable_bytes && memory.max_context_length &&
+        memory.max_context_length < memory.context_length &&
+        std::ranges::any_of(path, has_lacked_memory)) {
+      fix.costs.push_back(
+          fmt::format("The cache holds requests of up to {} tokens, of a context of {}.",
+                      with_commas(memory.max_context_length.value_or(0)),
+                      with_commas(memory.context_length.value_or(0))));
+    }
     // A misspelt flag asked for its GPUs all the same.
     const auto is_meant = [](const Step& step) { return step.move.kind == Move::Kind::repair; };
     const Draft& meant = std::prev(std::ranges::find_if_not(path, is_meant))->move.draft;

@@ -97,12 +97,15 @@ std::optional<ModelNeed> need_shown_by(const Trial& trial, const SearchGround& g
       static_cast<double>(count_of(split_of(Draft(trial.attempt, ground), ground.guide)));
   // Each GPU has a copy of some weights, and may have one of the whole cache.
   const double weights = figure_of(memory.weights_bytes) * (count > 1 ? count * 0.85 : 1);
-  return ModelNeed{weights, figure_of(memory.kv_bytes), memory.context_length.value_or(0)};
+  return ModelNeed{weights,
+                   figure_of(memory.least_kv_bytes ? memory.least_kv_bytes : memory.kv_bytes),
+                   memory.context_length.value_or(0)};
 }
 
 double room_shown_by(const Trial& trial, const std::optional<Gpu>& gpu) {
   const MemoryNeed& memory = trial.rehearsal.memory;
-  const double usable = figure_of(memory.usable_bytes);
+  const double usable =
+      figure_of(memory.most_usable_bytes ? memory.most_usable_bytes : memory.usable_bytes);
   // More GPUs make a batch smaller on each, and add to the rest.
   if (!gpu || gpu == trial.attempt.gpu) return usable - figure_of(memory.runtime_bytes) / 2;
   const double share = usable / std::max(figure_of(memory.device_bytes), usable);

@@ -70,6 +70,11 @@ struct MemoryNeed {
   std::optional<std::uint64_t> host_free_bytes;  // This much main memory must be free at the start,
   std::optional<std::uint64_t> shared_memory_bytes;  // and this much of /dev/shm.
 
+  // For an engine that starts with a cache of any size, whose adapter proposes changes to enlarge
+  // it: the best that those can make of `usable_bytes` and `kv_bytes`.
+  std::optional<std::uint64_t> most_usable_bytes;
+  std::optional<std::uint64_t> least_kv_bytes;
+
   // For an engine with no memory stage: the KV cache of one whole sequence, or 0 if it is not
   // known.
   std::uint64_t cache_bytes() const;
@@ -94,7 +99,9 @@ inline constexpr std::array memory_figures{
     std::pair{+"error_bytes", &MemoryNeed::error_bytes},
     std::pair{+"needed_bytes", &MemoryNeed::needed_bytes},
     std::pair{+"host_free_bytes", &MemoryNeed::host_free_bytes},
-    std::pair{+"shared_memory_bytes", &MemoryNeed::shared_memory_bytes}};
+    std::pair{+"shared_memory_bytes", &MemoryNeed::shared_memory_bytes},
+    std::pair{+"most_usable_bytes", &MemoryNeed::most_usable_bytes},
+    std::pair{+"least_kv_bytes", &MemoryNeed::least_kv_bytes}};
 
 // What an engine found no room for. docs/adapters.md describes each.
 enum class Shortage : std::uint8_t { weights, batch, sequence, state_blocks, cache, share, host };

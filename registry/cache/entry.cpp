@@ -39,7 +39,9 @@ ARCHREG_PACKED(MemoryNeed, Field{1, it.weights_bytes}, Field{2, it.kv_bytes_per_
                Field{9, it.runtime_bytes}, Field{10, it.kv_available_bytes},
                Field{11, it.kv_tokens}, Field{12, it.max_context_length}, Field{13, it.error_bytes},
                Field{14, it.needed_bytes}, Field{15, it.host_free_bytes},
-               Field{16, it.shared_memory_bytes}, Field{17, it.model_context_length}, Field{18, it.device_count})
+               Field{16, it.shared_memory_bytes}, Field{17, it.model_context_length},
+               Field{18, it.device_count}, Field{19, it.most_usable_bytes},
+               Field{20, it.least_kv_bytes})
 ARCHREG_PACKED(Leads, Field{1, it.options}, Field{2, it.tries}, Field{3, it.resorts})
 ARCHREG_PACKED(DescribedGpu, Field{1, it.name}, Field{2, it.memory_bytes}, Field{3, it.is_assumed})
 ARCHREG_PACKED(FirstRequests, Field{1, it.serves}, Field{2, it.template_source},

@@ -46,6 +46,17 @@ TEST(FitSearch, HoldsTheContextAndTheConcurrency) {
   EXPECT_EQ(plans_text({}, {gpus_named("L4"), std::nullopt, 64}), "L4 too_large");
 }
 
+TEST(FitSearch, EnlargesACacheThatStartsTooSmall) {
+  const Engine engine{.takes_any_cache = true};
+  EXPECT_EQ(plans_text(engine, {gpus_named("L4"), 8192}), "L4 1 --context 8192");
+  // The first cache holds this only without its margin.
+  EXPECT_EQ(plans_text(engine, {gpus_named("L4"), 30000}),
+            "L4 1 --context 30000 --memory-fraction 0.98");
+  Trials trials;
+  EXPECT_EQ(plans_for(engine, {gpus_named("L4")}, trials).at(0).devices, 2);
+  EXPECT_EQ(trials.size(), 2);
+}
+
 TEST(FitSearch, KeepsTheGivenArguments) {
   const auto given = [](const char* gpu, const char* line) {
     return plans_text({}, {gpus_named(gpu), std::nullopt, 1, words_of(line)});

@@ -198,5 +198,11 @@ TEST(FixSearch, FixesAnyMixOfFaultsAndKeepsWhatWasSound) {
   }
 }
 
+TEST(FixSearch, StatesWhatASmallCacheHolds) {
+  const FixSearch search = fix_for({.takes_any_cache = true}, "--memory-fraction 0.5", "L4");
+  EXPECT_THAT(search.fix.value().costs,
+              testing::Contains(testing::StartsWith("The cache holds requests of up to 41,")));
+}
+
 }  // namespace
 }  // namespace archreg::made

@@ -17,7 +17,7 @@ context: [--context]
 concurrency: [--requests]
 usual_concurrency: 16
 splits: [[--tensor-size, -t], [--pipeline-size]]
-fit_may_change: [--dtype, --requests]
+fit_may_change: [--dtype, --requests, --memory-fraction]
 renamed:
   --old-quiet: [--not-here, --quiet]
   --old-scale: ['--overrides {"scale":$VALUE}']
@@ -43,6 +43,7 @@ struct Engine {
   bool lacks_feature = false;
   bool can_pipeline = true;
   bool is_for_cpu = false;
+  bool takes_any_cache = false;
   Strings tries;  // For any fault.
   Environment environment;
   Allowances allowances;
@@ -187,6 +188,12 @@ struct Engine {
     memory.kv_tokens = whole(room / per_token);
     if (room > error)
       memory.max_context_length = std::min(context, whole((room - error) / per_token));
+    if (takes_any_cache) {
+      memory.most_usable_bytes = whole(static_cast<double>(gpu.memory_bytes) * 0.98);
+      memory.least_kv_bytes = memory.kv_bytes;
+      rehearsal.leads.tries = {"--memory-fraction 0.98"};
+      if (room > error) return std::nullopt;
+    }
     if (tokens * per_token > room + error)
       return Diagnosis{.cause = Cause::too_large, .summary = "No room."};
     if (tokens * per_token > room - error)
