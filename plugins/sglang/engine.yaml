@@ -6,6 +6,7 @@ runs_model_code: true
 stages: [config, tokenizer, build, weights, memory, serving]
 
 errors: [errors.yaml, library_errors.yaml]
+fixes: fixes.yaml
 control: control.skeleton
 
 programs: [sglang]

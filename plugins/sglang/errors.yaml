@@ -6,29 +6,111 @@
   culprit: --model-path
   summary: sglang serve takes the model only from its command line, and not from the --config file.
   remedy: Give --model-path, or start it with python -m sglang.launch_server.
+- match: 'error: argument (--(?:tool-call|reasoning)-parser): invalid choice'
+  cause: invalid_argument
+  culprit: $1
+  try: $1 auto
 - match: 'error: (?:unrecognized arguments: |ambiguous option: |argument )(-[^\s/:=]+)'
   cause: invalid_argument
   culprit: $1
 - match: 'User-specified context_length \((\d+)\) is greater than the derived context_length \((\d+)\)'
   cause: invalid_argument
   culprit: --context-length $1
-  remedy: Give --context-length $2 or less.
+  remedy: Give a --context-length within the model's own, or leave it out.
+- match: 'Target model''s context_length \(\d+\) is greater than the derived context_length \((\d+)\)'
+  cause: invalid_argument
+  culprit: --context-length
+  remedy: Give a --context-length within the draft model's own.
+  try: --context-length $1
 - match: 'does not match the quantization method specified in the `quantization` argument \((\S+)\)'
   cause: invalid_argument
   culprit: --quantization $1
+- match: 'Cannot find the config file for (\S+)'
+  cause: invalid_argument
+  culprit: --quantization $1
+  summary: --quantization $1 is for a checkpoint that was quantised so, and this one was not.
+  remedy: Leave out --quantization, or serve such a checkpoint.
+- match: 'Please install bitsandbytes'
+  cause: missing_module
+  culprit: bitsandbytes
+  try: '!--quantization'
+- match: 'Unknown speculative algorithm name'
+  cause: invalid_argument
+  culprit: --speculative-algorithm
+- match: 'parallel topology is inconsistent.*\s+tp_size == moe_ep_size .*\s+(\d+) != (\d+) \* 1 '
+  cause: invalid_argument
+  culprit: --ep-size $2
+  summary: --ep-size $2 does not divide --tp-size $1.
+  try: --ep-size $1
+- match: 'parallel topology is inconsistent'
+  cause: invalid_argument
+- match: 'requires effective attention TP size (\d+)'
+  cause: invalid_argument
+  culprit: --tp-size
+  try: --tp-size $1
 - match: '(?:size_per_partition|output_size of [\w'' ]+) = \d+ is not divisible by|not aligned with the quantized weight shape'
   stage: launch
   cause: invalid_argument
   culprit: --tp-size
   remedy: This quantised model cannot be split that many ways. Lower --tp-size, or give --ep-size to a mixture of experts.
+- match: 'FlashAttention v3 Backend requires|backend can only be used with (?:non-)?MLA models'
+  stage: launch
+  cause: invalid_argument
+  culprit: --attention-backend
 - match: 'Pipeline Parallel is not compatible with this model'
   cause: invalid_argument
   culprit: --pp-size
 - match: 'Chat template (\S+) is not a built-in template name or a valid chat template file path'
   cause: invalid_argument
   culprit: --chat-template $1
+- match: 'Invalid partition string: |(?:len|sum)\(partitions\)=\d+ does not match'
+  cause: environment
+  culprit: SGLANG_PP_LAYER_PARTITION
+  remedy: Give SGLANG_PP_LAYER_PARTITION the count of layers of each stage, or unset it.
+- match: '^ValueError: (?:Invalid |Unknown |--grpc-port / )?(SGLANG_\w+)'
+  cause: environment
+  culprit: $1
+  remedy: Correct $1, or unset it.
+- match: "^AttributeError: module 'logging' has no attribute '(\\w+)'"
+  cause: invalid_argument
+  culprit: --log-level
+  summary: SGLang has no log level $1.
+- match: 'you need to specify both --max-lora-rank and --lora-target-modules'
+  cause: invalid_argument
+  culprit: --enable-lora
+  remedy: Give --lora-paths, or both --max-lora-rank and --lora-target-modules.
+  try: [--lora-target-modules all, --max-lora-rank 64, --max-lora-rank 64 --lora-target-modules all]
+- match: 'max_loaded_loras=\d+, (?:max_loras_per_batch|lora_paths)=(\d+)'
+  cause: invalid_argument
+  culprit: --max-loaded-loras
+  try: --max-loaded-loras $1
+- match: 'If ''all'' is specified in --lora-target-modules'
+  cause: invalid_argument
+  culprit: --lora-target-modules
+  try: --lora-target-modules all
+- match: 'UsageError: (--[\w-]+)(?: \w+)? (?:currently )?requires (--(?:enable|disable|is)-[\w-]+)'
+  cause: invalid_argument
+  culprit: $1
+  try: $2
+- match: 'UsageError: (--[\w-]+)(?: \w+)?(?: on \S+)? requires (--[\w-]+)[ =](-1|[a-z]+[\d_]\w*)'
+  cause: invalid_argument
+  culprit: $1
+  try: $2 $3
+- match: 'arguments enable-hierarchical-cache and disable-radix-cache are mutually exclusive'
+  cause: invalid_argument
+  culprit: --disable-radix-cache
+- match: '^(?:Value|Runtime|Assertion)Error: (--kv-cache-dtype)[ =](?:nvfp4|mxfp8) requires'
+  cause: invalid_argument
+  culprit: $1
+  try: --kv-cache-dtype fp8_e4m3
 - match: '^(?:Value|Type|Assertion)Error: (?:.*?(--[a-z][\w-]+))?'
   within: '/sglang/srt/(?:server_args|arg_groups/\S+)\.py in \w+\n\z'
+  cause: invalid_argument
+  culprit: $1
+- match: 'UsageError: (?!.*error: ).*(?:M[HL]A backend|attention.backend|FlashInfer backend)'
+  cause: invalid_argument
+  try: ['!--prefill-attention-backend', '!--decode-attention-backend', '!--attention-backend']
+- match: 'UsageError: (?!.*error: ).*?(--[a-z][\w-]+)'
   cause: invalid_argument
   culprit: $1
 - match: 'UsageError: '
@@ -58,16 +140,16 @@
   culprit: --ssl-certfile
   summary: *bad_certificate
   remedy: *pem
-- match: 'ArgumentError: --log-level fails with .*''(\w+)'''
+- match: 'ArgumentError: (--log-level(?:-http)?) fails with .*''(\w+)'''
   cause: invalid_argument
-  culprit: --log-level
-  summary: &bad_level SGLang or its uvicorn has no log level $1.
-  remedy: &levels Give --log-level and --log-level-http as critical, error, warning, info or debug.
+  culprit: $1
+  summary: SGLang or its uvicorn has no log level $2.
+  remedy: &levels Give --log-level and --log-level-http a level that both Python's logging and uvicorn have.
 - match: "^KeyError: '(\\w+)'"
   within: '/uvicorn/config\.py in configure_logging'
   cause: invalid_argument
   culprit: --log-level
-  summary: *bad_level
+  summary: SGLang or its uvicorn has no log level $1.
   remedy: *levels
 - match: 'ArgumentError: --chat-template fails with (.*)'
   cause: invalid_template
@@ -116,6 +198,7 @@
   culprit: opentelemetry
   summary: --enable-trace needs OpenTelemetry, which is not installed.
   remedy: Install sglang[tracing], or leave out --enable-trace.
+  try: '!--enable-trace'
 - match: 'API key is not supported in multi-tokenizer mode'
   cause: invalid_argument
   culprit: --tokenizer-worker-num
@@ -144,11 +227,12 @@
 - match: '^AssertionError: (?:Memory pool size is too small|max_running_request is zero)'
   cause: too_large
   summary: The KV cache holds too few tokens for any request.
-  remedy: Give a larger --mem-fraction-static, or a larger --max-total-tokens if the launch has one.
-- match: 'The launch needs (\d+) GPUs on this host, which has (\d+)\.'
+  remedy: Give a larger --mem-fraction-static, or a larger --max-total-tokens or --context-length if the launch has one.
+  try: ['!--max-total-tokens', '!--context-length']
+- match: 'With (--[\w-]+), it needs (\d+) GPUs on this host, which has (\d+)\.'
   cause: invalid_argument
-  culprit: --tp-size
-  summary: The launch needs $1 GPUs on this host, which has $2.
+  culprit: $1
+  summary: The launch needs $2 GPUs on this host, which has $3.
   remedy: Give a smaller --tp-size, --pp-size or --dp-size, or make more GPUs visible.
 - match: 'The memory capacity is unbalanced'
   stage: launch
@@ -218,6 +302,10 @@
   cause: unsupported_feature
   culprit: $1
   summary: Neither SGLang nor its transformers knows the model type $1.
+- match: '(torch\.\w+) is not supported for quantization method \S+ Supported dtypes: \[torch\.(\w+)'
+  cause: unsupported_feature
+  culprit: $1
+  try: --dtype $2
 - match: 'Unknown quantization method: (\S+?)\. |The quantization method (\S+) is not supported for the current GPU|(?<!\S)(\S+) is not supported for quantization method'
   cause: unsupported_feature
   culprit: $1$2$3
@@ -244,7 +332,7 @@
 - match: 'contains target modules (\[.*?\]) that are not included in the specified --lora-target-modules'
   cause: invalid_argument
   culprit: --lora-target-modules
-  remedy: Add $1 to --lora-target-modules, or leave that argument out.
+  remedy: Add the adapter's targets to --lora-target-modules, or leave that argument out.
 - match: 'Failed to load LoRA adapter .*(?:because it is already loaded|as a pinned adapter|requires pinned adapters)'
   cause: invalid_argument
   culprit: --lora-paths

@@ -5,25 +5,47 @@ from __future__ import annotations
 import argparse
 import contextlib
 import importlib
-from collections.abc import Mapping
+import logging
+import traceback
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn
 
 from archreg_worker.launch_program import start_program
 from archreg_worker.meta_tensors import has_tokenizer, is_remote
-from archreg_worker.patches import assign, home_of, replace, silence
+from archreg_worker.options import report_options
+from archreg_worker.patches import Patch, assign, home_of, replace, silence, wrap
 from archreg_worker.pytorch.gpu_torch import check_kernels_exist
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal, Stage
 from archreg_worker.templates import bounded
 
+from .blame import failed_test
 from .ranks import highest_gpu, publish
 from .stages import find, stage
 from .unseen import total_by_nvidia_smi
 
 _NEED_A_TOKENIZER: tuple[Stage, ...] = ("tokenizer", "serving")
+_CHECKS_OF_ARGUMENTS = tuple(
+    f"sglang.srt.{name}" for name in ("server_args", "arg_groups.", "runtime_context")
+)
 
 
 class UsageError(Exception):
-    """What the parser would print before it exits."""
+    """What the parser would print before it exits, or a check of the arguments would raise."""
+
+    __module__ = "builtins"  # Its line is quoted to users, who know no module of the adapter's.
+
+
+@contextlib.contextmanager
+def _as_usage_errors() -> Iterator[None]:
+    """Only the place of these errors tells them from those of the model's config."""
+    try:
+        yield
+    except (ValueError, AssertionError, RuntimeError, ZeroDivisionError) as error:
+        *_, (frame, _line) = traceback.walk_tb(error.__traceback__)
+        module = str(frame.f_globals.get("__name__"))
+        if isinstance(error, NotImplementedError) or not module.startswith(_CHECKS_OF_ARGUMENTS):
+            raise
+        raise UsageError(str(error) or f"It needs {failed_test(error)}.") from error
 
 
 def _start_program(rehearsal: Rehearsal) -> None:
@@ -34,6 +56,35 @@ def _start_program(rehearsal: Rehearsal) -> None:
     words += ["--model-path", rehearsal.model] if program.names_model else []
     arguments = find("server_args", "ServerArgs")
     start_program(rehearsal, [*words, *rehearsal.arguments], arguments, "add_cli_args")
+
+
+def _reporting_options(rehearsal: Rehearsal) -> Patch:
+    def add(real: Callable[[Any], None], parser: Any) -> None:
+        real(parser)
+        levels = home_of("LOG_LEVELS", "uvicorn.config").LOG_LEVELS
+        common = [each for each in levels if hasattr(logging, each.upper())]
+        algorithms = find("speculative.spec_info", "SpeculativeAlgorithm").__members__
+        choices = {
+            "--log-level": common,
+            "--log-level-http": levels,
+            "--speculative-algorithm": [each for each in algorithms if each != "NONE"],
+        }
+        report_options(rehearsal, parser, choices)
+
+    return wrap(find("server_args", "ServerArgs"), "add_cli_args", add)
+
+
+def _report_own_context(rehearsal: Rehearsal) -> None:
+    """It is known just before SGLang refuses a longer one."""
+    home = find("configs.model_config")
+
+    def derive(real: Callable[..., None], config: Any, *arguments: Any, **options: Any) -> None:
+        if not config.is_draft_model:
+            longest = home.get_context_length(config.hf_text_config)
+            rehearsal.report_memory(model_context_length=longest)
+        real(config, *arguments, **options)
+
+    wrap(home.ModelConfig, "_derive_context_length", derive)
 
 
 def _parse(rehearsal: Rehearsal) -> Any:
@@ -50,19 +101,23 @@ def _parse(rehearsal: Rehearsal) -> Any:
     if backend not in ("auto", "llm"):
         raise NotJudgedError(f"archreg does not rehearse the backend {backend}")
     _start_program(rehearsal)
-    options = find("server_args", "prepare_server_args")(["--model-path", rehearsal.model, *words])
+    with _reporting_options(rehearsal):
+        prepare = find("server_args", "prepare_server_args")
+        options = prepare(["--model-path", rehearsal.model, *words])
     assign(options, "trust_remote_code", rehearsal.trusts_remote_code)
     if options.device not in (None, "cuda"):
         raise NotJudgedError("archreg rehearses only SGLang's launches on CUDA")
     return options
 
 
+@_as_usage_errors()
 def configure(rehearsal: Rehearsal, dropped: Mapping[str, Exception]) -> tuple[Any, Any]:
     """Gives the server's arguments and the model's config, as its last rank has them."""
     # It would ask nvidia-smi, which tells of this host's GPU and not of the described one.
     memory = total_by_nvidia_smi(importlib.import_module("torch.cuda").mem_get_info()[1])
     silence(find("utils.common"), "get_nvgpu_memory_capacity", memory >> 20)
     options = _parse(rehearsal)
+    _report_own_context(rehearsal)
     options.resolve_once()
     check_kernels_exist()
     engine = find("entrypoints.engine")
@@ -89,11 +144,22 @@ def configure(rehearsal: Rehearsal, dropped: Mapping[str, Exception]) -> tuple[A
     return options, config
 
 
-def check_count_of_gpus() -> None:
+def check_count_of_gpus(rehearsal: Rehearsal) -> None:
     """SGLang does not count them. A rank without one fails as it selects its device."""
     needed, count = highest_gpu() + 1, importlib.import_module("torch.cuda").device_count()
-    if needed > count:
-        raise RuntimeError(f"The launch needs {needed} GPUs on this host, which has {count}.")
+    if needed <= count:
+        return
+    context = find("runtime_context")
+    parallel, device = context.get_parallel(), context.get_device()
+    ranks = parallel.tp_size * parallel.pp_size // parallel.nnodes
+    if ranks > count:
+        culprit = "--tp-size" if parallel.tp_size > 1 else "--pp-size"
+    elif device.base_gpu_id or device.gpu_id_step > 1:
+        culprit = "--base-gpu-id" if device.base_gpu_id else "--gpu-id-step"
+    else:
+        culprit = "--dp-size"
+        rehearsal.note("try", f"--dp-size {count // ranks}")
+    raise RuntimeError(f"With {culprit}, it needs {needed} GPUs on this host, which has {count}.")
 
 
 def bare_manager(options: Any) -> Any:

@@ -176,7 +176,9 @@ class Adapters:
             if rank > manager.max_lora_rank:
                 argument = f"--max-lora-rank {manager.max_lora_rank}"
                 message = f"its rank of {rank} is over {argument}."
-                findings.failure = (message, argument, f"{rank} or more")
+                findings.failure = (message, argument)
+                largest = max(each.config.r for each in manager.loras.values())
+                self._rehearsal.note("try", f"--max-lora-rank {largest}")
             return
         findings.used |= used
         # Of a tensor that is too large, SGLang takes as much as the model needs, without a word.

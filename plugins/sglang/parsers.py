@@ -9,6 +9,7 @@ from archreg_worker.chat import Body
 from archreg_worker.patches import silence
 from archreg_worker.rehearsal import Rehearsal, own_trouble_behind
 
+from .blame import flag_of
 from .server import Server
 from .stages import find
 
@@ -22,10 +23,6 @@ class ParserError(Exception):
 class UnfitParser(NamedTuple):
     argument: str
     values: str  # These would do in its place.
-
-
-def flag_of(setting: str) -> str:
-    return "--" + setting.replace("_", "-")
 
 
 def _start_parsers(server: Server) -> Any:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from archreg_worker.meta_tensors import is_verdict_of
 from archreg_worker.patches import replace, silence
@@ -15,6 +16,13 @@ from .stages import find
 
 _PLENTY = 1 << 42
 _PRECISION = 32 << 20
+_LEAST_ROOM = 1 << 16
+_PRECISION_OF_ROOM = 1.002
+
+
+class Pools(NamedTuple):
+    tokens: int
+    requests: int
 
 
 class PoolSizing:
@@ -44,23 +52,43 @@ class PoolSizing:
                 sizer._profile_available_bytes(runner.pre_model_load_memory) - _PLENTY + free
             )
 
-    def tokens(self, free: int) -> int:
+    def pools(self, free: int) -> Pools:
         """Raises SGLang's refusal."""
-        counts = []
+        sizes = []
         for runner in self._runners:
             with self.given(free):
                 sizer = runner.kv_cache_configurator
-                counts.append(sizer._resolve_memory_pool_config(runner.pre_model_load_memory))
-        return int(min(each.max_total_num_tokens for each in counts))
+                sizes.append(sizer._resolve_memory_pool_config(runner.pre_model_load_memory))
+        return Pools(
+            int(min(each.max_total_num_tokens for each in sizes)),
+            int(min(each.max_running_requests for each in sizes)),
+        )
 
-    def accepts(self, free: int) -> bool:
+    def pools_or_none(self, free: int) -> Pools | None:
         try:
-            self.tokens(free)
+            return self.pools(free)
         except Exception as error:
             if not is_verdict_of("sglang", error):
                 raise
-            return False
-        return True
+            return None
+
+    def accepts(self, free: int) -> bool:
+        return self.pools_or_none(free) is not None
+
+    def least_room(self, tokens: int, requests: int, slack: int) -> int | None:
+        """The budget of pools that hold so much. `slack` is what SGLang keeps back of the free."""
+
+        def holds(room: int) -> bool:
+            pools = self.pools_or_none(room + slack)
+            return pools is not None and pools.tokens >= tokens and pools.requests >= requests
+
+        if not holds(_PLENTY):
+            return None
+        refused, accepted = _LEAST_ROOM, _PLENTY
+        while accepted > refused * _PRECISION_OF_ROOM:
+            middle = math.isqrt(refused * accepted)
+            refused, accepted = (refused, middle) if holds(middle) else (middle, accepted)
+        return accepted
 
     def least_accepted(self, refused: int) -> int | None:
         """The free memory that it needs. None if no memory would change its refusal."""

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
+from .blame import blaming_json
 from .launch import check_count_of_gpus, configure, load_tokenizer
 from .memory import judge_memory
 from .runner import Runner
@@ -27,13 +28,16 @@ def import_shared_modules() -> None:
 def rehearse(rehearsal: Rehearsal, dropped: Mapping[str, Exception]) -> None:
     """`dropped` has the failure of each architecture that SGLang's registry has lost."""
     gc.freeze()  # Python would otherwise spend seconds at its exit on collecting SGLang's modules.
-    with stage(rehearsal, "config"):
+    with stage(rehearsal, "config"), blaming_json(rehearsal.arguments):
         options, config = configure(rehearsal, dropped)
-        check_count_of_gpus()
+        check_count_of_gpus(rehearsal)
     manager = load_tokenizer(rehearsal, options)
     runner = Runner(rehearsal, options, config)
+    roomier = ""
     with contextlib.suppress(NotJudgedError):
         runner.run()
-        judge_memory(rehearsal, options)
+        roomier = judge_memory(rehearsal, options)
     if manager is not None or options.skip_tokenizer_init:
         judge_serving(rehearsal, options, manager, runner.embeddings)
+    if roomier:  # It is for `fit`, and would cure no refusal of the server's.
+        rehearsal.note("try", roomier)

@@ -22,8 +22,10 @@ from archreg_worker.rehearsal import (
     own_trouble_behind,
 )
 
+from .blame import ArgumentError, blaming_json
 from .lora import Adapters
 from .ranks import become_rank, pipeline_stages, start_draft, start_target
+from .splits import blaming_splits
 from .stages import find, loader_steps, method_limits, plain_loader
 
 
@@ -129,8 +131,9 @@ class Runner:
             patches.enter_context(silence(offloading, "_move_param_to_cpu"))
             in_place = replace(offloading.OffloaderV1, "maybe_offload_to_cpu", lambda _, part: part)
             patches.enter_context(in_place)
-            for stage in pipeline_stages():
-                self._start_rank(become_rank(self._options, self._config, stage))
+            with blaming_splits(self._rehearsal), blaming_json(self._rehearsal.arguments):
+                for stage in pipeline_stages():
+                    self._start_rank(become_rank(self._options, self._config, stage))
             self._adapters.report()
             if self._is_tally_whole:
                 self._enter("weights")
@@ -184,7 +187,7 @@ class Runner:
 
     def _build_and_load(self, load_config: Any, config: Any) -> Any:
         loaders = self._loaders
-        quantisation = loaders._get_quantization_config(config, load_config)
+        quantisation = self._quantisation_of(config, load_config)
         with loaders.set_default_torch_dtype(config.dtype):
             with torch.device("meta"):
                 model = loaders._initialize_model(config, load_config, quantisation)
@@ -208,6 +211,16 @@ class Runner:
             self._is_tally_whole &= is_counted
         self._is_loaded = True
         return model.eval()
+
+    def _quantisation_of(self, config: Any, load_config: Any) -> Any:
+        try:
+            return self._loaders._get_quantization_config(config, load_config)
+        except TypeError as error:
+            if config._is_already_quantized() or own_trouble_behind(error):
+                raise
+            # SGLang makes the method's settings from nothing, which not every method allows.
+            reason = "is for a checkpoint that was quantised so, and this one was not."
+            raise ArgumentError(f"--quantization {config.quantization} {reason}") from error
 
     def _reading_plainly(self, load_config: Any) -> Any:
         """The ways to read faster would go round the stand-in files."""

@@ -114,7 +114,8 @@ class Server:
 
         replace(home_of("Server", "uvicorn").Server, "serve", serve)
         settings = home_of("Config", "uvicorn.config")
-        blame_calls(settings.Config, "configure_logging", "--log-level")
+        level = "--log-level-http" if self._context.get_observability().log_level_http else "--log-level"
+        blame_calls(settings.Config, "configure_logging", level)
         blame_calls(settings, "create_ssl_context", "--ssl-certfile")
         silence(self.http, "_run_granian_server")
         with self._context.get_serving().override(tokenizer_worker_num=1):

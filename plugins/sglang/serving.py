@@ -11,9 +11,10 @@ from archreg_worker.patches import assign, silence
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal, own_trouble_behind
 from archreg_worker.templates import UnboundedTemplateError, Watch, bounded, template_files
 
+from .blame import flag_of
 from .late_steps import check_extensions, configure_logs
 from .launch import bare_manager
-from .parsers import PARSERS, check_parsers, flag_of, unfit_parser, works
+from .parsers import PARSERS, check_parsers, unfit_parser, works
 from .runner import Embeddings
 from .server import Server
 from .stages import find, stage

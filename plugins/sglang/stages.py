@@ -18,6 +18,8 @@ from archreg_worker.pytorch.gpu_tensors import redirection_to_meta
 from archreg_worker.pytorch.gpu_torch import describe_gpu_to_libraries, is_torch_for_cuda
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal, Stage, own_trouble_behind
 
+from .blame import ArgumentError
+
 _OF_THE_TOOLKIT = re.compile(r"\bnvcc\b|CUDA_HOME|CUDA installation|\bninja\b")
 _ANY_NUMBER_OF_GPUS = 1 << 10
 _PLAIN_LOADERS = ("DefaultModelLoader", "ModelOptModelLoader", "DummyModelLoader")
@@ -105,6 +107,7 @@ def without_kernels(step: str, keeps_refusals: bool = False) -> Iterator[None]:
             yield
     except Exception as error:
         is_refusal = keeps_refusals and is_verdict_of("sglang", error)
+        is_refusal |= isinstance(error, ArgumentError)
         if is_refusal or isinstance(error, NotJudgedError) or own_trouble_behind(error):
             raise
         text = str(error).strip().partition("\n")[0][:200]

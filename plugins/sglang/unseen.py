@@ -24,6 +24,8 @@ _ERROR_OF_WEIGHTS = 0.005
 # How far off what the pools leave may be, where they take all of their budget.
 ERROR_OF_POOLS = 150 * _MIB
 _ERROR_OF_GRAPHS = 512 * _MIB
+# No launch is judged to start whose pools leave less.
+LEAST_LEFT = ERROR_OF_POOLS + _ERROR_OF_GRAPHS
 _PREFILL_BYTES_PER_TOKEN = 200 << 10
 
 

@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Callable
 from typing import Any
 
+from archreg_worker.meta_tensors import is_verdict_of
 from archreg_worker.patches import replace, silence
 from archreg_worker.pytorch.no_storage import torch
 from archreg_worker.rehearsal import own_trouble_behind
 
+from .blame import ArgumentError, flag_of
 from .counted_rank import CountedRank
 from .stages import find
+
+_BACKEND_SETTINGS = ("prefill_attention_backend", "decode_attention_backend", "attention_backend")
+
+
+def _is_refusal_of_backend(error: Exception) -> bool:
+    """The registry's own checks come before any kernel."""
+    *_, (frame, _line) = traceback.walk_tb(error.__traceback__)
+    is_registrys = frame.f_globals is vars(find("layers.attention.attention_registry"))
+    return is_registrys and is_verdict_of("sglang", error)
 
 
 def _runs_through(step: Callable[[], None]) -> bool:
@@ -19,6 +31,10 @@ def _runs_through(step: Callable[[], None]) -> bool:
     except Exception as error:
         if own_trouble_behind(error):
             raise
+        if _is_refusal_of_backend(error):
+            options = find("runtime_context", "get_server_args")()
+            given = next((n for n in _BACKEND_SETTINGS if getattr(options, n)), "attention_backend")
+            raise ArgumentError(f"{flag_of(given)} is refused: {error}") from error
         return False
     return True
 

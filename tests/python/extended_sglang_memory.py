@@ -131,8 +131,9 @@ def test_shortages_are_told_apart(box, machine, model, arguments, shortage):
 def test_a_launch_at_either_edge_is_too_close_to_call_and_the_advice_has_room(box, fraction):
     answer = launch(box, "H100", LLAMA, f"--mem-fraction-static {fraction}")
     assert answer["verdict"] == "not_judged" and "too close" in answer["diagnosis"]["summary"]
-    advised = answer["diagnosis"]["evidence"]["values"].split()[0]
-    assert launch(box, "H100", LLAMA, f"--mem-fraction-static {advised}")["verdict"] == "starts"
+    diagnosis = answer["diagnosis"]
+    assert diagnosis["fix"]["arguments"][0] == "--mem-fraction-static"
+    assert len(diagnosis["fix"]["arguments"]) == 2 and diagnosis["search"]["rehearsals"] == 1
 
 
 def test_more_ranks_than_gpus_are_refused(box):
