@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from random import Random
@@ -45,13 +46,27 @@ def running_server(
             process.wait()
 
 
+def _wait_for_log(log: Path) -> None:
+    """A thread of its own writes the log, so the server may be healthy before that is whole."""
+    deadline = time.monotonic() + 60
+    while b"server is listening on http" not in log.read_bytes():
+        if time.monotonic() > deadline:
+            raise TimeoutError("llama-server is healthy, but its log never says so")
+        time.sleep(0.01)
+
+
 def start_server(
-    engine_prefix: Path, arguments: Sequence[str], environment: Mapping[str, str]
+    engine_prefix: Path,
+    arguments: Sequence[str],
+    environment: Mapping[str, str],
+    whole_log: bool = False,
 ) -> tuple[bool, str]:
     """Whether the server came to be healthy, and its log until then."""
     with tempfile.NamedTemporaryFile() as log:
         with running_server(engine_prefix, arguments, environment, Path(log.name)) as server:
             failure = server.failure_to_start()
+            if whole_log and not failure:
+                _wait_for_log(Path(log.name))
         if failure and failure.kind == NO_VERDICT:
             raise TimeoutError(f"llama-server neither started nor ended with {arguments}")
         return not failure, log.read().decode(errors="replace")

@@ -12,10 +12,29 @@ from harness import ARCHREG, installed_engine, shared_cases
 EMBEDDINGS = {"model.embed_tokens.weight": (300, 64), "lm_head.weight": (300, 64)}
 CUT_TOKENIZER = {"tokenizer.json": '{"version": "1.0", "added_tok'}
 # llama-server logs from a thread that it does not wait for, so a busy host loses its last lines.
+# This holds its end back until no other thread has work.
 LINGER = """
+    #include <fcntl.h>
+    #include <glob.h>
     #include <signal.h>
+    #include <string.h>
     #include <unistd.h>
-    __attribute__((destructor)) static void linger(void) { usleep(300000); }
+    static int count_busy_threads(void) {
+      glob_t threads = {0};
+      glob("/proc/self/task/*/stat", 0, 0, &threads);
+      int count = 0;
+      for (size_t i = 0; i < threads.gl_pathc; ++i) {
+        char state[64] = "";
+        const int file = open(threads.gl_pathv[i], O_RDONLY);
+        count += read(file, state, 63) > 0 && (strstr(state, ") R") || strstr(state, ") D"));
+        close(file);
+      }
+      globfree(&threads);
+      return count;
+    }
+    __attribute__((destructor)) static void linger(void) {
+      for (int look = 0; look < 1000 && count_busy_threads() > 1; ++look) usleep(10000);
+    }
     static void before_crash(int number) { linger(); signal(number, SIG_DFL); }
     __attribute__((constructor)) static void start(void) { signal(SIGSEGV, before_crash); }
     """

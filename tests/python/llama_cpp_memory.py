@@ -95,7 +95,7 @@ def fitted_arguments(prefix, path, arguments, variables):
 def really_taken(prefix, path, arguments, variables):
     """What a real llama-server logs for its fullest GPU, or else for the host."""
     words = ["--model", str(path), *map(str, arguments), "-lv", "4"]
-    has_started, log = start_server(prefix, words, variables)
+    has_started, log = start_server(prefix, words, variables, whole_log=True)
     assert has_started, log[-2000:]
     log = log.rpartition("fitting params to free memory took")[2]  # Its trials come before.
     figures = {"model": "weights_bytes", "KV": "kv_bytes", "RS": "kv_bytes"}

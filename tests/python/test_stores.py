@@ -134,7 +134,7 @@ def test_a_cached_gguf_is_the_one_that_llama_cpp_loads(box, store):
     build, name = store(box, MAKERS["llama"]().write(box.root / "sound").read_bytes())
     prefix = installed_engine(f"llama.cpp-{build}")
     arguments = ["--offline", "-hf", name]
-    has_started, log = start_server(prefix, arguments, box.environment)
+    has_started, log = start_server(prefix, arguments, box.environment, whole_log=True)
     assert has_started, log
     launch = box.run(ARCHREG, "check", "--json", "--", prefix / "bin/llama-server", *arguments)
     answer = json.loads(launch.stdout)
