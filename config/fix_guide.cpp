@@ -21,18 +21,19 @@ GuideRows rows_under(const YamlDocument& document, const ManifestSection& top,
   return rows;
 }
 
-std::vector<Strings> splits_in(const YamlDocument& document, const ManifestSection& top) {
-  std::vector<Strings> splits;
-  const YAML::Node node = document.root()["splits"];
-  if (node && !node.IsSequence()) top.refuse("splits", "expected a list of lists of flags");
+std::vector<Strings> lists_of_flags(const YamlDocument& document, const ManifestSection& top,
+                                    const std::string& key) {
+  std::vector<Strings> lists;
+  const YAML::Node node = document.root()[key];
+  if (node && !node.IsSequence()) top.refuse(key, "expected a list of lists of flags");
   for (const YAML::Node& item : node) {
     if (!item.IsSequence() || item.size() == 0)
-      top.refuse("splits", "expected a list of lists of flags");
-    Strings& names = splits.emplace_back();
+      top.refuse(key, "expected a list of lists of flags");
+    Strings& names = lists.emplace_back();
     for (const YAML::Node& name : item)
-      names.push_back(YamlDocument::scalar(name, document.place(name) + ": splits"));
+      names.push_back(YamlDocument::scalar(name, document.place(name) + ": " + key));
   }
-  return splits;
+  return lists;
 }
 
 }  // namespace
@@ -41,13 +42,14 @@ FixGuide parse_fix_guide(std::string text, const std::string& file) {
   const YamlDocument document(std::move(text), file);
   const ManifestSection top(document, document.root(),
                             {"command", "context", "shared_context", "concurrency",
-                             "usual_concurrency", "splits", "device_list", "fit_adds",
+                             "usual_concurrency", "splits", "device_list", "aliases", "fit_adds",
                              "fit_may_change", "renamed", "synonyms", "never", "kept", "costs"});
   FixGuide guide{.command = top.names("command"),
                  .context = top.names("context"),
                  .concurrency = top.names("concurrency"),
-                 .splits = splits_in(document, top),
+                 .splits = lists_of_flags(document, top, "splits"),
                  .device_list = top.names("device_list"),
+                 .aliases = lists_of_flags(document, top, "aliases"),
                  .has_shared_context = top.flag("shared_context"),
                  .fit_adds = top.texts("fit_adds"),
                  .fit_may_change = top.names("fit_may_change"),

@@ -18,6 +18,7 @@ struct FixGuide {
   Strings concurrency;
   std::vector<Strings> splits;
   Strings device_list;
+  std::vector<Strings> aliases;  // Of further flags, for when the adapter reports no options.
 
   bool has_shared_context = false;
   unsigned usual_concurrency = 0;

@@ -172,11 +172,16 @@ Rehearsal build_rehearsal(const Exchange& exchange, const Plugin& plugin,
   const auto& request = std::get<Rehearse>(exchange.request);
   Secrets secrets = context.secrets;
   secrets.learn_arguments(request.arguments);
-  const auto for_user = [&](std::string text) {
+  const auto with_real_paths = [&](std::string text) {
     for (const auto& [copy, real] : request.real_paths)
       text = replace_all(std::move(text), copy, real);
-    return secrets.masked(std::move(text));
+    return text;
   };
+  const auto for_user = [&](std::string text) {
+    return secrets.masked(with_real_paths(std::move(text)));
+  };
+  for (Strings* changes : {&rehearsal.leads.tries, &rehearsal.leads.resorts})
+    std::ranges::transform(*changes, changes->begin(), with_real_paths);
   if (rehearsal.refusal) rehearsal.refusal->rewrite(for_user);
   if (rehearsal.breakage) rehearsal.breakage->rewrite(for_user);
   if (rehearsal.close_call) rehearsal.close_call->rewrite(for_user);

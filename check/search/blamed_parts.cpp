@@ -18,7 +18,7 @@ bool is_named_among(const Strings& words, const Argument& argument, const Engine
   if (own.empty()) return false;
   const std::string name = options.name_of(own[0]);
   return std::ranges::any_of(words, [&](const std::string& word) {
-    if (word == own[0]) return true;
+    if (word == own[0] || word == replace_all(own[0], "_", "-")) return true;
     const std::string flag = word.starts_with('-') ? word : "--" + word;
     const EngineOption* option = options.find(flag);
     return (word.starts_with('-') || contains(word, "_") || words.size() == 1) &&

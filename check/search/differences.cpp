@@ -35,6 +35,15 @@ bool sizes_launch(const std::string& name, const SearchGround& ground) {
          std::ranges::any_of(ground.guide.splits, is_it);
 }
 
+// A file that was given to the wrong flag is still used.
+bool has_moved(const Difference& gone, const std::vector<Difference>& all) {
+  return !gone.after && std::ranges::any_of(all, [&](const Difference& other) {
+    return !other.before && contains_any(other.value, {".", "/"}) &&
+           !parse_number<double>(other.value) &&
+           gone.before.value_or("").ends_with(" " + other.value);
+  });
+}
+
 std::string cost_of(const Difference& each, const SearchGround& ground) {
   if (each.is_as_meant) return "";
   for (const auto& [pattern, sentence] : ground.guide.costs) {
@@ -112,6 +121,7 @@ std::string instructions(const std::vector<Difference>& differences) {
 Strings costs_of(const std::vector<Difference>& differences, const SearchGround& ground) {
   Strings costs;
   for (const Difference& each : differences) {
+    if (has_moved(each, differences)) continue;
     if (const std::string cost = cost_of(each, ground); !cost.empty()) add_once(costs, cost);
   }
   return costs;

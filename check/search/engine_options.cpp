@@ -34,6 +34,7 @@ EngineOptions::EngineOptions(const FixGuide& guide, const Trials& trials) {
   were_reported_ = !options_.empty();
   for (const Strings& names : {guide.context, guide.concurrency, guide.device_list}) add({names});
   for (const Strings& names : guide.splits) add({names});
+  for (const Strings& names : guide.aliases) add({.names = names, .least_values = 0});
 }
 
 // Of one that is known, only choices are taken: an adapter may tell those once they matter.

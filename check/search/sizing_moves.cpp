@@ -93,7 +93,9 @@ Moves memory_moves(const Position& position, const SearchGround& ground) {
   const bool may_spread = position.last_move == Kind::repair || position.last_move == Kind::split;
   if (may_spread) add_more_devices(position, own, wanted, ground, moves);
 
-  shorten_if(tokens >= std::min(fair_context, wanted / 4));
+  // Where the batch is what does not fit, the context is not the thing to give up.
+  const bool is_for_batch = text_of(position.trial.fault()->facts, "shortage") == "batch";
+  shorten_if(!is_for_batch && tokens >= std::min(fair_context, wanted / 4));
   for (Draft& each : proposed_drafts(position.draft, position.trial))
     moves.push_back({Kind::economy, std::move(each)});
   shorten_if(tokens >= short_context);

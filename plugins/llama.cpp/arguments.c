@@ -1,5 +1,6 @@
 #include "arguments.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,8 +18,35 @@ static int find_option(const char* const* arguments, const char* option) {
 }
 
 bool is_spelling_of(const char* word, const char* option) {
-  while (*option && (*word == *option || (*word == '_' && *option == '-'))) ++word, ++option;
-  return *word == *option;
+  for (const char* name = option; *name; name += *name == ',') {
+    const char* end = name + strcspn(name, ",");
+    const char* at = word;
+    while (name < end && (*at == *name || (*at == '_' && *name == '-'))) ++at, ++name;
+    if (name == end && !*at) return true;
+    name = end;
+  }
+  return false;
+}
+
+static const char* first_option_variable(void) {
+  for (char** variable = environ; *variable; ++variable) {
+    if (strncmp(*variable, "LLAMA_ARG_", strlen("LLAMA_ARG_")) == 0 && strchr(*variable, '='))
+      return *variable;
+  }
+  return NULL;
+}
+
+bool has_any_option(const char* const* arguments) {
+  return arguments[0] != NULL || first_option_variable() != NULL;
+}
+
+void unset_option_variables(void) {
+  for (const char* variable = NULL; (variable = first_option_variable());) {
+    char* name = strndup(variable, strcspn(variable, "="));
+    if (!name) return;
+    unsetenv(name);
+    free(name);
+  }
 }
 
 static const char* variable_value(const char* variable) {
@@ -58,13 +86,12 @@ void report_argument(const archreg_rehearsal* rehearsal, const char* const* argu
                      const char* message) {
   const int at = find_rejected_option(arguments, message);
   if (at < 0) return;
+  /* An option that lacks its value takes the next one for it. */
+  const char* value = arguments[at + 1];
+  const bool is_value = *value != '-' || (value[1] != '-' && !isalpha((unsigned char)value[1]));
   char text[512];
-  snprintf(text, sizeof text, "%s %s", arguments[at], arguments[at + 1]);
+  snprintf(text, sizeof text, "%s%s%s", arguments[at], is_value ? " " : "", is_value ? value : "");
   rehearsal->set_fact("argument", text);
-  const char* values = strstr(message, "allowed values:");
-  if (values && sscanf(values, "allowed values: %511[^\n]", text) == 1) {
-    rehearsal->set_fact("values", text);
-  }
 }
 
 bool asks_for_device(const char* message) {

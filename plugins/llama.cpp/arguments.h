@@ -3,7 +3,8 @@
 
 #include <archreg/plugin.h>
 
-/* Whether the word is that option. The server reads an underscore in one as a dash. */
+/* Whether the word is that option, which may have several names with commas between them. The
+ * server reads an underscore in one as a dash. */
 bool is_spelling_of(const char* word, const char* option);
 
 /* The option's last value, or else that of LLAMA_ARG_`variable`, or null. `variable` may be null.
@@ -13,7 +14,13 @@ const char* option_value(const char* const* arguments, const char* option, const
 /* Whether the option is there, or its variable turns it on. */
 bool has_option(const char* const* arguments, const char* option, const char* variable);
 
-/* Reports the option that the parser stumbled on, with its value and those that would do. */
+/* Whether there are any arguments, or variables that stand for them. */
+bool has_any_option(const char* const* arguments);
+
+/* Takes those variables out of this process's environment. */
+void unset_option_variables(void);
+
+/* Reports the option that the parser stumbled on, with its value. */
 void report_argument(const archreg_rehearsal* rehearsal, const char* const* arguments,
                      const char* message);
 

@@ -15,6 +15,7 @@ variables: [LLAMA_ARG_*]
 shown_variables: [GGML_BACKEND_PATH]
 
 errors: errors.yaml
+fixes: fixes.yaml
 control: control.skeleton
 launch:
   model_options: [--model, -m, $LLAMA_ARG_MODEL]

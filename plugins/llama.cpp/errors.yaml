@@ -53,6 +53,11 @@
   culprit: $1
   summary: llama-server does not know the argument $1.
   remedy: Leave $1 out, or look for its name in llama-server --help.
+- match: 'error while handling argument "(-fa|--flash[-_]attn|--log[-_]colors)": (?:expected value|error: unknown value .* ''-).*'
+  cause: invalid_argument
+  culprit: $1
+  summary: $1 was a switch in older builds of llama-server, and takes a value in this one.
+  remedy: Give $1 one of the values that llama-server --help lists.
 - match: 'error while handling argument "[^"]+": error: failed to open file ''(.*)'''
   stage: launch
   cause: missing_file
@@ -73,15 +78,22 @@
 - match: 'V cache (?:quantization requires flash_attn|type \S+ with block size .*)|quantized V cache was requested.*'
   cause: invalid_argument
   culprit: --cache-type-v
-  remedy: Use --cache-type-v f16, or, if the message asks for it, turn --flash-attn on.
+  remedy: Do not quantise the cache's values, or, if the message asks for it, turn flash attention on.
+  try: ['!--cache-type-v !LLAMA_ARG_CACHE_TYPE_V']
 - match: 'K cache type \S+ with block size .*'
   cause: invalid_argument
   culprit: --cache-type-k
-  remedy: Use --cache-type-k f16.
-- match: 'n_seq_max must be <= \d+'
+  remedy: Do not quantise the cache's keys.
+  try: ['!--cache-type-k !LLAMA_ARG_CACHE_TYPE_K']
+- match: 'n_seq_max must be <= (\d+)'
   cause: invalid_argument
   culprit: --parallel
   remedy: Give --parallel a smaller number.
+  try: --parallel $1
+- match: 'invalid value for main_gpu: .*'
+  cause: invalid_argument
+  culprit: --main-gpu
+  remedy: Give --main-gpu the index of a GPU that there is.
 - match: 'couldn''t bind HTTP server socket, hostname: (\S+), port: (\d+)'
   stage: launch
   cause: address_in_use

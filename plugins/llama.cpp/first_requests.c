@@ -12,6 +12,7 @@
 #include "server_setup.h"
 #include "stages.h"
 #include "template_watch.h"
+#include "templates.h"
 #include "turn_ends.h"
 #include "witness.h"
 
@@ -104,6 +105,7 @@ static bool render(const chat_request* request) {
     REPORT_SERVING(rehearsal, "request", request->name, is_whole ? "rendered" : "ignored");
   } else if (answer.prompt) {
     REPORT_SERVING(rehearsal, "request", request->name, "empty");
+    if (request == &plain) propose_for_empty_prompt(rehearsal);
   } else {
     report_failure(request->name, &answer);
   }
@@ -171,6 +173,7 @@ static bool has_unfit_fallback(bool has_stop) {
     REPORT_SERVING(rehearsal, "template", "llama-server's fallback, ChatML");
     return false;
   }
+  propose_jinja(rehearsal);
   const template_error error = read_template_error(reason);
   char message[1024];
   snprintf(message, sizeof message,
@@ -200,7 +203,7 @@ static void report_turn_end(const void* vocabulary) {
 static void report_stops(const void* vocabulary) {
   report_stop_tokens(rehearsal, vocabulary);
   for (const char* const* word = rehearsal->arguments; word[0] && word[1]; ++word) {
-    if (is_spelling_of(*word, "-r") || is_spelling_of(*word, "--reverse-prompt")) {
+    if (is_spelling_of(*word, "--reverse-prompt,-r")) {
       REPORT_SERVING(rehearsal, "token", "stop", "-1", word[1]);
     }
   }
@@ -208,8 +211,7 @@ static void report_stops(const void* vocabulary) {
 
 static const char* service_of(const void* context) {
   const char* const* arguments = rehearsal->arguments;
-  if (!generates_text(context) || has_option(arguments, "--embedding", NULL) ||
-      has_option(arguments, "--embeddings", "EMBEDDINGS")) {
+  if (!generates_text(context) || has_option(arguments, "--embedding,--embeddings", "EMBEDDINGS")) {
     return "other";
   }
   return given_template(arguments) || template_of(started_model()) ? "chat" : "completions";
@@ -226,6 +228,7 @@ static void chat(void) {
   static const redirection calls[] = {{"llama_decode", turn_batch_away},
                                       {"ggml_time_ms", do_nothing}};
   redirect_all_calls(calls, COUNT(calls));
+  if (template_of(started_model())) propose_own_template(rehearsal);
   if (!render(&plain) || !submit(&plain)) return;
   render(&with_system);
   render(&with_history);

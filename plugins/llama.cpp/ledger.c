@@ -1,5 +1,6 @@
 #include "ledger.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -29,6 +30,7 @@ typedef struct entry {
   purpose purpose;
   uint64_t bytes;
   bool is_ungranted;
+  const void* tensors; /* The ggml_context of weights, which the model keeps with their buffer. */
 } entry;
 
 static entry* entries;
@@ -89,6 +91,34 @@ uint64_t bytes_at(int place) {
   return held.weights + held.cache + held.batch;
 }
 
+static void add_to_layout(const void* tensors, weight_layout* layout) {
+  ENGINE_FUNCTION(tensor*, ggml_get_first_tensor, const void*);
+  ENGINE_FUNCTION(tensor*, ggml_get_next_tensor, const void*, tensor*);
+  ENGINE_FUNCTION(const char*, ggml_get_name, const tensor*);
+  ENGINE_FUNCTION(size_t, ggml_nbytes, const tensor*);
+  tensor* each = ggml_get_first_tensor(tensors);
+  for (; each; each = ggml_get_next_tensor(tensors, each)) {
+    const char* name = ggml_get_name(each);
+    if (ggml_nbytes(each) > layout->largest_bytes) layout->largest_bytes = ggml_nbytes(each);
+    if (strncmp(name, "blk.", strlen("blk.")) != 0) continue;
+    const int layer = (int)strtol(name + strlen("blk."), NULL, 10);
+    layout->layer_bytes += ggml_nbytes(each);
+    if (layer < layout->first_layer) layout->first_layer = layer;
+    if (layer > layout->last_layer) layout->last_layer = layer;
+    if (!strstr(name, "exps.")) continue;
+    layout->expert_bytes += ggml_nbytes(each);
+    if (layer < layout->first_expert_layer) layout->first_expert_layer = layer;
+  }
+}
+
+weight_layout layout_at(int place) {
+  weight_layout layout = {.first_layer = INT_MAX, .first_expert_layer = INT_MAX};
+  for (const entry* each = entries; each; each = each->next) {
+    if (each->place == place && each->tensors) add_to_layout(each->tensors, &layout);
+  }
+  return layout;
+}
+
 /* This is the request that malloc would make. The pages are not touched. */
 static bool would_be_granted(size_t size) {
   void* memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -141,6 +171,8 @@ static void* allocate_tensors(void* tensors, void* buffer_type) {
       !record(buffer, HOST, present_purpose, ggml_backend_buffer_get_size(buffer))) {
     buffer = NULL;
   }
+  entry* found = *link_to(buffer);
+  if (found && found->purpose == WEIGHTS) found->tensors = tensors;
   present_purpose = BATCH;
   return buffer;
 }

@@ -14,11 +14,18 @@ typedef struct {
   uint64_t ungranted; /* The batch's buffers that this host's kernel would not even promise. */
 } holding;
 
+/* The weights that were allocated at a place. A first layer is INT_MAX where there is none. */
+typedef struct {
+  uint64_t largest_bytes, layer_bytes, expert_bytes;
+  int first_layer, first_expert_layer, last_layer;
+} weight_layout;
+
 /* Null on success, or the name of what this build does in an unknown way. */
 const char* open_ledger(void);
 
 holding held_at(int place);
 uint64_t bytes_at(int place);
+weight_layout layout_at(int place);
 
 /* A buffer of `buffer_type` that works as the CPU's do, and counts against `place`. */
 void* allocate_at(int place, void* buffer_type, size_t size);

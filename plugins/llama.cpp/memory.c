@@ -1,16 +1,14 @@
 #include "memory.h"
 
-#include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "described_gpu.h"
 #include "hardware.h"
 #include "ledger.h"
 #include "redirect.h"
+#include "savings.h"
 #include "stages.h"
-
-/* llama.cpp rounds each slot's context up to this. */
-enum { CONTEXT_STEP = 256 };
 
 static hardware machine;
 static memory_chooser present_chooser;
@@ -47,6 +45,8 @@ int prepare_memory(const archreg_rehearsal* rehearsal, memory_chooser chooser) {
     return 0;
   }
   machine = set_up_hardware(rehearsal, chooser == BY_SERVER);
+  if (machine.is_this_host && machine.gpu_count > 0)
+    rehearsal->set_memory("device_count", machine.gpu_count);
   if (machine.is_described) return machine.gpu_count;
   leave_unjudged(rehearsal,
                  "the adapter cannot describe the hardware to this version of ggml's backends");
@@ -72,23 +72,25 @@ bool has_plain_cache(const void* context) {
   return llama_model_n_swa(model_of(context)) == 0;
 }
 
-/* A longer context is taken to need a larger batch in proportion, and a shorter one the same batch,
- * so this errs on the short side. It is 0 where that would be far off. */
-static uint64_t longest_context(const void* context, int place, int64_t room) {
+/* For a launch that fits. A longer context is taken to need a larger batch in proportion, so this
+ * errs on the short side. It is 0 where that would be far off. */
+static uint64_t estimate_longest(const void* context, int place, int64_t room) {
   ENGINE_FUNCTION(uint32_t, llama_n_seq_max, const void*);
   ENGINE_FUNCTION(int32_t, llama_model_n_ctx_train, const void*);
   const holding held = held_at(place);
   const uint64_t length = length_of(context);
   const uint64_t trained = llama_model_n_ctx_train(model_of(context));
   const int64_t spare = room - (int64_t)bytes_at(place);
-  if (held.cache == 0 && spare >= 0) return UINT64_MAX;
-  if (spare >= 0 && held.batch > held.cache) return 0;
-  if (spare < 0 && (held.cache < (uint64_t)-spare || !has_plain_cache(context))) return 0;
-  const uint64_t growing = held.cache + (spare < 0 ? 0 : held.batch);
-  const double tokens = (double)length * (1 + (double)spare / (double)growing);
+  if (held.cache == 0) return UINT64_MAX;
+  if (held.batch > held.cache) return 0;
+  const double tokens = (double)length * (1 + (double)spare / (double)(held.cache + held.batch));
   const uint64_t step = (uint64_t)CONTEXT_STEP * llama_n_seq_max(context);
   const uint64_t longest = tokens >= (double)trained ? trained : (uint64_t)tokens / step * step;
-  return spare >= 0 && longest < length ? length : longest;
+  return longest < length ? length : longest;
+}
+
+static void report_longest(const archreg_rehearsal* rehearsal, uint64_t longest) {
+  if (longest > 0 && longest < UINT64_MAX) rehearsal->set_memory("max_context_length", longest);
 }
 
 static void report_buffers(const archreg_rehearsal* rehearsal, const void* context, int place) {
@@ -104,33 +106,55 @@ static void report_buffers(const archreg_rehearsal* rehearsal, const void* conte
 }
 
 static void report_room(const archreg_rehearsal* rehearsal, int place, uint64_t total,
-                        uint64_t runtime, uint64_t longest) {
+                        uint64_t runtime) {
   const holding held = held_at(place);
   rehearsal->set_memory("device_bytes", total);
   rehearsal->set_memory("usable_bytes", total);
   rehearsal->set_memory("needed_bytes", bytes_at(place) + runtime);
   rehearsal->set_kv_available((int64_t)total - (int64_t)(held.weights + held.batch + runtime));
-  if (longest > 0 && longest < UINT64_MAX) rehearsal->set_memory("max_context_length", longest);
 }
 
 /* Mapped weights are read from their file as needed, and the batch's pages are not touched before
  * a request. The cache is cleared, but a library's is of the size that its program chooses. */
-static void report_own_host(const archreg_rehearsal* rehearsal) {
+static uint64_t report_own_host(const archreg_rehearsal* rehearsal) {
   const holding held = held_at(HOST);
   const uint64_t context_bytes = present_chooser == BY_SERVER ? held.cache + held.ungranted : 0;
-  rehearsal->set_memory("host_free_bytes", held.weights - held.mapped + context_bytes);
+  const uint64_t needed = held.weights - held.mapped + context_bytes;
+  rehearsal->set_memory("host_free_bytes", needed);
   /* --fit and the kernel went by the host's total, and this folder names its blocks of memory. */
   rehearsal->depend_on_file("/sys/devices/system/memory");
+  return needed;
+}
+
+/* What is free changes, so archreg weighs it later. A launch that needs more than the total is
+ * sized as --fit would size it, unless its mapped weights leave no room and must come and go. */
+static void report_host_savings(const archreg_rehearsal* rehearsal, const void* context,
+                                uint64_t needed) {
+  if (present_chooser != BY_SERVER) return;
+  const int64_t total = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  memory_limit limit = {context, HOST, HOST, total - (int64_t)(1024 * MIB)};
+  const int64_t mapped = (int64_t)held_at(HOST).mapped;
+  if ((int64_t)needed > limit.bytes && machine.gpu_count == 0) {
+    if (mapped >= limit.bytes) limit.bytes += mapped;
+    report_savings(rehearsal, &limit, true);
+  }
+  propose_for_own_host(rehearsal, context);
 }
 
 static void judge_cpu(const archreg_rehearsal* rehearsal, const void* context) {
   const uint64_t budget = rehearsal->memory_budget;
   if (budget == 0) {
-    if (machine.is_this_host) report_own_host(rehearsal);
+    if (machine.is_this_host) report_host_savings(rehearsal, context, report_own_host(rehearsal));
     return;
   }
-  report_room(rehearsal, HOST, budget, 0, longest_context(context, HOST, (int64_t)budget));
+  report_room(rehearsal, HOST, budget, 0);
   rehearsal->set_memory("host_free_bytes", bytes_at(HOST));
+  if (bytes_at(HOST) <= budget) {
+    report_longest(rehearsal, estimate_longest(context, HOST, (int64_t)budget));
+  } else {
+    report_savings(rehearsal, &(memory_limit){context, HOST, HOST, (int64_t)budget},
+                   present_chooser == BY_SERVER);
+  }
 }
 
 static uint64_t error_bytes(const void* context) {
@@ -142,26 +166,20 @@ static uint64_t error_bytes(const void* context) {
   return RUNTIME_ERROR_BYTES + (is_by_rows ? llama_model_size(model) / layers : 0);
 }
 
-static int refuse_shortage(const archreg_rehearsal* rehearsal, int place, uint64_t longest) {
+static int refuse_shortage(const archreg_rehearsal* rehearsal, int place,
+                           const memory_limit* limit) {
   const holding held = held_at(place);
   const uint64_t with_weights = RUNTIME_BYTES + held.weights;
   const uint64_t total = machine.gpu_bytes;
-  const char* argument = "--ctx-size";
-  char values[32] = "a smaller number";
+  const bool is_batch_too_large =
+      with_weights + held.cache <= total && with_weights + held.batch > total;
   if (with_weights > total) {
     rehearsal->set_fact("shortage", "weights");
     rehearsal->set_memory("needed_bytes", with_weights);
-    argument = "--n-gpu-layers";
-  } else if (with_weights + held.cache > total || with_weights + held.batch <= total) {
-    rehearsal->set_fact("shortage", "cache");
-    if (longest > 0) snprintf(values, sizeof values, "%" PRIu64, longest);
-  } else {
+  } else if (is_batch_too_large || is_batch_to_blame(rehearsal, limit)) {
     rehearsal->set_fact("shortage", "batch");
-    argument = "--ubatch-size";
-  }
-  if (present_chooser == BY_SERVER) {
-    rehearsal->set_fact("argument", argument);
-    rehearsal->set_fact("values", values);
+  } else {
+    rehearsal->set_fact("shortage", "cache");
   }
   return rehearsal->refuse(*refusal ? refusal : "the buffers are larger than the GPU's memory");
 }
@@ -175,25 +193,33 @@ static int judge_gpus(const archreg_rehearsal* rehearsal, const void* context, i
   const uint64_t doubt = error + (fitting_trials > 1 ? 0 : dequantised_layer_bytes());
   uint64_t longest = UINT64_MAX;
   int used = 0;
-  for (int place = 0; place < machine.gpu_count; ++place) {
-    const int64_t room = (int64_t)total - (int64_t)(RUNTIME_BYTES + doubt);
-    const uint64_t here = longest_context(context, place, room);
-    if (here < longest) longest = here;
-    used += bytes_at(place) > 0;
-  }
+  for (int place = 0; place < machine.gpu_count; ++place) used += bytes_at(place) > 0;
   rehearsal->set_gpu(machine.gpu_name, total, rehearsal->is_gpu_given ? "given" : "host");
   rehearsal->set_memory("devices", used);
   rehearsal->set_memory("runtime_bytes", RUNTIME_BYTES);
   rehearsal->set_memory("error_bytes", error);
-  report_room(rehearsal, fullest, total, RUNTIME_BYTES, longest);
-  if (machine.is_this_host) report_own_host(rehearsal);
-  if (needed + doubt <= total) return 0;
+  report_room(rehearsal, fullest, total, RUNTIME_BYTES);
+  const uint64_t on_host = machine.is_this_host ? report_own_host(rehearsal) : 0;
+  if (needed + doubt <= total) {
+    for (int place = 0; place < machine.gpu_count; ++place) {
+      const uint64_t here =
+          estimate_longest(context, place, (int64_t)(total - RUNTIME_BYTES - doubt));
+      if (here < longest) longest = here;
+    }
+    report_longest(rehearsal, longest);
+    if (machine.is_this_host) report_host_savings(rehearsal, context, on_host);
+    return 0;
+  }
+  const memory_limit limit = {context, 0, machine.gpu_count - 1,
+                              (int64_t)total - (int64_t)(RUNTIME_BYTES + error),
+                              dequantised_layer_bytes()};
+  report_savings(rehearsal, &limit, present_chooser == BY_SERVER);
   if (machine.are_gpus_unlike) {
     leave_unjudged(rehearsal, "this host's GPUs differ in size, and it does not fit the smallest");
   } else if (needed <= total + error) {
     rehearsal->too_close(needed, (int64_t)total, needed > total ? error : doubt);
   } else {
-    return refuse_shortage(rehearsal, fullest, longest);
+    return refuse_shortage(rehearsal, fullest, &limit);
   }
   return 0;
 }

@@ -2,21 +2,13 @@
 
 #include <dlfcn.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "arguments.h"
 #include "library_start.h"
 #include "memory.h"
 #include "redirect.h"
 #include "server_start.h"
 #include "stages.h"
-
-/* The server reads its options from variables too. */
-static bool has_options(const archreg_rehearsal* rehearsal) {
-  for (char** variable = environ; *variable; ++variable) {
-    if (strncmp(*variable, "LLAMA_ARG_", strlen("LLAMA_ARG_")) == 0) return true;
-  }
-  return rehearsal->arguments[0] != NULL;
-}
 
 static int start_without_server(const archreg_rehearsal* rehearsal) {
   static const char reason[] = "no llama-server of this build was found to read the arguments";
@@ -24,7 +16,7 @@ static int start_without_server(const archreg_rehearsal* rehearsal) {
     /* It may fix the very key that the library would refuse. */
     if (strcmp(*argument, "--override-kv") == 0) return judge_nothing(rehearsal, reason);
   }
-  if (!has_options(rehearsal)) return start_library(rehearsal, false);
+  if (!has_any_option(rehearsal->arguments)) return start_library(rehearsal, false);
   withhold_memory_verdict();
   const int code = start_library(rehearsal, false);
   if (code != 0) return code;
@@ -38,13 +30,14 @@ int rehearse(const archreg_rehearsal* rehearsal) {
   if (!library) return judge_nothing(rehearsal, "this is an adapter, and it was given no libllama");
   use_engine(library);
   rehearsal->depend_on_variable("LLAMA_*");
+  if (rehearsal->devices > 0) rehearsal->set_memory("device_count", rehearsal->devices);
   char server[PATH_MAX];
   if (!find_server(rehearsal, server)) return start_without_server(rehearsal);
 
   /* The server takes three times as long as the library, so it starts only where it matters.
    * One that cannot fit its context to the memory has a length of its own, and not the model's. */
   const bool is_for_this_host = !rehearsal->is_gpu_given && rehearsal->memory_budget == 0;
-  if (!has_options(rehearsal) && is_for_this_host && can_fit_to_memory()) {
+  if (!has_any_option(rehearsal->arguments) && is_for_this_host && can_fit_to_memory()) {
     const int code = start_library(rehearsal, true);
     if (code != NEEDS_SERVER) return code;
     enter_stage(rehearsal, NULL);

@@ -15,7 +15,9 @@
 
 #include "arguments.h"
 #include "in_server.h"
+#include "options.h"
 #include "own_client.h"
+#include "proposals.h"
 #include "redirect.h"
 #include "relay.h"
 #include "server_output.h"
@@ -71,14 +73,15 @@ static bool prepare_environment(const archreg_rehearsal* rehearsal) {
   return true;
 }
 
-static pid_t spawn(const char** words, int reports, int output) {
+/* `output` gets one of its standard streams, and the other goes nowhere. */
+static pid_t spawn(const char** words, int reports, int stream, int output) {
   char number[16];
   snprintf(number, sizeof number, "%d", reports);
   setenv(RELAY_VARIABLE, number, 1);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO + STDERR_FILENO - stream, "/dev/null", O_WRONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, output, stream);
   pid_t child = -1;
   const int error = posix_spawn(&child, words[0], &actions, NULL, (char* const*)words, environ);
   posix_spawn_file_actions_destroy(&actions);
@@ -177,7 +180,7 @@ static relayed_start run_once(const archreg_rehearsal* rehearsal, const char** w
   if (!output || pipe(ends) != 0) {
     give_up(rehearsal, strerror(errno));
   } else {
-    const pid_t child = spawn(words, ends[1], fileno(output));
+    const pid_t child = spawn(words, ends[1], STDERR_FILENO, fileno(output));
     if (child < 0) give_up(rehearsal, strerror(errno));
     close(ends[1]);
     start = pass_reports_on(ends[0], rehearsal);
@@ -191,6 +194,30 @@ static relayed_start run_once(const archreg_rehearsal* rehearsal, const char** w
   return start;
 }
 
+/* The adapter is in this server too, since even --help would open the GPUs. Its reports say nothing
+ * of the launch. The variables are parsed first, and may be what was refused. */
+static void ask_for_options(const archreg_rehearsal* rehearsal, const char* server) {
+  const char* words[] = {server, "--help", NULL};
+  unset_option_variables();
+  const int nowhere = open("/dev/null", O_WRONLY);
+  const int text = memfd_create("llama-server.help", MFD_CLOEXEC);
+  FILE* help = text < 0 ? NULL : fdopen(text, "r");
+  const pid_t child = help && nowhere >= 0 ? spawn(words, nowhere, STDOUT_FILENO, text) : -1;
+  if (child > 0 && waitpid(child, NULL, 0) > 0) report_options(rehearsal, help);
+  if (help) fclose(help);
+  if (nowhere >= 0) close(nowhere);
+}
+
+static int refuse_launch(const archreg_rehearsal* rehearsal, const relayed_start* start,
+                         const char* server, const char** arguments) {
+  report_argument(rehearsal, arguments, start->refusal);
+  propose_for_refusal(rehearsal, start->refusal);
+  /* fixes.yaml has the names of all options that save memory. */
+  if (has_any_option(arguments) && strcmp(start->running_stage, "memory") != 0)
+    ask_for_options(rehearsal, server);
+  return rehearsal->refuse(start->refusal);
+}
+
 /* An option that needs a device is taken out, so that all the rest is still judged. */
 static int run(const archreg_rehearsal* rehearsal, const char** words, const char** arguments) {
   for (;;) {
@@ -199,8 +226,7 @@ static int run(const archreg_rehearsal* rehearsal, const char** words, const cha
     if (!*start.refusal) return 0;
     const bool is_settled = start.has_gpus && is_about_cuda(arguments, start.refusal);
     if (is_settled || !start.is_device_hidden || !asks_for_device(start.refusal)) {
-      report_argument(rehearsal, arguments, start.refusal);
-      return rehearsal->refuse(start.refusal);
+      return refuse_launch(rehearsal, &start, words[0], arguments);
     }
     const char* option = remove_device_option(arguments, start.refusal);
     char reason[256];

@@ -42,14 +42,17 @@ __attribute__((format(scanf, 2, 3))) static int scan(const char* text, const cha
 static void* (*real_reserve)(void* context, uint32_t tokens, uint32_t sequences, uint32_t outputs,
                              const void* cache, bool is_only_split, size_t* sizes);
 
-/* The first graph that gets buffers is the largest. */
+/* The first graph that gets buffers is the largest. Later contexts are left as they are. */
 static void* reserve_once(void* context, uint32_t tokens, uint32_t sequences, uint32_t outputs,
                           const void* cache, bool is_only_split, size_t* sizes) {
   ENGINE_FUNCTION(void*, ggml_new_graph_custom, void*, size_t, bool);
-  static const void* reserved;
-  if (is_only_split || context == reserved) return ggml_new_graph_custom(small_context(), 1, false);
-  reserved = context;
-  return real_reserve(context, tokens, sequences, outputs, cache, false, sizes);
+  static const void* first;
+  static bool is_reserved;
+  if (!first) first = context;
+  if (context == first && (is_only_split || is_reserved))
+    return ggml_new_graph_custom(small_context(), 1, false);
+  is_reserved = true;
+  return real_reserve(context, tokens, sequences, outputs, cache, is_only_split, sizes);
 }
 
 static int64_t (*real_find_tensor)(const void* header, const char* name);

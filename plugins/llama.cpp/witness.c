@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "backends.h"
+#include "contexts.h"
 #include "described_gpu.h"
 #include "header.h"
 #include "hollow.h"
@@ -175,6 +176,12 @@ static bool has_failed_at_limit(const void* result) {
   return true;
 }
 
+static void report_trained_length(const void* model) {
+  ENGINE_FUNCTION(int32_t, llama_model_n_ctx_train, const void*);
+  const int32_t length = llama_model_n_ctx_train(model);
+  if (length > 0) follower.rehearsal->set_memory("model_context_length", length);
+}
+
 void* load_model(const char* path, opaque_params params) {
   ENGINE_FUNCTION(void*, llama_model_load_from_file, const char*, opaque_params);
   if (main_model) snprintf(draft_name, sizeof draft_name, "draft model %s", basename(path));
@@ -188,6 +195,7 @@ void* load_model(const char* path, opaque_params params) {
   end_step(model, "failed to load model");
   if (main_model || is_fitting) return model;
   main_model = model;
+  report_trained_length(model);
   follower.rehearsal->set_parameters(count_stored_tensors(), count_stored_tensors());
   return model;
 }
@@ -196,10 +204,12 @@ void* create_context(void* model, opaque_params params) {
   ENGINE_FUNCTION(void*, llama_init_from_model, void*, opaque_params);
   begin_step("build", model == main_model ? "" : draft_name);
   limit_gpus();
+  const holdings before = all_held();
   set_creating_context(true);
   void* context = llama_init_from_model(model, params);
   set_creating_context(false);
   if (has_failed_at_limit(context)) return create_context(model, params);
+  if (context && !is_fitting) keep_context(context, model, params, before);
   if (!main_context && !is_fitting) main_context = context;
   return end_step(context, "failed to create context");
 }
@@ -207,6 +217,7 @@ void* create_context(void* model, opaque_params params) {
 void free_context(void* context) {
   ENGINE_FUNCTION(void, llama_free, void*);
   if (context == main_context) main_context = NULL;
+  forget_context(context);
   llama_free(context);
 }
 
@@ -268,6 +279,7 @@ void follow_engine(witness new_follower) {
   static const redirection aborting[] = {{"ggml_abort", on_abort}};
   follower = new_follower;
   main_model = main_context = NULL;
+  forget_contexts();
   on_missing_function(stop_without);
   ENGINE_FUNCTION(void, llama_log_set, void*, void*);
   hollow_out_engine();

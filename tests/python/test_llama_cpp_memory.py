@@ -161,10 +161,10 @@ def test_the_context_that_a_refusal_advises_starts(build):
     result, memory = judged(build, llama_8b(), f"{launch} 131072")
     assert shortage_of(result) == "cache"
     assert "failed to allocate CUDA0 buffer" in result["diagnosis"]["evidence"]["message"]
-    assert f"--ctx-size to {memory['max_context_length']}" in result["diagnosis"]["remedy"]
-    assert (
-        started(build, llama_8b(), f"{launch} {memory['max_context_length']}")["kv_bytes"] > 7 * GIB
-    )
+    longest = memory["max_context_length"]
+    assert result["diagnosis"]["fix"]["arguments"][-2:] == ["-c", str(longest)]
+    assert started(build, llama_8b(), f"{launch} {longest}")["kv_bytes"] > 7 * GIB
+    assert judged(build, llama_8b(), f"{launch} {longest + 256}")[0]["verdict"] == "not_judged"
 
 
 def test_a_launch_near_the_limit_is_too_close_to_call(newer):

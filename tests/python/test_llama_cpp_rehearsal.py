@@ -156,7 +156,7 @@ def test_a_vocabulary_alone_lacks_its_weights(build):
     ("line", "mentions"),
     [
         ("--ctx-length 64", ["--ctx-length"]),
-        ("-c 64 --cache-type-k q9", ["--cache-type-k q9", "q8_0"]),
+        ("-c 64 --cache-type-k q9", ["--cache-type-k q9"]),
         ("-t 1 --parallel 999", ["--parallel"]),
         ("-t 1 --override-kv llama.block_count=int:1", ["--override-kv"]),
         ("--lora absent.gguf", ["absent.gguf"]),
