@@ -126,8 +126,12 @@ Finding known_error(const Evidence& evidence) {
   if (!evidence.known_error) return std::nullopt;
   const KnownError& error = *evidence.known_error;
   const bool is_lack = row_of(error.cause).status == Status::unsupported;
+  // The words may be about the config, where the adapter has found the argument that put them
+  // there.
+  const bool is_arguments =
+      error.cause == Cause::invalid_config && !evidence.rehearsal.argument.empty();
   Diagnosis diagnosis{
-      .cause = error.cause,
+      .cause = is_arguments ? Cause::invalid_argument : error.cause,
       .culprit = error.culprit,
       .summary = !error.summary.empty() ? error.summary
                                         : fmt::format("{} {}: {}", engine_title(evidence),

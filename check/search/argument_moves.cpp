@@ -107,6 +107,11 @@ class ArgumentMoves {
   // Gives false if it may be a flag that the engine has after all.
   bool rename(std::size_t index) {
     Argument argument = draft_.arguments[index];
+    // The adapter has a translation that depends on the value, or on the model.
+    for (const std::string& change : trial_.rehearsal.leads.tries) {
+      const std::string removal = "!" + replace_all(argument.flag, "_", "-") + " ";
+      if (change.starts_with(removal)) translate(index, split(change.substr(removal.size()), " "));
+    }
     const auto& renamed = ground_.guide.renamed;
     if (const auto row = renamed.find(replace_all(argument.flag, "_", "-")); row != renamed.end()) {
       for (const std::string& change : row->second) translate(index, split(change, " "));
@@ -207,7 +212,12 @@ class ArgumentMoves {
 }  // namespace
 
 std::vector<Draft> proposed_drafts(const Draft& draft, const Trial& trial) {
-  Strings changes = trial.rehearsal.leads.tries;
+  const Leads& leads = trial.rehearsal.leads;
+  // No saving makes the queues in /dev/shm smaller.
+  const bool may_save =
+      trial.lacks_memory() && text_of(trial.fault()->facts, "shortage") != "shared_memory";
+  Strings changes = may_save ? leads.savings : Strings{};
+  changes.insert(changes.end(), leads.tries.begin(), leads.tries.end());
   if (const Diagnosis* fault = trial.fault())
     changes.insert(changes.end(), fault->tries.begin(), fault->tries.end());
   std::vector<Draft> drafts(changes.size(), draft);

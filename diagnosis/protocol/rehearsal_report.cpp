@@ -111,8 +111,9 @@ void add_tensor(const Record& record, RehearsalReport& report) {
 bool add_lead(const Record& record, Leads& leads) {
   constexpr std::size_t most_leads = 4096;
   constexpr std::size_t longest_lead = 8192;
-  constexpr std::array lists{std::pair{+"option", &Leads::options}, std::pair{+"try", &Leads::tries},
-                             std::pair{+"resort", &Leads::resorts}};
+  constexpr std::array lists{
+      std::pair{+"option", &Leads::options}, std::pair{+"try", &Leads::tries},
+      std::pair{+"resort", &Leads::resorts}, std::pair{+"saving", &Leads::savings}};
   for (const auto& [name, member] : lists) {
     if (record.field(1) != name) continue;
     Strings& list = leads.*member;

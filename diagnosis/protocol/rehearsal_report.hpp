@@ -126,6 +126,7 @@ struct Leads {
   Strings options;  // Those of the engine's parser.
   Strings tries;    // These changes may cure the fault. The best is first.
   Strings resorts;  // So may these, at a high cost.
+  Strings savings;  // These are only for a want of memory, which may show after the rehearsal.
 };
 
 struct RehearsalReport {

@@ -15,6 +15,7 @@ from . import versions
 from .internals import find, home_or_none, using
 
 LAYER_QUESTIONS = ("get_kv_cache_spec", "get_kv_cache_layer_configs")
+_AMPLE_BYTES = 1 << 44
 _UNPLANNED = "it does not call initialize_from_config"
 _ONE_SEQUENCE = "_max_memory_usage_bytes_from_groups"
 
@@ -96,6 +97,16 @@ class CacheSizing:
             middle = (fits + fails) // 2
             fits, fails = (middle, fails) if has_plan(middle) else (fits, middle)
         return fits
+
+    def bytes_for(self, length: int) -> int:
+        """What one request of so many tokens needs."""
+        with self.with_context(length):
+            self.plan([_AMPLE_BYTES] * len(self._ranks))
+            return self.sequence_bytes
+
+    def has_state(self) -> bool:
+        specs = (getattr(each, "spec", each) for stage in self.layers for each in stage.values())
+        return any("Mamba" in type(spec).__name__ for spec in specs)
 
     def bytes_per_block(self) -> int:
         """Of the stage that needs most."""

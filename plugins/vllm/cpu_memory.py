@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import os
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -13,8 +14,9 @@ from archreg_worker.rehearsal import Rehearsal
 
 from . import versions
 from .cache_sizing import LAYER_QUESTIONS, CacheSizing
+from .economies import cpu_savings
 from .internals import find, home_of, using
-from .shortages import Shortage, conclude, report_cache, report_what_fits, shortage_behind
+from .shortages import Shortage, cache_of, conclude, report_cache, report_what_fits, shortage_behind
 
 _WORKER = "v1.worker.cpu_worker"
 # A worker's Python and libraries, and what its warm-up leaves resident, as in a real start.
@@ -105,4 +107,15 @@ def judge(rehearsal: Rehearsal, stages: list[Built]) -> None:
         report_what_fits(rehearsal, sizing, least, shortage)
         return _ERROR_BYTES
 
-    conclude(rehearsal, attempt, report)
+    def propose(is_short: bool) -> None:
+        """Also for a launch that passes, since this host may have less free than it takes."""
+        sharing = 1 if rehearsal.memory_budget else sizing.config.parallel_config.local_world_size
+        most = total // sharing - weights - _PROCESS_BYTES - _ERROR_BYTES
+        if not is_short:
+            most = min(most, min(rooms) - 1)
+        has_variable = bool(os.environ.get("VLLM_CPU_KVCACHE_SPACE"))
+        is_all_free = bool(rehearsal.memory_budget)
+        for change in cpu_savings(cache_of(sizing), most, is_all_free, has_variable):
+            rehearsal.note("saving", change)
+
+    conclude(rehearsal, attempt, report, propose)

@@ -5,6 +5,7 @@ formats: [huggingface, mistral]
 runs_model_code: true
 
 errors: [errors.yaml, library_errors.yaml]
+fixes: fixes.yaml
 stages: [config, tokenizer, build, weights, memory, serving]
 control: control.skeleton
 

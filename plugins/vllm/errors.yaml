@@ -40,11 +40,15 @@
 - match: '^ValueError: (VLLM_\w+) cannot be used with api_server_count'
   cause: environment
   culprit: $1
-  remedy: Unset $1, or give --api-server-count 1.
+  remedy: Unset $1, or leave out --api-server-count.
 - match: 'FrontendUnsupported: '
   cause: invalid_argument
   culprit: VLLM_USE_RUST_FRONTEND
   remedy: Act on that message.
+- match: 'UsageError: vllm[ \w]*: error: ((?:unrecognized arguments: (\S+)|ambiguous option: ([^\s=]+)|argument (-[^\s/:]+)).{0,400})'
+  cause: invalid_argument
+  culprit: $2$3$4
+  summary: 'vLLM''s parser refuses it: $1'
 - match: 'error: unrecognized arguments: (\S+)'
   cause: invalid_argument
   culprit: $1
@@ -112,6 +116,10 @@
 - match: 'The supplied chat template (?:string|path)'
   cause: invalid_argument
   culprit: --chat-template
+- match: 'Error: (--[\w-]+) requires (--enable-[\w-]+)'
+  cause: invalid_argument
+  culprit: $1
+  try: $2
 - match: 'Error: (--[\w-]+) (?:requires|must be)'
   cause: invalid_argument
   culprit: $1
@@ -156,7 +164,10 @@
 - match: 'LoRA rank (\d+) is greater than max_lora_rank (\d+)'
   cause: invalid_argument
   culprit: --max-lora-rank $2
-  remedy: Give --max-lora-rank $1 or more.
+  remedy: Raise --max-lora-rank to a size that holds the adapter.
+- match: 'max_lora_rank \((\d+)\) must be one of'
+  cause: invalid_argument
+  culprit: --max-lora-rank $1
 - match: 'LoRA is not enabled'
   cause: invalid_argument
   culprit: --lora-modules
@@ -188,19 +199,30 @@
   cause: invalid_argument
   culprit: $1
   remedy: Start no more ranks than there are GPUs. For a Ray cluster, give --distributed-executor-backend ray.
+- match: 'max_num_batched_tokens \((\d+)\) (?:is smaller than max_model_len|must be greater than or equal to max_num_seqs) \((\d+)\)'
+  cause: invalid_argument
+  culprit: --max-num-batched-tokens $1
+  try: --max-num-batched-tokens $2
+- match: '(?:max_tokens_per_mm_item|block_size) \((\d+)\) (?:is larger than|must be <=) max_num_batched_tokens \((\d+)\)'
+  cause: invalid_argument
+  culprit: --max-num-batched-tokens $2
+  try: --max-num-batched-tokens $1
 - match: 'max_num_batched_tokens \((\d+)\) (?:is smaller than|must be greater than)'
   cause: invalid_argument
   culprit: --max-num-batched-tokens $1
-- match: 'does not support (float16)\. Reason|\b(\w+) is not supported for quantization method'
-  stage: launch
+- match: 'does not support float16\. Reason'
   cause: invalid_argument
-  culprit: --dtype $1$2
+  culprit: --dtype float16
+  try: [--dtype bfloat16, --dtype float32]
+- match: '\b(\w+) is not supported for quantization method(?: \S+ Supported dtypes: \[torch\.(\w+))?'
+  cause: invalid_argument
+  culprit: --dtype $1
+  try: --dtype $2
 - match: '(?:Value error, |^ValueError: )(?:(?:This model does|\w+ models do) not support )?`?(--[a-z][\w-]+)'
   stage: launch
   cause: invalid_argument
   culprit: $1
 - match: 'Number of experts in the model must be greater than 0 when expert parallelism'
-  stage: launch
   cause: invalid_argument
   culprit: --enable-expert-parallel
 - match: '^(?:Value|Type|Assertion)Error: '
@@ -228,7 +250,7 @@
 - match: 'is larger than the available KV cache memory.*estimated maximum model length is ([1-9]\d*)'
   stage: launch
   cause: too_large
-  remedy: Give --max-model-len $1 or less, or a higher --gpu-memory-utilization.
+  remedy: Give a shorter --max-model-len, or a higher --gpu-memory-utilization. vLLM estimates that $1 tokens fit.
   fix: sequence
 - match: 'No available memory for the cache blocks'
   stage: launch
@@ -247,7 +269,7 @@
 - match: 'max_num_seqs \((\d+)\) exceeds available Mamba cache blocks \((\d+)\)'
   cause: too_large
   culprit: --max-num-seqs $1
-  remedy: Give a --max-num-seqs of at most $2, or more memory to the KV cache.
+  remedy: Lower --max-num-seqs, or give more memory to the KV cache.
   fix: state_blocks
 - match: "is larger than the maximum number of tokens that can be stored in KV cache"
   cause: too_large
@@ -357,7 +379,8 @@
 - match: 'Bfloat16 is only supported on GPUs with'
   cause: unsupported_feature
   culprit: bfloat16
-  remedy: Give --dtype half, or use a newer GPU.
+  remedy: Give another --dtype, or use a newer GPU.
+  try: [--dtype float16, --dtype float32]
 - match: 'Failed to find a kernel that can implement the (\w+)|No (\w+) MoE backend supports'
   cause: unsupported_feature
   culprit: $1$2
@@ -365,13 +388,23 @@
   cause: unsupported_feature
   culprit: $1
   remedy: Name another attention backend, or let vLLM choose.
+  try: '!--attention-backend !--attention-config.backend !VLLM_ATTENTION_BACKEND'
+- match: 'No valid attention backend found for.*\bkv_cache_dtype=(?!auto)'
+  cause: unsupported_feature
+  culprit: attention backend
+  summary: &no_backend None of vLLM's attention backends can serve this model, with these arguments, on this device.
+  try: '!--kv-cache-dtype'
 - match: 'No valid attention backend found for'
   cause: unsupported_feature
   culprit: attention backend
-  summary: None of vLLM's attention backends can serve this model, with these arguments, on this device.
-- match: "\\b(\\w+ KV cache) is not supported by the \\w+ attention backend|MoE backend '(\\w+)' does not support"
+  summary: *no_backend
+- match: '\b(\w+ KV cache) is not supported by the \w+ attention backend'
   cause: unsupported_feature
-  culprit: $1$2
+  culprit: $1
+  try: '!--kv-cache-dtype'
+- match: "MoE backend '(\\w+)' does not support"
+  cause: unsupported_feature
+  culprit: $1
 - match: 'with CUDA capability (sm_\d+) is not compatible with the current PyTorch'
   cause: unsupported_feature
   culprit: $1

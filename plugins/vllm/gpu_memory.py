@@ -10,11 +10,12 @@ from archreg_worker.pytorch.ledger import Ledger
 from archreg_worker.pytorch.simulated_gpu import SimulatedGpu
 from archreg_worker.rehearsal import Rehearsal
 
-from . import kernels, peers, versions
+from . import economies, kernels, peers, versions
 from .cache_sizing import CacheSizing
 from .gpu_worker import SimulatedWorker, without_compiling_or_weights
 from .shortages import (
     Shortage,
+    cache_of,
     conclude,
     kind_of_shortage,
     report_cache,
@@ -22,6 +23,10 @@ from .shortages import (
     shortage_behind,
 )
 from .unseen import combined, unseen_by
+
+# vLLM keeps this much free, whatever the share.
+_BESIDE_EXTENSIBLE_CACHE = 1 << 30
+_LOST_AT_WARM_UP = 1 << 29  # Such a cache is then sized again, and comes out smaller.
 
 
 def judge(rehearsal: Rehearsal, configs: list[Any], has_processor: bool) -> None:
@@ -63,6 +68,8 @@ class _Start:
         ]
         self._sizing = CacheSizing(self._workers)
         self._rooms = [0] * len(configs)
+        self._device = device
+        self._spare = 0
 
     def run(self) -> None:
         self._rehearsal.report_memory(device_bytes=self._total)
@@ -71,7 +78,8 @@ class _Start:
         if self._sizing.prepare():
             self._rooms = [worker.measure() for worker in self._workers]
         limit = next((worker.limit for worker in self._workers if worker.limit), None)
-        conclude(self._rehearsal, self._attempt, self._report, limit)
+        self._spare = self._spare_share()
+        conclude(self._rehearsal, self._attempt, self._report, self._propose, limit)
 
     def _load(self) -> bool:
         """Says whether the launch gets past the workers' look at the free memory."""
@@ -86,6 +94,9 @@ class _Start:
                     self._rehearsal.report_memory(
                         usable_bytes=share, error_bytes=unseen.start_error
                     )
+                    # What the warm-up needs beside the share is not known yet.
+                    hundredths = min(100 * (free - unseen.start_error) // self._total, 90)
+                    self._rehearsal.note("saving", f"--gpu-memory-utilization {hundredths / 100}")
                     if share - free > unseen.start_error:
                         Shortage("share", str(error), share, free).refuse(self._rehearsal)
                     self._rehearsal.too_close(share, free, unseen.start_error)
@@ -198,3 +209,48 @@ class _Start:
             least = [room - doubt for room in rooms]
             report_what_fits(self._rehearsal, sizing, least, shortage)
         return error
+
+    def _spare_share(self) -> int:
+        """By how much the cache could grow. Call this before it is allocated."""
+        workers, unseen = self._workers, self._unseen
+        unshared = workers[0].free_at_start - unseen.start_error - workers[0].usable_bytes
+        if self._is_extensible():
+            return max(unshared - _BESIDE_EXTENSIBLE_CACHE, 0)
+        pairs = zip(workers, self._rooms)
+        warmed_up = max(each.ledger.used + each.warm_up_bytes + room for each, room in pairs)
+        spare = self._total - warmed_up - unseen.graphs - self._warm_up_error()
+        return spare if self._is_cache_given() else min(spare, unshared)
+
+    def _propose(self, is_short: bool) -> None:
+        if not is_short:
+            return
+        if self._cache.num_gpu_blocks_override:
+            self._rehearsal.note("saving", "!--num-gpu-blocks-override")
+            return
+        worker, config, unseen = self._tightest(), self._sizing.config, self._unseen
+        given = versions.given_cache_bytes(self._cache)
+        is_unsized = self._is_extensible() and not worker.final_room
+        step = _LOST_AT_WARM_UP if is_unsized else worker.room_step
+        device = economies.Device(
+            total=self._total,
+            usable=given or worker.usable_bytes,
+            room=given or min(*self._final_rooms(), *self._rooms),
+            error=0 if given else self._room_error() + step,
+            spare=self._spare,
+            batch=worker.batch(),
+            is_cache_given=bool(given),
+            is_extensible=self._is_extensible(),
+            graphs=unseen.graphs,
+            charged_graphs=unseen.graph_estimate if versions.charges_graphs(config) else 0,
+        )
+        weights = economies.Weights(
+            worker.weights_bytes,
+            worker.quantisable_bytes(),
+            config.parallel_config.world_size,
+            self._device.count,
+        )
+        cache = cache_of(self._sizing)
+        for change in economies.savings(device, cache):
+            self._rehearsal.note("saving", change)
+        for change in economies.resorts(device, cache, weights):
+            self._rehearsal.note("resort", change)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import re
 import traceback
 from collections.abc import Iterator
 from typing import Any
@@ -15,6 +17,7 @@ from archreg_worker.pytorch.simulated_gpu import SimulatedGpu
 from archreg_worker.rehearsal import NotJudgedError, own_trouble_behind
 
 from . import peers, versions
+from .economies import Batch
 from .internals import find, find_or_none, home_of, using
 from .ranks import become_rank
 from .shortages import kind_of_shortage
@@ -23,6 +26,7 @@ from .unseen import Unseen, combined
 _WORKER = "v1.worker.gpu_worker"
 _AFTER_THE_VERDICT = ("extend_kv_cache", "notify_kv_cache_ready")
 _AMPLE_BYTES = 1 << 50
+_IN_A_LAYER = re.compile(r"\.(layers|h)\.\d")
 _LOADERS = "model_executor.model_loader"
 
 
@@ -94,7 +98,8 @@ class SimulatedWorker:
         self.room_step = 0  # An extensible cache grows by a page in each of its segments.
         self._stage, self._gpu = stage, gpu
         self._peak_error = 0
-        self._warm_up_bytes = 0
+        self.warm_up_bytes = 0
+        self._steps = {"sampler": 0, "forward": 0}  # The peak of each, in the dummy batch.
         self._kept: list[object] = []
 
     @property
@@ -114,7 +119,7 @@ class SimulatedWorker:
     def warm_up_error(self) -> int:
         """Launches with long graphs have run out with gigabytes to spare, by this count."""
         long_graphs = self.unseen.long_graphs
-        fragments = long_graphs and long_graphs + self._warm_up_bytes // 2
+        fragments = long_graphs and long_graphs + self.warm_up_bytes // 2
         # What was kept back for a peak that did not happen has gone to the cache.
         return combined(self.unseen.warm_up_error, fragments) + self._peak_error
 
@@ -174,9 +179,8 @@ class SimulatedWorker:
         runner = self.worker.model_runner
         with _as_limit("measure its memory"), using(self.config), contextlib.ExitStack() as stack:
             profile = stack.enter_context(wrap(runner, "profile_run", self._profile))
-            stack.enter_context(wrap(runner, "_dummy_sampler_run", self._step_of_warm_up))
-            if versions.warms_up_whole_batch(self.config):
-                stack.enter_context(wrap(runner, "_dummy_run", self._step_of_warm_up))
+            for name, method in (("sampler", "_dummy_sampler_run"), ("forward", "_dummy_run")):
+                stack.enter_context(wrap(runner, method, functools.partial(self._step, name)))
             if hasattr(runner, "profile_cudagraph_memory"):
                 stack.enter_context(wrap(runner, "profile_cudagraph_memory", self._estimate_graphs))
             stack.enter_context(self._keeping_media_reserve())
@@ -228,15 +232,45 @@ class SimulatedWorker:
         )
         return max((each.nbytes for each in tables), default=0)
 
-    def _step_of_warm_up(self, real: Any, *arguments: Any, **options: Any) -> Any:
-        """A step of the dummy batch that runs again once the cache is there."""
+    def _step(self, name: str, real: Any, *arguments: Any, **options: Any) -> Any:
+        """A step of the dummy batch. Most run again once the cache is there."""
         ledger = self.ledger
         peak = ledger.peak
         ledger.reset_peak()
         result = real(*arguments, **options)
-        self._warm_up_bytes = max(self._warm_up_bytes, ledger.peak - ledger.allocated)
+        self._steps[name] = max(self._steps[name], ledger.peak - ledger.allocated)
+        if name == "sampler" or versions.warms_up_whole_batch(self.config):
+            self.warm_up_bytes = max(self.warm_up_bytes, self._steps[name])
         ledger.peak = max(ledger.peak, peak)
         return result
+
+    def batch(self) -> Batch:
+        scheduler = self.config.scheduler_config
+        has_encoder = versions.profiles_an_encoder(self.config)
+        counted = self.activation_bytes - self._peak_error
+        return Batch(
+            scheduler.max_num_seqs,
+            scheduler.max_num_batched_tokens,
+            **self._steps,
+            encoder=counted if has_encoder and counted > 1.5 * max(self._steps.values()) else 0,
+            unseen_encoder=self.unseen.encoder,
+            compiler=self._bytes_to_compile(),
+            holds_context=versions.batch_grows_with_context(self.config),
+        )
+
+    def quantisable_bytes(self) -> int:
+        """Of the matrices in the decoder's layers, if they need not all be loaded first."""
+        fits = self.loading_high_water + self.unseen.start_error < self.ledger.total
+        if self.config.model_config.quantization or not (
+            fits or versions.can_quantise_while_loading()
+        ):
+            return 0
+        parameters = self.worker.model_runner.get_model().named_parameters()
+        return sum(
+            each.nbytes
+            for name, each in parameters
+            if each.ndim > 1 and each.element_size() == 2 and _IN_A_LAYER.search(name)
+        )
 
     def _estimate_graphs(self, real: Any) -> int:
         """The small cache that vLLM makes for this is real. The capture is the table's."""
@@ -261,7 +295,7 @@ class SimulatedWorker:
         """What `compile_or_warm_up_model` allocates, and gives back."""
         worker = self.worker
         self.ledger.take_outside(self.unseen.graphs)
-        self.ledger.borrow(self._warm_up_bytes)
+        self.ledger.borrow(self.warm_up_bytes)
         cache = getattr(worker.model_runner, "extensible_kv_cache", None)
         if cache is None:
             return None

@@ -60,6 +60,8 @@ _HOMES = {
     "init_workspace_manager": ("v1.worker.workspace",),
     "set_default_torch_dtype": ("utils.torch_utils", "model_executor.model_loader.utils"),
     "_LOAD_FORMAT_TO_MODEL_LOADER": ("model_executor.model_loader",),
+    "AttentionBackendEnum": ("v1.attention.backends.registry", "attention.backends.registry"),
+    "Fp8OnlineLinearMethod": ("model_executor.layers.quantization.fp8",),
     "_has_online_quant": ("model_executor.model_loader.base_loader",),
     "maybe_retie_word_embeddings": ("model_executor.model_loader.weight_tying",),
     "single_pp_stage": ("distributed.parallel_state",),

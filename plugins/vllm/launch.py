@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import copy
+import dataclasses
 import functools
 import os
 from importlib.machinery import PathFinder
@@ -15,6 +16,8 @@ from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
 from . import described_gpu, frontend, versions
 from .internals import find, find_or_none
+from .parsers import propose_tool_parser
+from .translations import translation
 
 
 class UsageError(Exception):
@@ -34,7 +37,9 @@ def _is_module(name: str) -> bool:
 
 
 @functools.cache
-def serve_parser() -> argparse.ArgumentParser:
+def argument_parsers() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
+    """That of `vllm`, and that of its subcommand `serve`."""
+
     def refuse(_: object, status: int = 0, message: str | None = None) -> NoReturn:
         if status == 0:
             raise NotJudgedError("these arguments ask for help, and start nothing")
@@ -45,7 +50,16 @@ def serve_parser() -> argparse.ArgumentParser:
     parser: argparse.ArgumentParser = derive(flexible, quiet)(prog="vllm")
     serve = parser.add_subparsers(dest="subparser").add_parser("serve")
     find("make_arg_parser")(serve)
-    return parser
+    return parser, serve
+
+
+def _parse(rehearsal: Rehearsal, arguments: list[str]) -> Any:
+    try:
+        return argument_parsers()[0].parse_args(["serve", rehearsal.model, *arguments])
+    except UsageError as error:
+        if change := translation(str(error), arguments, rehearsal.model):
+            rehearsal.note("try", change)
+        raise
 
 
 class Launch:
@@ -53,12 +67,16 @@ class Launch:
 
     def __init__(self, rehearsal: Rehearsal) -> None:
         self._rehearsal = rehearsal
-        words = ["serve", rehearsal.model, *rehearsal.arguments]
-        self.options = options = serve_parser().parse_args(words)
+        self.options = options = _parse(rehearsal, rehearsal.arguments)
         assign(options, "model", rehearsal.model)
         assign(options, "trust_remote_code", rehearsal.trusts_remote_code)
         versions.keep_processor_cache_private(options)
-        find("validate_parsed_serve_args")(options)
+        try:
+            find("validate_parsed_serve_args")(options)
+        except Exception:
+            if options.enable_auto_tool_choice and not options.tool_call_parser:
+                propose_tool_parser(rehearsal, options)
+            raise
         options.skip_tokenizer_init |= getattr(options, "tokens_only", False)
         self._check_parser_names()
         self._leave_out_remote_draft()
@@ -110,11 +128,33 @@ class Launch:
             self._rehearsal.leave_unjudged("build", f"the draft model {draft} is not on this host")
             self.options.speculative_config = None
 
-    def configure(self, **changes: object) -> Any:
-        """A new VllmConfig. Building a model leaves its traces in one, so each serves once."""
+    def given(self) -> dict[str, tuple[Any, Any]]:
+        """The value and the default of each of the engine's options in which those differ."""
+        rehearsal = self._rehearsal
+        typed, usual = (vars(_parse(rehearsal, each)) for each in (rehearsal.arguments, []))
+        fields = dataclasses.fields(find("AsyncEngineArgs", "engine.arg_utils"))
+        names = (each.name for each in fields if each.name not in ("model", "trust_remote_code"))
+        return {
+            name: (typed[name], usual[name])
+            for name in names
+            if name in usual and typed[name] != usual[name]
+        }
+
+    def _changed(self, **changes: object) -> Any:
         options = copy.deepcopy(self.options)
         vars(options).update(changes)
         options.skip_tokenizer_init |= self.lacks_tokenizer
+        return options
+
+    def model_context(self) -> int:
+        """The model's own, which takes no more than its part of the config."""
+        options = self._changed(max_model_len=None)
+        arguments = find("AsyncEngineArgs", "engine.arg_utils").from_cli_args(options)
+        return int(arguments.create_model_config().max_model_len)
+
+    def configure(self, **changes: object) -> Any:
+        """A new VllmConfig. Building a model leaves its traces in one, so each serves once."""
+        options = self._changed(**changes)
         arguments = find("AsyncEngineArgs", "engine.arg_utils").from_cli_args(options)
         server = find("UsageContext", "usage.usage_lib").OPENAI_API_SERVER
         create = functools.partial(

@@ -18,11 +18,13 @@ from archreg_worker.pytorch.checkpoint import Checkpoint
 from archreg_worker.pytorch.origins import Origins
 from archreg_worker.rehearsal import ChangedEngineError, Rehearsal, own_trouble_behind
 
+from .internals import find
 from .lora_slots import HALF, due_shape, slots_reached, tensors_in, with_rank, within_vocabulary
 
 _CONFIG = "adapter_config.json"
 _NO_HALF = re.compile(r"(\S+) is unsupported LoRA weight")
 _EXPERT = re.compile(r"(?<=\.experts\.)\d+")
+_OF_EMBEDDINGS = re.compile("embed|lm_head")
 _HIGHEST_RANK_TRIED = 4096
 _Shapes = Mapping[str, list[int]]
 
@@ -47,13 +49,15 @@ def _stated_ranks(config: dict[str, Any]) -> list[int]:
     return [rank for rank in ranks if isinstance(rank, int)]
 
 
-def _least_limit_for(rank: int, lora_config: Any) -> int | None:
+def rank_limits(least: int = 1) -> Iterator[int]:
     """vLLM takes only some values for --max-lora-rank."""
-    for limit in range(rank, _HIGHEST_RANK_TRIED + 1):
+    for limit in range(least, _HIGHEST_RANK_TRIED + 1):
         with contextlib.suppress(ValueError):
-            dataclasses.replace(lora_config, max_lora_rank=limit)
-            return limit
-    return None
+            yield int(find("LoRAConfig", "config")(max_lora_rank=limit).max_lora_rank)
+
+
+def _highest_rank(requests: list[Any]) -> int:
+    return max((rank for each in requests for rank in _stated_ranks(_config_of(each))), default=1)
 
 
 def _absent_halves(shapes: _Shapes, config: dict[str, Any]) -> set[str]:
@@ -102,8 +106,8 @@ class _Findings:
 
 
 class LoraAdapters:
-    def __init__(self, rehearsal: Rehearsal, checkpoint: Checkpoint) -> None:
-        self._rehearsal, self._checkpoint = rehearsal, checkpoint
+    def __init__(self, rehearsal: Rehearsal, checkpoint: Checkpoint, options: Any) -> None:
+        self._rehearsal, self._checkpoint, self._options = rehearsal, checkpoint, options
         self._findings: dict[str, _Findings] = {}
 
     def add(self, runner: Any, request: Any, requests: list[Any], base_shapes: _Shapes) -> None:
@@ -114,6 +118,7 @@ class LoraAdapters:
         self._checkpoint.forget()
         origins = Origins(self._checkpoint)
         if not runner.lora_config:
+            self._propose_limit(requests, self._options.max_lora_rank, "--enable-lora")
             runner.add_lora(request)  # It refuses.
         manager = runner.lora_manager._adapter_manager
         findings = self._findings.setdefault(part_of(request), _Findings(base))
@@ -124,7 +129,9 @@ class LoraAdapters:
             raise ValueError(f"{_CONFIG} is not JSON: {error}") from error
         except Exception as error:
             if "greater than max_lora_rank" in str(error):
-                self._name_limit(error, runner.lora_config, requests)
+                if not self._propose_limit(requests, runner.lora_config.max_lora_rank):
+                    reason = f"no value of --max-lora-rank reaches the rank {_highest_rank(requests)}"
+                    raise ValueError(reason) from error
             elif not (limit_of_meta_tensors(error) or own_trouble_behind(error)):
                 self._report_refusal(error, manager, origins, config, base_shapes)
             raise
@@ -146,8 +153,12 @@ class LoraAdapters:
             for name, shapes in sorted(findings.misshapen.items()):
                 self._rehearsal.report_tensor("misshapen", name, *shapes)
             if findings.stages == parallel_config.pipeline_parallel_size:
-                for name in findings.ignored(parallel_config.enable_expert_parallel):
+                ignored = findings.ignored(parallel_config.enable_expert_parallel)
+                for name in ignored:
                     self._rehearsal.report_tensor("ignored", name)
+                is_off = not getattr(self._options, "enable_lora_embedding_modules", True)
+                if is_off and ignored and all(map(_OF_EMBEDDINGS.search, ignored)):
+                    self._rehearsal.note("try", "--enable-lora-embedding-modules")
             self._rehearsal.note("part", "")
             self._rehearsal.note("base", "")
 
@@ -157,14 +168,14 @@ class LoraAdapters:
             for name, slots in slots_reached(manager, origins).items()
         }
 
-    def _name_limit(self, error: Exception, lora_config: Any, requests: list[Any]) -> None:
-        """The value must do for every adapter of the launch."""
-        ranks = [rank for each in requests for rank in _stated_ranks(_config_of(each))]
-        rank = max(ranks, default=lora_config.max_lora_rank)
-        limit = _least_limit_for(rank, lora_config)
-        if limit is None:
-            raise ValueError(f"no value of --max-lora-rank reaches the rank {rank}") from error
-        self._rehearsal.note("values", str(limit))
+    def _propose_limit(self, requests: list[Any], given: int, switch: str = "") -> bool:
+        """The value must do for every adapter of the launch. Says whether there is one."""
+        rank = _highest_rank(requests)
+        limit = next(rank_limits(rank), None) if rank > given else given
+        if limit is not None:
+            rank_flag = f"--max-lora-rank {limit}" if limit > given else ""
+            self._rehearsal.note("try", f"{switch} {rank_flag}".strip())
+        return limit is not None
 
     def _report_refusal(
         self,

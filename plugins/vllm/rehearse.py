@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from archreg_worker import chat, templates
@@ -12,6 +13,7 @@ from archreg_worker.patches import module_or_none
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
 from . import (
+    choices,
     cpu_memory,
     described_gpu,
     frontend,
@@ -28,13 +30,13 @@ from .internals import (
     using,
     work_in_this_process,
 )
-from .launch import Launch, serve_parser
+from .launch import Launch, argument_parsers
 from .loading import Loading, reads_plain_files
 from .named_classes import import_classes
 from .own_code import follow_its_files
 from .parsers import blame_a_parser
 from .ranks import become_rank
-from .remedies import blame_an_argument
+from .remedies import blame_a_split, blame_an_option, propose_usual_reading, propose_whole_experts
 from .serving import Serving, template_sources
 from .stages import stage
 from .workers import Workers
@@ -60,28 +62,46 @@ def import_shared_modules() -> None:
     """Every start needs these, so forks had better find them imported."""
     for name in _SHARED_MODULES:
         module_or_none(f"vllm.{name}")
-    serve_parser()
+    argument_parsers()
     home_or_none("run_server_worker")
     # Every model's decorators fill this cache.
     getattr(module_or_none("torch._dynamo.trace_rules"), "get_torch_obj_rule_map", dict)()
 
 
 def rehearse(rehearsal: Rehearsal) -> None:
+    def offer_choices(_: Exception) -> None:
+        choices.report_registries(rehearsal, argument_parsers()[1])
+
     gc.freeze()  # Python would otherwise spend seconds at its exit on collecting vLLM's modules.
     with stage(rehearsal, "config"):
         rehearsal.depend_on_variables("VLLM_")
         serve_command.start_vllm(rehearsal)
         work_in_this_process()
         tell_why_inspections_fail()
-        start = _Start(rehearsal)
+        choices.report_parser(rehearsal, argument_parsers()[1])
+        with _on_refusal(offer_choices):
+            start = _Start(rehearsal)
         follow_its_files(rehearsal, start.options)
     with templates.bounded() as watch:
         try:
-            start.run(watch)
+            with _on_refusal(offer_choices):
+                start.run(watch)
         except Exception as error:
             if watch.failure is not None:
                 chat.report_ended_start(rehearsal, error, watch, template_sources(start.options))
             raise
+
+
+@contextlib.contextmanager
+def _on_refusal(explain: Callable[[Exception], None]) -> Iterator[None]:
+    try:
+        yield
+    except NotJudgedError:
+        raise
+    except Exception as error:
+        with contextlib.suppress(Exception):  # The refusal stands without an explanation.
+            explain(error)
+        raise
 
 
 class _Start:
@@ -93,7 +113,7 @@ class _Start:
 
     def run(self, watch: templates.Watch) -> None:
         rehearsal, launch = self._rehearsal, self._launch
-        with self._blaming_arguments(), stage(rehearsal, "config"):
+        with _on_refusal(self._explain_config), stage(rehearsal, "config"):
             config = launch.configure()
             self._report_config(config)
         with stage(rehearsal, "config"):
@@ -101,7 +121,8 @@ class _Start:
             own_worker = import_classes(rehearsal, launch, config)
             read_variables(rehearsal)
         front = None
-        with contextlib.suppress(NotJudgedError):
+        explain = functools.partial(self._explain_reading, "tokenizer")
+        with contextlib.suppress(NotJudgedError), _on_refusal(explain):
             front = self._load_tokenizer(config)
         if own_worker:
             raise NotJudgedError(own_worker)
@@ -111,10 +132,11 @@ class _Start:
         count = config.parallel_config.pipeline_parallel_size
         built = []
         for number in range(count):
-            with self._blaming_arguments(number), stage(rehearsal, "build"):
+            explain = functools.partial(self._explain_build, config, number)
+            with _on_refusal(explain), stage(rehearsal, "build"):
                 config = launch.configure() if number else config
                 model = self._build(config, number)
-            with using(config):
+            with _on_refusal(functools.partial(self._explain_weights, config)), using(config):
                 size = workers.load(model, config, is_last_stage=number == count - 1)
             built.append(cpu_memory.Built(config, size))
         workers.report_tensors(config)
@@ -153,6 +175,7 @@ class _Start:
         )
         self._rehearsal.report_memory(
             context_length=model.max_model_len,
+            model_context_length=model.get_and_verify_max_len(None),
             devices=config.parallel_config.world_size_across_dp,
         )
 
@@ -186,29 +209,44 @@ class _Start:
         with using(config):
             return self._loading.build(config, config.model_config)
 
-    @contextlib.contextmanager
-    def _blaming_arguments(self, pipeline_stage: int | None = None) -> Iterator[None]:
-        """Goes around the config, or around the build of one stage of the pipeline."""
-
-        def attempt(**changes: object) -> Any:
-            with contextlib.suppress(Exception), described_gpu.without_device():
+    def _attempt(self, pipeline_stage: int | None, **changes: object) -> Exception | None:
+        try:
+            with described_gpu.without_device():
                 config = self._launch.configure(**changes)
-                if pipeline_stage is not None or "max_model_len" not in changes:
+                if pipeline_stage is not None:
                     last = config.parallel_config.pipeline_parallel_size - 1
                     with contextlib.suppress(NotJudgedError):
-                        self._build(config, min(pipeline_stage or 0, last))
-                return config
-            return None
-
-        try:
-            yield
-        except NotJudgedError:
-            raise
+                        self._build(config, min(pipeline_stage, last))
         except Exception as error:
-            blame_an_argument(self._rehearsal, self.options, attempt)
-            # Some versions make the reasoning parser with their config.
-            if pipeline_stage is None and self.options.reasoning_parser:
-                with contextlib.suppress(Exception):
-                    tokenizer = versions.servers_tokenizer(attempt(reasoning_parser=""))
-                    blame_a_parser(self._rehearsal, error, self.options, tokenizer)
-            raise
+            return error
+        return None
+
+    def _explain_config(self, error: Exception) -> None:
+        rehearsal, launch, options = self._rehearsal, self._launch, self.options
+        given = launch.given()
+        with contextlib.suppress(Exception), described_gpu.without_device():
+            if "max_model_len" in given:
+                rehearsal.report_memory(model_context_length=(longest := launch.model_context()))
+                if longest < options.max_model_len and "derived max_model_len" in str(error):
+                    rehearsal.note("argument", f"--max-model-len {options.max_model_len}")
+                    rehearsal.note("values", f"at most {longest}")
+                    return
+        blame_an_option(rehearsal, error, given, functools.partial(self._attempt, None))
+        propose_usual_reading(rehearsal, "config", given)
+        # Some versions make the reasoning parser with their config.
+        if options.reasoning_parser:
+            with described_gpu.without_device():
+                tokenizer = versions.servers_tokenizer(launch.configure(reasoning_parser=""))
+            blame_a_parser(rehearsal, error, options, tokenizer)
+
+    def _explain_build(self, config: Any, pipeline_stage: int, error: Exception) -> None:
+        attempt = functools.partial(self._attempt, pipeline_stage)
+        blame_a_split(self._rehearsal, error, config, attempt)
+
+    def _explain_weights(self, config: Any, error: Exception) -> None:
+        if config.parallel_config.tensor_parallel_size > 1 and "divisible" in str(error):
+            propose_whole_experts(self._rehearsal, config)
+        self._explain_reading("weights", error)
+
+    def _explain_reading(self, name: str, _: Exception) -> None:
+        propose_usual_reading(self._rehearsal, name, self._launch.given())

@@ -139,6 +139,8 @@ class Serving:
         report = self._rehearsal.report_serving
         if unfit := unfit_parser(self._options, self._frontend.tokenizer):
             report("argument", unfit.argument, unfit.message, unfit.values)
+            if unfit.change:
+                self._rehearsal.note("try", unfit.change)
             return True
         if not self._takes({**body, **_SOUND_SAMPLING}):
             return False

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
-import math
+import functools
 import os
 import pickle
 from collections.abc import Callable
@@ -14,8 +15,8 @@ from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
 from . import versions
 from .cache_sizing import CacheSizing, bytes_per_token
+from .economies import Cache
 
-_WITH_SPARE_BLOCKS = 1.02
 # vLLM's words for each, in every version.
 _KINDS = {
     "No available memory for the cache blocks": "batch",
@@ -80,12 +81,7 @@ def report_what_fits(
     """`rooms` are the least that the error allows, so that what fits them is known to start."""
     model = sizing.config.model_config
     if shortage is not None and shortage.kind == "state_blocks":
-        most = min(rooms) // sizing.bytes_per_block() - 1
-        if most > 0:
-            rehearsal.note(
-                "argument", f"--max-num-seqs {sizing.config.scheduler_config.max_num_seqs}"
-            )
-            rehearsal.note("values", f"at most {most}")
+        rehearsal.note("argument", f"--max-num-seqs {sizing.config.scheduler_config.max_num_seqs}")
     if (shortage is not None and shortage.kind != "sequence") or not any(sizing.layers):
         return
     is_fitted = getattr(model, "original_max_model_len", None) == -1 and shortage is None
@@ -95,12 +91,24 @@ def report_what_fits(
     longest = model.max_model_len if is_fitted else sizing.longest_context(rooms, most)
     rehearsal.report_memory(max_context_length=longest or None)
     if shortage is not None and versions.given_cache_bytes(sizing.config.cache_config):
-        enough = math.ceil(sizing.sequence_bytes * _WITH_SPARE_BLOCKS / (1 << 20))
         rehearsal.note("argument", "--kv-cache-memory-bytes")
-        rehearsal.note("values", f"at least {enough}M")
     elif shortage is not None and longest:
         rehearsal.note("argument", f"--max-model-len {model.max_model_len}")
-        rehearsal.note("values", f"at most {longest}")
+
+
+def cache_of(sizing: CacheSizing) -> Cache:
+    """Asks the engine core for plans, and so must follow the report of the real one."""
+    context, stages = sizing.config.model_config.max_model_len, len(sizing.layers)
+    if not any(sizing.layers):
+        return Cache(context, lambda _: 0, lambda _: context)
+    bytes_for = functools.cache(sizing.bytes_for)
+    bytes_for(context)
+    return Cache(
+        context,
+        bytes_for,
+        functools.cache(lambda room: sizing.longest_context([room] * stages, context)),
+        sizing.bytes_per_block() if sizing.has_state() else 0,
+    )
 
 
 def _in_a_fork(attempt: Callable[[], Shortage | None]) -> Shortage | Exception | None:
@@ -129,12 +137,13 @@ def conclude(
     rehearsal: Rehearsal,
     attempt: Callable[[int], Shortage | None],
     report: Callable[[Shortage | None], int],
+    propose: Callable[[bool], None],
     limit: NotJudgedError | None = None,
 ) -> None:
     """`attempt` takes 1 for the worst that the error allows, -1 for the best, and else 0.
 
-    `report` tells the figures of the last attempt, and gives the error. With a `limit`, not all
-    was counted, so only a refusal is certain.
+    `report` tells the figures of the last attempt, and gives the error. `propose` is told whether
+    memory may be short. With a `limit`, not all was counted, so only a refusal is certain.
     """
     worst = _in_a_fork(lambda: attempt(1))
     best = worst and _in_a_fork(lambda: attempt(-1))
@@ -145,6 +154,8 @@ def conclude(
     for each in (worst, best):
         if isinstance(each, Exception):
             raise each
+    with contextlib.suppress(ValueError, NotJudgedError):  # The verdict stands without a proposal.
+        propose(bool(expected or worst))
     if isinstance(best, Shortage):
         (expected or best).refuse(rehearsal)
     elif shortage := expected or worst:

@@ -203,6 +203,10 @@ def quantises_while_loading(model: Any) -> bool:
     return bool(has_online_quant and has_online_quant(model))
 
 
+def can_quantise_while_loading() -> bool:
+    return bool(find_or_none("_has_online_quant") or find_or_none("Fp8OnlineLinearMethod"))
+
+
 def optional_parameters(loader: Any, model: Any, claimed: set[str]) -> set[str]:
     """vLLM's strictest check adds to the set that it is given what a checkpoint may lack.
 

@@ -30,7 +30,7 @@ class Workers:
         self._loads_weights = loads_weights
         self._tally = Tally(loading.checkpoint, find("LinearBase", "model_executor.layers.linear"))
         self._is_tally_whole = loads_weights
-        self._adapters = LoraAdapters(rehearsal, loading.checkpoint)
+        self._adapters = LoraAdapters(rehearsal, loading.checkpoint, options)
 
     def load(self, model: Any, config: Any, is_last_stage: bool) -> int:
         """Gives the bytes of the weights, as a build for CPU would hold them."""

@@ -42,7 +42,8 @@ ARCHREG_PACKED(MemoryNeed, Field{1, it.weights_bytes}, Field{2, it.kv_bytes_per_
                Field{16, it.shared_memory_bytes}, Field{17, it.model_context_length},
                Field{18, it.device_count}, Field{19, it.most_usable_bytes},
                Field{20, it.least_kv_bytes})
-ARCHREG_PACKED(Leads, Field{1, it.options}, Field{2, it.tries}, Field{3, it.resorts})
+ARCHREG_PACKED(Leads, Field{1, it.options}, Field{2, it.tries}, Field{3, it.resorts},
+               Field{4, it.savings})
 ARCHREG_PACKED(DescribedGpu, Field{1, it.name}, Field{2, it.memory_bytes}, Field{3, it.is_assumed})
 ARCHREG_PACKED(FirstRequests, Field{1, it.serves}, Field{2, it.template_source},
                Field{3, it.remarks})

@@ -18,7 +18,9 @@ from .gpus import Gpu, choose_gpu
 from .requests import Rehearse
 
 Stage = Literal["config", "tokenizer", "build", "weights", "memory", "serving"]
-Fact = Literal["file", "part", "base", "argument", "values", "shortage", "option", "try", "resort"]
+Fact = Literal[
+    "file", "part", "base", "argument", "values", "shortage", "option", "try", "saving", "resort"
+]
 USUAL_STAGES: tuple[Stage, ...] = ("config", "tokenizer", "build", "weights")
 
 # In the adapter's own code, these mean that the engine's internals are not what it expects.
@@ -274,6 +276,6 @@ class Rehearsal:
         `argument` is at fault, as in "--flag 3"; `values` would do in its place, as in "1 or 2".
         A `shortage` makes a refusal in the memory stage `too_large`. It is weights, batch,
         sequence, state_blocks, cache, share or host.
-        `option`, `try` and `resort` add to the lists from which a fix is sought.
+        `option`, `try`, `saving` and `resort` add to the lists from which a fix is sought.
         """
         self._channel.send("fact", fact, text)
