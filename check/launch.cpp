@@ -133,19 +133,27 @@ Launch parse_launch(const Strings& words, const Manifests& adapters,
                     const Environment& environment) {
   Launch launch;
   Strings rest = words;
+  Strings unset;
   while (rest.size() > 1 && (is_assignment(rest[0]) || has({"env", "exec"}, rest[0]))) {
     if (is_assignment(rest[0])) launch.variables.push_back(rest[0]);
-    drop_first(rest, 1);
+    const bool is_env = rest[0] == "env";
+    for (drop_first(rest, 1); is_env && rest.size() > 2 && rest[0] == "-u"; drop_first(rest, 2)) {
+      unset.push_back(rest[1]);
+      std::erase_if(launch.variables,
+                    [&](const std::string& word) { return word.starts_with(rest[1] + "="); });
+    }
   }
   const EngineProgram program = engine_program(rest, adapters);
   if (program.engine == nullptr) throw_unknown_launch(rest, adapters);
   launch.manifest = program.engine;
   launch.first_word = rest[0];
   Environment variables = environment;
+  for (const std::string& name : unset) variables.unset(name);
   for (const auto& [name, value] : Environment(launch.variables)) variables.set(name, value);
   launch.program = {program.is_module ? python_module(rest)[0] : rest[0], program.is_module};
   launch.imports_from_working_folder = program.is_module && !has_safe_path(rest, variables);
-  launch.lead = {launch.variables, {rest.begin(), rest.end() - std::ssize(program.arguments)}};
+  launch.lead = {
+      launch.variables, {rest.begin(), rest.end() - std::ssize(program.arguments)}, unset};
   drop_first(rest, launch.lead.words.size());
   const LaunchSyntax& syntax = launch.manifest->launch;
   if (!rest.empty() && has(syntax.subcommands, rest[0])) {

@@ -92,10 +92,16 @@ std::optional<Launch> take_launch(Invocation& call) {
     throw UsageError("--save-skeleton takes one model");
   options.terms.arguments = launch.arguments;
   options.engine_kind = launch.manifest->kind;
-  if (!launch.is_router) options.launch_lead = launch.lead;
-  options.sets_variables = !launch.variables.empty();
+  options.launch_lead = launch.lead;
+  // What would cure one of its models is not proven for the others.
+  if (launch.is_router) call.settings.fix_budget = 0;
+  options.sets_variables = !launch.variables.empty() || !launch.lead.unset_variables.empty();
   options.needs_exact_model = !launch.names_repository;
   options.obstacle = launch.obstacle;
+  for (const std::string& name : launch.lead.unset_variables) {
+    call.settings.env.erase(name);
+    call.environment.unset(name);
+  }
   for (const auto& [name, value] : Environment(launch.variables)) {
     call.settings.env[name] = value;
     call.environment.set(name, value);

@@ -12,8 +12,7 @@ namespace archreg {
 namespace {
 
 // As people speak of contexts, 32k is 32,768.
-std::uint64_t parse_count(const std::string& text, const char* flag) {
-  constexpr std::uint64_t most = 1 << 30;
+std::uint64_t parse_count(const std::string& text, const char* flag, std::uint64_t most) {
   std::string digits = join(split(lower_case(trim(text)), ",_"), "");
   const std::uint64_t unit = digits.ends_with('k') ? 1 << 10 : digits.ends_with('m') ? 1 << 20 : 1;
   if (unit > 1) digits.pop_back();
@@ -228,10 +227,12 @@ class CommandLineParser {
               });
     add_value("--context", "TOKENS",
               "The length of each request, such as 32768 or 32k (the model's own)",
-              [&](const std::string& text) { check.fit.context = parse_count(text, "--context"); });
+              [&](const std::string& text) {
+                check.fit.context = parse_count(text, "--context", 1 << 30);
+              });
     add_value("--concurrency", "N", "How many such requests must fit at once (1)",
               [&](const std::string& text) {
-                check.fit.concurrency = parse_count(text, "--concurrency");
+                check.fit.concurrency = parse_count(text, "--concurrency", 8192);
               });
     add_value("--devices", "N", "How many GPUs there are", [&](const std::string& count) {
       check.terms.devices = parse_device_count(count, "--devices");

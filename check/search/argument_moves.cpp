@@ -13,6 +13,19 @@ bool may_lie_in_launch(const Diagnosis& fault) {
          fault.cause == Cause::environment;
 }
 
+bool names_file(const std::string& value) {
+  const std::string ending = value.substr(std::min(value.rfind('.'), value.size()));
+  const bool has_extension = ending.size() > 2 && ending.size() <= 12 &&
+                             std::ranges::all_of(ending.substr(1), [](unsigned char each) {
+                               return std::islower(each) != 0;
+                             });
+  return !value.starts_with('{') && (has_extension || contains(value, "/"));
+}
+
+bool sounds_like_guard(const std::string& flag) {
+  return contains_any(lower_case(flag), {"key", "cert", "ssl", "tls", "auth", "secret", "passw"});
+}
+
 class ArgumentMoves {
  public:
   ArgumentMoves(const Position& position, const SearchGround& ground)
@@ -49,26 +62,25 @@ class ArgumentMoves {
     return next;
   }
 
-  // The words take the place of that argument.
-  void rewrite(std::size_t index, const Strings& words) {
-    const Argument& old = draft_.arguments[index];
+  // These take the place of that argument, as if it had been typed so.
+  Draft with(std::size_t index, std::vector<Argument> arguments) const {
     Draft next = without(index);
-    const std::size_t count = next.arguments.size();
-    next.apply(words);
-    if (next.arguments.size() > count) {
-      const auto added = next.arguments.begin() + static_cast<long>(count);
-      added->origin = old.origin;
-      for (auto each = added; each != next.arguments.end(); ++each)
-        each->is_as_meant = old.is_as_meant;
-      std::rotate(next.arguments.begin() + static_cast<long>(index), added, next.arguments.end());
+    for (Argument& each : arguments) {
+      // An engine may read 128k as 128, and start.
+      if (is_context(each) && each.values.size() == 1)
+        each.values[0] = as_whole_number(each.values[0]).value_or(each.values[0]);
     }
-    add(std::move(next));
+    next.arguments.insert(next.arguments.begin() + static_cast<long>(index), arguments.begin(),
+                          arguments.end());
+    return next;
   }
 
-  void put(std::size_t index, Argument argument) {
-    Draft next = draft_;
-    next.arguments[index] = std::move(argument);
-    add(std::move(next));
+  void put(std::size_t index, Argument argument) { add(with(index, {std::move(argument)})); }
+
+  bool is_context(const Argument& argument) const {
+    const Strings& names = ground_.guide.context;
+    return !names.empty() &&
+           ground_.options.name_of(argument.flag) == ground_.options.name_of(names[0]);
   }
 
   bool is_unknown(const Argument& argument) const {
@@ -127,20 +139,31 @@ class ArgumentMoves {
     return ground_.options.were_reported();
   }
 
+  // The change is taken apart first, so that the user's value is never read as a part of it.
   void translate(std::size_t index, const Strings& change) {
-    const Strings& values = draft_.arguments[index].values;
-    Strings words;
+    const Argument& old = draft_.arguments[index];
+    const std::string value = join(old.values, " ");
+    Strings settings;
+    Strings others;
     for (const std::string& word : change) {
-      const bool is_flag = word.starts_with('-') && !parse_number<double>(word);
-      if (is_flag && ground_.options.were_reported() && ground_.options.find(word) == nullptr)
-        return;
-      if (word == "$VALUE") {
-        words.insert(words.end(), values.begin(), values.end());
+      if (word.starts_with('!') || sets_variable(word)) {
+        others.push_back(replace_all(word, "$VALUE", value));
       } else {
-        words.push_back(replace_all(word, "$VALUE", join(values, " ")));
+        settings.push_back(word);
       }
     }
-    rewrite(index, words);
+    std::vector<Argument> arguments = parse_arguments(settings, ground_.options);
+    for (Argument& each : arguments) {
+      if (ground_.options.were_reported() && is_unknown(each)) return;
+      const bool takes_all = each.values == Strings{"$VALUE"};
+      for (std::string& word : each.values) word = replace_all(word, "$VALUE", value);
+      if (takes_all) each.values = old.values;
+      each.is_as_meant = old.is_as_meant;
+    }
+    if (!arguments.empty()) arguments[0].origin = old.origin;
+    Draft next = with(index, std::move(arguments));
+    next.apply(others);
+    add(std::move(next));
   }
 
   void respell_variable(const std::string& name) {
@@ -155,15 +178,15 @@ class ArgumentMoves {
     Argument argument = draft_.arguments[index];
     const EngineOption* option = ground_.options.find(ground_.options.name_of(argument.flag));
     if (option == nullptr || argument.values.empty()) return;
-    argument.is_as_meant = false;
     if (argument.values.size() > option->most_values) {
       argument.values.resize(option->most_values);
       return put(index, std::move(argument));
     }
+    argument.is_as_meant = false;
     Strings values = near_choices(argument.values[0], option->choices);
     const Strings& context = ground_.guide.context;
     const auto longest = trial_.rehearsal.memory.model_context_length;
-    if (!context.empty() && option == ground_.options.find(context[0])) {
+    if (is_context(argument)) {
       const bool is_within = longest && draft_.number(context).value_or(UINT64_MAX) <= *longest;
       if (longest && !is_within) values = {std::to_string(*longest)};
     } else {
@@ -180,8 +203,16 @@ class ArgumentMoves {
     }
   }
 
-  // A slip in a guard's name is no reason to do without the guard.
+  // A slip in a guard's name is no reason to do without the guard, nor a wrong path without the
+  // file.
   bool may_go(const Argument& argument) const {
+    const auto row = ground_.guide.renamed.find(replace_all(argument.flag, "_", "-"));
+    const bool is_obsolete =
+        is_unknown(argument) && row != ground_.guide.renamed.end() && row->second.empty();
+    if (is_obsolete) return true;
+    if (std::ranges::any_of(argument.values, names_file) ||
+        (is_unknown(argument) && sounds_like_guard(argument.flag)))
+      return false;
     Strings names = is_unknown(argument) ? near_flags(argument, ground_.options) : Strings{};
     names.push_back(ground_.options.name_of(argument.flag));
     return std::ranges::none_of(names, [&](const std::string& name) {

@@ -44,8 +44,15 @@ bool has_moved(const Difference& gone, const std::vector<Difference>& all) {
   });
 }
 
+// To leave out `--switch false` is to say the same.
+bool was_switched_off(const Difference& gone, const EngineOptions& options) {
+  const EngineOption* option = options.find(gone.name);
+  return !gone.after && option != nullptr && option->most_values == 0 &&
+         has({"false", "off", "no", "0"}, lower_case(split(gone.before.value(), " =").back()));
+}
+
 std::string cost_of(const Difference& each, const SearchGround& ground) {
-  if (each.is_as_meant) return "";
+  if (each.is_as_meant || was_switched_off(each, ground.options)) return "";
   for (const auto& [pattern, sentence] : ground.guide.costs) {
     if (matches_any({pattern}, each.subject())) return replace_all(sentence, "$VALUE", each.value);
   }

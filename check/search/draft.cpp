@@ -17,12 +17,12 @@ bool is_value_of(const Argument& last, const std::string& word, const EngineOpti
          !word.starts_with("--") && options.find(word.substr(0, word.find('='))) == nullptr;
 }
 
+}  // namespace
+
 bool sets_variable(const std::string& word) {
   const std::size_t end = word.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
   return end != 0 && end != std::string::npos && word[end] == '=';
 }
-
-}  // namespace
 
 Strings Argument::words() const {
   Strings all = values;

@@ -17,6 +17,8 @@ struct Argument {
   std::string text() const { return join(words(), " "); }
 };
 
+bool sets_variable(const std::string& word);  // As NAME=value does.
+
 // `options` tell a value that starts with a dash from a flag.
 std::vector<Argument> parse_arguments(const Strings& words, const EngineOptions& options);
 

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <utility>
-
 #include "check/search/fit_walk.hpp"
 #include "support/byte_size.hpp"
 #include "support/error.hpp"
@@ -37,7 +35,9 @@ Draft first_draft(const FitQuestion& question, const std::optional<Gpu>& gpu,
   if (lacks(guide.context) && guide.has_shared_context) {
     // Until the model's own is known, 0 asks for it.
     const auto context = question.context ? question.context : longest_context_in(ground.trials);
-    draft.set(guide.context[0], {std::to_string(context.value_or(0) * question.concurrency)});
+    const std::uint64_t requests =
+        std::max(question.concurrency, requests_sharing_context(draft, guide));
+    draft.set(guide.context[0], {std::to_string(context.value_or(0) * requests)});
   } else if (lacks(guide.context) && question.context) {
     draft.set(guide.context[0], {std::to_string(*question.context)});
   }
@@ -95,11 +95,7 @@ FitSearch search_for_fit(const FitQuestion& question, const Trials& trials, cons
     }
     FitWalk walk(question, first_draft(question, gpu, ground), ground);
     search.plans.push_back(walk.run());
-    const auto tried =
-        std::ranges::count(trials, gpu, [](const Trial& each) { return each.attempt.gpu; });
-    if (const auto& wanted = walk.wanted();
-        wanted && std::cmp_less(tried, most_rehearsals_for_device))
-      search.next.push_back(*wanted);
+    if (const auto& wanted = walk.wanted()) search.next.push_back(*wanted);
   }
   // The figures of one rehearsal spare most of the others, and the largest GPU gets furthest.
   const bool has_figures = std::ranges::any_of(

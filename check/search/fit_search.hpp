@@ -29,8 +29,6 @@ struct FitSearch {
   std::vector<FitPlan> plans;       // What stands if the search ends here.
 };
 
-inline constexpr std::size_t most_rehearsals_for_device = 24;
-
 // This is pure. It throws UsageError for a context past the model's, or one that is given twice.
 FitSearch search_for_fit(const FitQuestion& question, const Trials& trials, const FixGuide& guide,
                          const Environment& environment);

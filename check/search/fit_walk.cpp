@@ -75,8 +75,9 @@ bool FitWalk::is_too_few(std::uint64_t count) {
     const double needed = need->weights * (is_own ? 1 : 0.9) + cache;
     const double room = room_shown_by(trial, start_.gpu) * static_cast<double>(count);
     if (needed <= room) return false;
+    are_weights_too_large_ = needed - cache > room;
     shortfall_ = fmt::format(
-        "The weights and the KV cache take at least {}, and {} have room for at most {}.",
+        "The weights and the KV cache take at least {}, and the room on {} is at most {}.",
         byte_size_text(static_cast<std::uint64_t>(needed)), devices_in_words(count),
         byte_size_text(static_cast<std::uint64_t>(std::max(room, 0.0))));
     return true;
@@ -128,7 +129,7 @@ bool FitWalk::may_take(const Draft& next, const Draft& present) const {
 std::optional<FitWalk::Tried> FitWalk::settle(const Draft& draft, int changes_left) {
   const Trial* trial = find_trial(ground_.trials, draft.attempt());
   if (trial == nullptr) {
-    wanted_ = draft.attempt();
+    if (has_rehearsals_left()) wanted_ = draft.attempt();
     return std::nullopt;
   }
   const bool wants_room = trial->lacks_memory() || trial->is_sound();
@@ -151,6 +152,7 @@ std::optional<FitWalk::Tried> FitWalk::settle(const Draft& draft, int changes_le
 bool FitWalk::ends_walk(const Trial& trial, std::uint64_t count) {
   const Diagnosis* fault = trial.fault();
   const MemoryNeed& memory = trial.rehearsal.memory;
+  if (memory.weights_bytes) are_weights_too_large_ = memory.kv_available_bytes.value_or(1) <= 0;
   if (trial.is_sound()) {
     shortfall_ = fmt::format("On {} it starts, but its cache holds only {} tokens.",
                              devices_in_words(count), with_commas(memory.kv_tokens.value_or(0)));
@@ -184,7 +186,7 @@ FitPlan FitWalk::plan_of(const Tried& tried) const {
                .context = memory.context_length,
                .costs = costs_of(differences(start_, tried.draft, ground_.options), ground_),
                .notes = notes_};
-  if (plan.context && ground_.guide.has_shared_context) *plan.context /= question_.concurrency;
+  if (plan.context) *plan.context /= requests_sharing_context(tried.draft, ground_.guide);
   std::erase_if(plan.notes,
                 [&](const std::string& note) { return note.starts_with(devices_in_words(count)); });
   constexpr std::uint64_t shared_memory_of_container = 64 << 20;
@@ -194,15 +196,37 @@ FitPlan FitWalk::plan_of(const Tried& tried) const {
   return plan;
 }
 
+std::string FitWalk::remedy_for_room() const {
+  return fmt::format("{} a larger device or a quantised model.",
+                     are_weights_too_large_
+                         ? "Take"
+                         : "Ask for a shorter --context or a lower --concurrency, or take");
+}
+
+Diagnosis FitWalk::out_of_time(std::uint64_t count) const {
+  return {.cause = Cause::not_judged,
+          .summary =
+              fmt::format("The search ran out of {} before it had tried {}, so it may yet fit.",
+                          has_rehearsals_left() ? "time" : "rehearsals", devices_in_words(count)),
+          .remedy = has_rehearsals_left()
+                        ? "Run it again with a higher --fix-budget. What was rehearsed is cached."
+                        : "Give a split among the arguments.",
+          .facts = {{"out_of_time", true}}};
+}
+
+bool FitWalk::has_rehearsals_left() const {
+  constexpr std::ptrdiff_t most = 24;
+  return std::ranges::count(ground_.trials, start_.gpu,
+                            [](const Trial& each) { return each.attempt.gpu; }) < most;
+}
+
 Diagnosis FitWalk::want_of_room() const {
   const std::uint64_t most = count_of(splits_to_try().back());
   return {.cause = Cause::too_large,
           .summary = most > 1 ? fmt::format("It fits no split over up to {}. {}",
                                             devices_in_words(most), shortfall_)
                               : shortfall_,
-          .remedy =
-              "Ask for a shorter --context or a lower --concurrency, or take a larger device or a "
-              "quantised model."};
+          .remedy = remedy_for_room()};
 }
 
 FitPlan FitWalk::run() {
@@ -213,16 +237,7 @@ FitPlan FitWalk::run() {
     if (!was_tried && (is_too_few(count_of(split)) || is_ruled_out(split, start_.gpu, ground_)))
       continue;
     const auto tried = settle(draft, most_changes);
-    if (!tried) {
-      return {.device = device_name(),
-              .diagnosis = Diagnosis{
-                  .cause = Cause::not_judged,
-                  .summary = fmt::format(
-                      "The search ran out of time before it had tried {}, so it may yet fit.",
-                      devices_in_words(count_of(split))),
-                  .remedy = "Run it again, which goes on from there, or raise --fix-budget.",
-                  .facts = {{"out_of_time", true}}}};
-    }
+    if (!tried) return {.device = device_name(), .diagnosis = out_of_time(count_of(split))};
     if (holds_requests(*tried->trial)) return plan_of(*tried);
     if (!ends_walk(*tried->trial, count_of(split))) continue;
     const Diagnosis* fault = tried->trial->fault();
@@ -236,7 +251,9 @@ FitPlan FitWalk::run() {
   }
   const Trial* decisive = doubt_ != nullptr ? doubt_ : refusal_;
   const bool has_fault = decisive != nullptr && decisive->fault() != nullptr;
-  return {.device = device_name(), .diagnosis = has_fault ? *decisive->fault() : want_of_room()};
+  Diagnosis diagnosis = has_fault ? *decisive->fault() : want_of_room();
+  if (has_fault && decisive->lacks_memory()) diagnosis.remedy = remedy_for_room();
+  return {.device = device_name(), .diagnosis = std::move(diagnosis)};
 }
 
 }  // namespace archreg

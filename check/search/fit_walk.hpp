@@ -28,7 +28,10 @@ class FitWalk {
   std::optional<Tried> settle(const Draft& draft, int changes_left);
   bool ends_walk(const Trial& trial, std::uint64_t count);
   FitPlan plan_of(const Tried& tried) const;
+  bool has_rehearsals_left() const;
+  Diagnosis out_of_time(std::uint64_t count) const;
   Diagnosis want_of_room() const;
+  std::string remedy_for_room() const;
   std::string devices_in_words(std::uint64_t count) const;
   std::string device_name() const;
 
@@ -40,6 +43,7 @@ class FitWalk {
   std::string shortfall_;           // Why the most devices so far will not do.
   const Trial* doubt_ = nullptr;    // The last that could not be judged.
   const Trial* refusal_ = nullptr;  // The last that was refused for another reason than memory.
+  bool are_weights_too_large_ = false;
   Strings notes_;
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "model/hub/reference.hpp"
+#include "model/skeleton_archive.hpp"
 #include "support/files.hpp"
 #include "support/secret_forms.hpp"
 #include "support/secrets.hpp"
@@ -52,6 +53,7 @@ Strings words_for_repository(const HubReference& source, const Model& model,
 // A saved skeleton, or a config that lies apart from its model, gives no path that an engine takes.
 std::string path_for_engine(const std::string& name, const Model& model) {
   std::string path = "MODEL";
+  if (is_skeleton_archive(name)) return path;
   if (model.format == "gguf") {
     path = is_regular_file(name) && absolute_path(name) == model.path ? name : model.path;
   } else if (is_folder(name)) {
@@ -70,6 +72,7 @@ class LaunchShower {
       : environment_(environment), secrets_(environment) {
     secrets_.learn(Environment(lead.variables));
     secrets_.learn_arguments(attempt.arguments);
+    for (const std::string& name : lead.unset_variables) shown_.environment[name] = std::nullopt;
     for (const auto& [name, value] : Environment(lead.variables)) shown_.environment[name] = value;
     for (const auto& [name, value] : attempt.variables) shown_.environment[name] = value;
     add_variables();
@@ -90,7 +93,7 @@ class LaunchShower {
   // An unset one must stop the command: an empty key leaves a server open to all.
   std::string stand_in(const std::string& label, const std::string& value) {
     for (const auto& [name, own] : environment_) {
-      if (own == value && is_shell_name(name) && name != "_" &&
+      if (own == value && is_shell_name(name) && Secrets::is_secret_name(name) &&
           (name == label || !shown_.environment.contains(name))) {
         if (shown_.environment.contains(name)) add_once(shown_.secret_variables, name);
         return fmt::format("\"${{{}:?}}\"", name);

@@ -13,6 +13,7 @@ namespace archreg {
 struct LaunchLead {
   Strings variables;  // NAME=VALUE
   Strings words;      // The program and the model.
+  Strings unset_variables;
 };
 
 // For a model that was not given in a launch. `name` is as the user gave it, and may be empty.

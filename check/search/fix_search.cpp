@@ -148,6 +148,15 @@ class FixWalk {
       furthest_ = path_;
   }
 
+  // The search gave an unknown flag another name, which was refused too, and is gone in the end.
+  bool is_about_failed_guess(const Trial& trial, const Draft& draft, const Draft& last) const {
+    return std::ranges::any_of(blamed_parts(draft, *trial.fault(), ground_).arguments,
+                               [&](std::size_t index) {
+                                 const std::string& flag = draft.arguments[index].flag;
+                                 return launch_.find(flag) == nullptr && last.find(flag) == nullptr;
+                               });
+  }
+
   std::vector<Diagnosis> faults_along(const Path& path) const {
     std::vector<Diagnosis> faults;
     bool has_lacked_memory = path[0].trial->lacks_memory();
@@ -158,7 +167,8 @@ class FixWalk {
                                                       split_of(move.draft, ground_.guide) ==
                                                           split_of(launch_, ground_.guide)
                                                 : !is_brought_about(*trial, move.draft);
-      if (is_own) faults.emplace_back(*trial->fault()).is_warning = false;
+      if (is_own && !is_about_failed_guess(*trial, move.draft, path.back().move.draft))
+        faults.emplace_back(*trial->fault()).is_warning = false;
     }
     return faults;
   }
@@ -189,6 +199,9 @@ class FixWalk {
     if (const auto context = trial->rehearsal.memory.context_length; context && *context < wanted) {
       fix.costs.push_back(fmt::format("The context falls from {} tokens to {}.",
                                       with_commas(wanted), with_commas(*context)));
+      if (const std::uint64_t requests = requests_sharing_context(move.draft, ground_.guide);
+          requests > 1)
+        fix.costs.back() += fmt::format(" {} requests share it.", requests);
     }
     const MemoryNeed& memory = trial->rehearsal.memory;
     const auto has_lacked_memory = [](const Step& step) { return step.trial->lacks_memory(); };

@@ -44,14 +44,21 @@ Argument parted(Argument argument) {
   return argument;
 }
 
-Strings words_of_flag(const std::string& flag) { return split(lower_case(flag), "-_"); }
+// Engines differ in how they word a switch: --disable-x, or --no-x.
+Strings words_of_flag(const std::string& flag) {
+  Strings words = split(lower_case(flag), "-_");
+  if (!words.empty() && words[0] == "disable") words[0] = "no";
+  return words;
+}
 
 bool is_negative(const Strings& words) {
   return has(words, "no") != (has(words, "disable") || has(words, "skip"));
 }
 
 bool one_starts_other(const std::string& first, const std::string& second) {
-  return first.starts_with(second) || second.starts_with(first);
+  const bool is_telling = std::min(first.size(), second.size()) >= 3;
+  return first == second ||
+         (is_telling && (first.starts_with(second) || second.starts_with(first)));
 }
 
 // Lower is nearer. None if it is no plausible slip.
@@ -88,25 +95,6 @@ std::optional<std::string> as_fraction(const std::string& name, std::string valu
   return fmt::format("{:.4g}", *number / 100);
 }
 
-// 32k, 8,192, 8192.0 and 4GB. A bare unit is dropped, since the flag has its own.
-std::optional<std::string> as_whole_number(const std::string& value) {
-  std::string text = lower_case(value);
-  double scale = 1;
-  for (const auto& [unit, factor] :
-       {std::pair{"k", 1024.0}, std::pair{"gib", 1.0}, std::pair{"gb", 1.0}, std::pair{"g", 1.0}}) {
-    if (!text.ends_with(unit)) continue;
-    text.resize(text.size() - std::string_view(unit).size());
-    scale = factor;
-    break;
-  }
-  const Strings groups = split(text, ",_ ");
-  if (groups.size() > 1 && groups.back().size() != 3) return std::nullopt;
-  const auto number = parse_number<double>(join(groups, ""));
-  if (!number || *number < 0 || *number > 1e15 || std::floor(*number * scale) != *number * scale)
-    return std::nullopt;
-  return fmt::format("{:.0f}", *number * scale);
-}
-
 // From a Python dict, from JSON whose quotes a shell has taken, or from a=1,b=2.
 std::optional<std::string> as_json(const std::string& value) {
   const bool has_braces = value.starts_with('{');
@@ -135,13 +123,33 @@ std::string bare_letters(const std::string& text) {
 
 }  // namespace
 
+std::optional<std::string> as_whole_number(const std::string& value) {
+  std::string text = lower_case(value);
+  double scale = 1;
+  for (const auto& [unit, factor] :
+       {std::pair{"k", 1024.0}, std::pair{"gib", 1.0}, std::pair{"gb", 1.0}, std::pair{"g", 1.0}}) {
+    if (!text.ends_with(unit)) continue;
+    text.resize(text.size() - std::string_view(unit).size());
+    scale = factor;
+    break;
+  }
+  const Strings groups = split(text, ",_ ");
+  if (groups.size() > 1 && groups.back().size() != 3) return std::nullopt;
+  const auto number = parse_number<double>(join(groups, ""));
+  if (!number || *number < 0 || *number > 1e15 || std::floor(*number * scale) != *number * scale)
+    return std::nullopt;
+  return fmt::format("{:.0f}", *number * scale);
+}
+
 std::optional<Strings> in_proper_words(const Argument& argument, const EngineOptions& options) {
   Argument proper = parted(argument);
   const EngineOption* option = options.were_reported() ? options.find(proper.flag) : nullptr;
   if (option != nullptr && proper.values.size() > option->most_values) {
     const auto truth = proper.values.size() == 1 ? truth_of(proper.values[0]) : std::nullopt;
     if (truth == false) {
-      const std::string opposite = "--no-" + option->names[0].substr(2);
+      const std::string& name = proper.flag.starts_with("--") ? proper.flag : option->names[0];
+      const std::string opposite =
+          name.starts_with("--no-") ? "--" + name.substr(5) : "--no-" + name.substr(2);
       return options.find(opposite) != nullptr ? Strings{opposite} : Strings{};
     }
     if (truth) proper.values.clear();
@@ -155,13 +163,15 @@ std::optional<Strings> in_proper_words(const Argument& argument, const EngineOpt
 
 Strings near_flags(const Argument& argument, const EngineOptions& options) {
   constexpr std::size_t most = 2;
+  if (argument.flag.size() > longest_name) return {};
   const std::size_t dot = std::min(argument.flag.find('.'), argument.flag.size());
   const Strings typed = words_of_flag(argument.flag.substr(0, dot));
   std::vector<std::tuple<std::size_t, std::size_t, std::string>> ranked;
   for (const EngineOption& option : options.all()) {
     const bool is_switch_with_truth =
         option.takes(0) && argument.values.size() == 1 && truth_of(argument.values[0]);
-    if (!option.takes(argument.values.size()) && !is_switch_with_truth) continue;
+    const bool has_stray_word = option.takes(1) && argument.values.size() > 1;
+    if (!option.takes(argument.values.size()) && !is_switch_with_truth && !has_stray_word) continue;
     for (const std::string& name : option.names) {
       if (const auto distance = distance_between(typed, words_of_flag(name)))
         ranked.emplace_back(*distance, edit_distance(argument.flag, name),

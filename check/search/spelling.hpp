@@ -12,6 +12,9 @@ std::optional<Strings> in_proper_words(const Argument& argument, const EngineOpt
 // The flags that an unknown one may be a slip for, nearest first. None means its opposite.
 Strings near_flags(const Argument& argument, const EngineOptions& options);
 
+// From 32k, 8,192, 8192.0 or 4GB. A bare unit is dropped, since the flag has its own.
+std::optional<std::string> as_whole_number(const std::string& value);
+
 // Other ways to write this very value. `option` is null for a variable's.
 Strings other_spellings(const std::string& name, const std::string& value,
                         const EngineOption* option, const FixGuide& guide);

@@ -31,8 +31,9 @@ Split split_of(const Draft& draft, const FixGuide& guide) {
     sizes.push_back(std::clamp<std::uint64_t>(draft.number(names).value_or(1), 1, largest_size));
   if (guide.device_list.empty()) return sizes;
   const Argument* list = draft.find(guide.device_list[0]);
-  const std::size_t count = list != nullptr ? split(join(list->values, ","), ",/").size() : 1;
-  return {std::max<std::uint64_t>(count, 1)};
+  Strings shares = split(list != nullptr ? join(list->values, ",") : "", ",/");
+  std::erase_if(shares, [](const std::string& share) { return parse_number<double>(share) == 0; });
+  return {std::max<std::uint64_t>(shares.size(), 1)};
 }
 
 Draft with_split(Draft draft, const Split& split, const FixGuide& guide) {
@@ -54,6 +55,12 @@ std::vector<Split> splits_into(std::uint64_t count, const FixGuide& guide) {
   std::vector<Split> all;
   add_splits(count, parts, {}, all);
   return all;
+}
+
+std::uint64_t requests_sharing_context(const Draft& draft, const FixGuide& guide) {
+  return guide.has_shared_context
+             ? std::max<std::uint64_t>(draft.number(guide.concurrency).value_or(1), 1)
+             : 1;
 }
 
 std::optional<std::size_t> refused_split(const Trial& trial, const SearchGround& ground) {
@@ -93,8 +100,8 @@ bool is_ruled_out(const Split& split, const std::optional<Gpu>& gpu, const Searc
 std::optional<ModelNeed> need_shown_by(const Trial& trial, const SearchGround& ground) {
   const MemoryNeed& memory = trial.rehearsal.memory;
   if (!memory.weights_bytes || !memory.usable_bytes) return std::nullopt;
-  const auto count =
-      static_cast<double>(count_of(split_of(Draft(trial.attempt, ground), ground.guide)));
+  const std::uint64_t asked = count_of(split_of(Draft(trial.attempt, ground), ground.guide));
+  const auto count = static_cast<double>(std::min(asked, memory.devices.value_or(asked)));
   // Each GPU has a copy of some weights, and may have one of the whole cache.
   const double weights = figure_of(memory.weights_bytes) * (count > 1 ? count * 0.85 : 1);
   return ModelNeed{weights,

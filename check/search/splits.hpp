@@ -18,6 +18,9 @@ Draft with_split(Draft draft, const Split& split, const FixGuide& guide);
 // All with this count. The guide's first flag takes as much as it can in the first.
 std::vector<Split> splits_into(std::uint64_t count, const FixGuide& guide);
 
+// Each request gets this part of the context that the draft gives.
+std::uint64_t requests_sharing_context(const Draft& draft, const FixGuide& guide);
+
 // Which of the guide's splits the engine refused in this trial, if any.
 std::optional<std::size_t> refused_split(const Trial& trial, const SearchGround& ground);
 

@@ -52,7 +52,7 @@
   cause: invalid_argument
   culprit: $1
   summary: llama-server does not know the argument $1.
-  remedy: Leave $1 out, or look for its name in llama-server --help.
+  remedy: Look for the right name of $1 in llama-server --help.
 - match: 'error while handling argument "(-fa|--flash[-_]attn|--log[-_]colors)": (?:expected value|error: unknown value .* ''-).*'
   cause: invalid_argument
   culprit: $1

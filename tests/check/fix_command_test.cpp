@@ -39,10 +39,11 @@ TEST(FixCommand, HasTheShellInsistOnEachSecret) {
   const LaunchLead lead{{"HF_TOKEN=hunter2hunter2"}, {"made"}};
   const Strings arguments{"--api-key",    "abc",    "swordfish", "--hf-token=exported-one",
                           "--max-tokens", "123456", "--url",     "https://me:letmein99@host/x"};
-  const ShownLaunch shown = show_launch(lead, {arguments}, Environment({"MINE=exported-one"}));
+  const ShownLaunch shown =
+      show_launch(lead, {arguments}, Environment({"MY_TOKEN=exported-one", "USER=swordfish"}));
   EXPECT_EQ(shown.command,
             R"(HF_TOKEN="${HF_TOKEN:?}" made --api-key "${API_KEY:?}" "${API_KEY_2:?}" )"
-            R"(--hf-token="${MINE:?}" --max-tokens 123456 --url "${URL:?}")");
+            R"(--hf-token="${MY_TOKEN:?}" --max-tokens 123456 --url "${URL:?}")");
   EXPECT_EQ(shown.secret_variables, (Strings{"HF_TOKEN", "API_KEY", "API_KEY_2", "URL"}));
   const std::string rest = join(shown.arguments, " ") + shown.environment.at("HF_TOKEN").value();
   EXPECT_FALSE(contains_any(rest, {"abc", "swordfish", "exported", "letmein", "hunter"})) << rest;

@@ -30,23 +30,30 @@ void expect_fixes(const Engine& engine, const char* gpu, std::initializer_list<F
 }
 
 TEST(FixSearch, GivesAFlagTheNameThatWasMeant) {
-  expect_fixes({}, "H100",
-               {{"--contxet 4096 --eager", "--context 4096 --eager"},
-                {"--rnak 8", "--rank 8"},
-                {"--mem-frac 0.8", "--memory-fraction 0.8"},
-                {"--size-tensor 2", "--tensor-size 2"},
-                {"--memory_fraction 0.8", "--memory-fraction 0.8"},
-                {"-context 4096", "--context 4096"},
-                {"--pipe 2", "--pipeline-size 2"},
-                {"\u2014context 4096", "--context 4096"},
-                {"--context~4096", "--context 4096"},
-                {"--context=4096", "--context 4096"},
-                {"~--eager", "--eager"},
-                {"--eager --old-quiet --requests 4", "--eager --quiet --requests 4"},
-                {"--old-scale 2", "--overrides {\"scale\":2}"},
-                {"--quite --eager", "--eager"},
-                {"--disable-logging", ""},
-                {"--never-heard-of 4 --eager", "--eager"}});
+  expect_fixes(
+      {}, "H100",
+      {{"--contxet 4096 --eager", "--context 4096 --eager"},
+       {"--contxt 4096 stray", "--context 4096", 2},
+       {"--disable-quiet", "--no-quiet"},
+       {"--pipeline-s 2 --e-l", "--pipeline-size 2", 2},
+       {"--overrides {\"a\":1} --old-scale 2", "--overrides {\"a\":1} --overrides {\"scale\":2}"},
+       {"--old-backend A=b", "", 2},
+       {"--old-context 32k", "--context 32768"},
+       {"--rnak 8", "--rank 8"},
+       {"--mem-frac 0.8", "--memory-fraction 0.8"},
+       {"--size-tensor 2", "--tensor-size 2"},
+       {"--memory_fraction 0.8", "--memory-fraction 0.8"},
+       {"-context 4096", "--context 4096"},
+       {"--pipe 2", "--pipeline-size 2"},
+       {"\u2014context 4096", "--context 4096"},
+       {"--context~4096", "--context 4096"},
+       {"--context=4096", "--context 4096"},
+       {"~--eager", "--eager"},
+       {"--eager --old-quiet --requests 4", "--eager --quiet --requests 4"},
+       {"--old-scale 2", "--overrides {\"scale\":2}"},
+       {"--quite --eager", "--eager"},
+       {"--disable-logging", ""},
+       {"--never-heard-of 4 --eager", "--eager"}});
 }
 
 TEST(FixSearch, GivesAValueTheFormThatWasMeant) {
@@ -64,6 +71,7 @@ TEST(FixSearch, GivesAValueTheFormThatWasMeant) {
                 {"--memory-fraction 1.5", ""},
                 {"--eager true", "--eager"},
                 {"--eager false", ""},
+                {"--no-quiet=false", "--quiet"},
                 {"--quiet False", "--no-quiet"},
                 {"--eager \\ --quiet", "--eager --quiet"},
                 {"--overrides {'a':~True,'b':'x'}", "--overrides {\"a\":true,\"b\":\"x\"}"},
@@ -119,8 +127,15 @@ TEST(FixSearch, GivesOneFixForSeveralFaults) {
               ElementsAre("invalid_argument", "environment", "unsupported_feature", "too_large"));
 }
 
+TEST(FixSearch, ListsNoFaultOfItsOwnGuess) {
+  const FixSearch search = fix_for({}, "--old-backend A=b");
+  EXPECT_THAT(search.other_faults, testing::IsEmpty());
+  EXPECT_THAT(search.fix.value().attempt.variables, testing::IsEmpty());
+}
+
 TEST(FixSearch, StatesNoCostForASlipAndOneForEachGpu) {
-  EXPECT_THAT(fix_for({}, "--tensr-size 2 --dtype fp16").fix.value().costs, ElementsAre());
+  EXPECT_THAT(fix_for({}, "--tensr-size 2 --dtype fp16 --eager false").fix.value().costs,
+              ElementsAre());
   EXPECT_THAT(fix_for({.weights = 30}, "--context 4096", "L4").fix.value().costs,
               ElementsAre("It runs on 2 GPUs, where the launch asked for 1."));
 }
@@ -130,6 +145,9 @@ TEST(FixSearch, NeverTrustsCodeLoadsDummiesOrDropsAGuard) {
                {{"--trust-cod", ""},
                 {"--loader dumy", ""},
                 {"--certificate a.pem", "no fix", 0},
+                {"--tls-key k", "no fix", 0},
+                {"--template my.jinja", "no fix", 0},
+                {"--backend ./kernels", "no fix", 0},
                 {"--api-kye k", "--api-key k"},
                 {"--certificat a.pem", "no fix"},
                 {"--trust-code --egaer", "--trust-code --eager"}});

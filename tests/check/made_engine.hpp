@@ -21,6 +21,8 @@ fit_may_change: [--dtype, --requests, --memory-fraction]
 renamed:
   --old-quiet: [--not-here, --quiet]
   --old-scale: ['--overrides {"scale":$VALUE}']
+  --old-backend: [--backend $VALUE]
+  --old-context: [--context $VALUE]
   --quite: []
 synonyms: {fp16: [half]}
 never: [--trust-code, '--loader dummy', 'MADE_SKIP_*']

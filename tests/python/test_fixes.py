@@ -19,7 +19,9 @@ def fern(box):
     shutil.copytree(Path(__file__).with_name("fern"), box.root / "adapters/fern")
     (box.root / "tmp").mkdir()
     script = f"#!{sys.executable}\nimport json, os, sys\n"
-    box.write("bin/fern", script + "print(json.dumps([sys.argv[1:], dict(os.environ)]))").chmod(0o755)
+    box.write("bin/fern", script + "print(json.dumps([sys.argv[1:], dict(os.environ)]))").chmod(
+        0o755
+    )
     box.environment |= {
         "ARCHREG_ADAPTER_DIRS": str(box.root / "adapters"),
         "ARCHREG_ENGINES": f"fern={sys.executable}",
@@ -60,6 +62,8 @@ def test_one_fix_cures_several_faults_and_keeps_the_exit_code(fern):
     arguments, variables = pasted(fern, "sh", fix["command"], FERN_PORT="tcp://a:1")
     assert arguments == ["serve", "m", *fix["arguments"]]
     assert "FERN_PORT" not in variables
+    again = check(fern, "--device", "T4", "--", *fix["command"].split(), FERN_PORT="tcp://a:1")
+    assert again["verdict"] == "starts"
 
     finished = fern.text("check", *words, FERN_PORT="tcp://a:1")
     assert finished.returncode == 3
@@ -75,7 +79,9 @@ def test_a_launch_keeps_its_own_words(fern):
     assert fix["environment"] == {"FERN_A": "1 2"}
 
 
-@pytest.mark.parametrize("odd", ["a b", "it's", "$(touch owned)`touch owned`", "a\nb", "\x1b[2J!", "é;*"])
+@pytest.mark.parametrize(
+    "odd", ["a b", "it's", "$(touch owned)`touch owned`", "a\nb", "\x1b[2J!", "é;*"]
+)
 def test_a_command_gives_back_any_path_or_value(fern, odd):
     words = [model(fern, odd), *L4, "--", "--name", odd]
     wanted = ["serve", odd, "--name", odd, "--context", "57600"]
