@@ -177,15 +177,12 @@ def _plan(device: Device, given: Batch, cache: Cache, least_context: int) -> str
 
 def _leaner(device: Device, may_be_eager: bool) -> Iterator[tuple[str, Device]]:
     """The launch as it is, and then with ever less beside the weights and the cache."""
-    yield "", device
-    leanest = device
     peak = max(device.batch.forward, device.batch.sampler)
-    for halvings in range(1, 9):
-        smaller = _with_batch(device, device.batch.within(peak >> halvings))
-        if smaller.batch != leanest.batch:
-            yield "", (leanest := smaller)
+    batches = dict.fromkeys(device.batch.within(peak >> halvings) for halvings in range(9))
+    ladder = [_with_batch(device, batch) for batch in batches]
+    yield from (("", each) for each in ladder)
     if may_be_eager and device.graphs:
-        for each in (device, leanest):
+        for each in ladder:
             eager = _with_batch(each, dataclasses.replace(each.batch, compiler=0))
             uncharged = 0 if each.is_extensible else each.graphs - each.charged_graphs
             eager = dataclasses.replace(eager, graphs=0, spare=eager.spare + uncharged)
@@ -260,9 +257,9 @@ def cpu_savings(cache: Cache, most: int, is_all_free: bool, has_variable: bool) 
         unit = _GIB if size >= _GIB and rounding(size / _GIB) * _GIB <= most else 64 * _MIB
         return rounding(size / unit) * unit
 
-    whole = cache.need(cache.context)
+    whole, fair = cache.need(cache.context), min(cache.context, _FAIR_CONTEXT)
     largest = rounded(most, math.floor)
     usual = largest if is_all_free else rounded(min(_USUAL_CPU_CACHE, most // 4), math.floor)
-    needs = (rounded(cache.need(each), math.ceil) for each in _contexts(cache)[:2])
+    needs = (rounded(cache.need(each), math.ceil) for each in (cache.context, fair))
     sizes = sorted({size for size in (usual, *needs) if 0 < size <= most}, reverse=True)
     return list(filter(None, map(change, sizes)))

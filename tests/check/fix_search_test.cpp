@@ -216,6 +216,20 @@ TEST(FixSearch, FixesAnyMixOfFaultsAndKeepsWhatWasSound) {
   }
 }
 
+TEST(FixSearch, TriesASavingOnlyForAWantOfMemory) {
+  const Strings savings{"--memory-fraction 0.9"};
+  expect_fixes({.savings = savings}, "L4",
+               {{"--context 4096 --memory-fraction 0.2", "--context 4096 --memory-fraction 0.9"}});
+  expect_fixes({.has_broken_files = true, .savings = savings}, "L4", {{"", "no fix", 0}});
+}
+
+TEST(FixSearch, PutsAnAdaptersTranslationInThePlaceOfItsFlag) {
+  const FixSearch search =
+      fix_for({.tries = {"!--task --backend mine"}}, "--task x --eager", "H100");
+  EXPECT_EQ(fixed_line(search), "--backend mine --eager");
+  EXPECT_THAT(search.fix.value().costs, ElementsAre());
+}
+
 TEST(FixSearch, StatesWhatASmallCacheHolds) {
   const FixSearch search = fix_for({.takes_any_cache = true}, "--memory-fraction 0.5", "L4");
   EXPECT_THAT(search.fix.value().costs,

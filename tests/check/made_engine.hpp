@@ -47,12 +47,13 @@ struct Engine {
   bool is_for_cpu = false;
   bool takes_any_cache = false;
   Strings tries;  // For any fault.
+  Strings savings;
   Environment environment;
   Allowances allowances;
 
   Trial operator()(const LaunchAttempt& attempt) const {
     Trial trial{attempt};
-    trial.rehearsal.leads = {options(), tries};
+    trial.rehearsal.leads = {.options = options(), .tries = tries, .savings = savings};
     trial.rehearsal.memory.model_context_length = context;
     trial.rehearsal.memory.device_count = device_count;
     const Gpu gpu = attempt.gpu.value_or(host_gpu.value_or(usual_gpu()));

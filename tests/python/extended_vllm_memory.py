@@ -22,7 +22,15 @@ def check(box, model, device, arguments="", version="newest", options=()):
     folder = shared_models() / model
     engine = f"vllm={installed_engine(f'vllm-{version}')}"
     options = ("--json", "--timeout", "600", "--engine", engine, "--device", device, *options)
-    words = (*options, "--allow", "absent-files", "--", *shlex.split(arguments))
+    words = (
+        *options,
+        "--fix-budget",
+        "0",
+        "--allow",
+        "absent-files",
+        "--",
+        *shlex.split(arguments),
+    )
     result = json.loads(box.run(ARCHREG, "check", folder, *words).stdout)["results"][0]
     return result, result["rehearsal"]["memory"]
 
@@ -93,7 +101,7 @@ def test_flags_move_the_weights(box, arguments, gibibytes):
 def test_a_given_cache_that_is_too_small_is_not_the_devices_fault(box):
     result, _ = check(box, LLAMA, "H100", "--kv-cache-memory-bytes 1G")
     assert shortage_of(result) == "sequence"
-    assert result["diagnosis"]["remedy"].startswith("Set --kv-cache-memory-bytes to at least 16")
+    assert result["diagnosis"]["culprit"] == "--kv-cache-memory-bytes"
     assert "devices" not in result["diagnosis"]["remedy"]
     _, memory = check(box, LLAMA, "H100", "--num-gpu-blocks-override 100")
     assert memory["kv_available_bytes"] == memory["kv_tokens"] * memory["kv_bytes_per_token"] > 0

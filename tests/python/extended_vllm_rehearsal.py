@@ -143,7 +143,7 @@ def test_an_adapter_that_vllm_refuses_is_explained(real, name):
     answer = check_adapters(real, shared_cases().hub(real.root / "sound"), [folder])
     assert_verdict(answer, *verdict)
     if name == "rank":
-        assert answer["diagnosis"]["remedy"] == "In the place of --max-lora-rank 16, use 64."
+        assert answer["diagnosis"]["remedy"] == "Add --max-lora-rank 64."
 
 
 @pytest.mark.parametrize("arguments", ["", "-tp 2 -pp 2"])

@@ -122,10 +122,10 @@ def test_experts_are_shared_among_as_many_replicas_as_there_are_gpus(vllm):
     assert_outcomes(vllm, {experts: refusal}, *launch, options=["--devices", "1"])
 
 
-def test_more_ranks_than_gpus_are_refused_with_the_sizes_that_would_do(vllm):
+def test_more_ranks_than_gpus_are_refused_with_a_size_that_starts(vllm):
     cases = {wide(vllm): ("failed", "invalid_argument", "--tensor-parallel-size 4")}
     answers = assert_outcomes(vllm, cases, "-tp", "4", options=["--devices", "2"])
-    assert "1 or 2" in answers["wide"]["diagnosis"]["remedy"]
+    assert answers["wide"]["diagnosis"]["fix"]["arguments"] == ["-tp", "2"]
 
 
 @pytest.mark.parametrize("version", VERSIONS[:1], indirect=True)

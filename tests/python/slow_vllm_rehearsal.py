@@ -11,6 +11,7 @@ from vllm_folders import (
     check,
     check_each,
     config_alone,
+    lora,
     mixtral,
     rehearsal_of,
     verdict_of,
@@ -58,11 +59,22 @@ def test_each_stage_refuses_what_vllm_refuses(real):
     }
 
 
-def test_a_size_that_does_not_divide_gets_those_that_do(real):
+def test_a_size_that_does_not_divide_gets_one_that_does(real):
     sound = shared_cases().hub(real.root / "sound")
     answer = check(real, "--", "vllm", "serve", sound, "-tp", "3")
     assert_verdict(answer, "failed", "invalid_argument", "--tensor-parallel-size 3")
-    assert "1 or 2" in answer["diagnosis"]["remedy"]
+    assert answer["diagnosis"]["fix"]["arguments"] == ["-tp", "2"]
+
+
+def test_an_old_launch_gets_one_fix_for_all_its_faults(real):
+    model = shared_cases().hub(real.root / "of-an-old-launch")
+    adapter = f"sql={lora(real.root / 'adapter', rank=24)}"
+    words = ["--dtype", "bf16", "--task", "generate", "--enable-lora", "--lora-modules", adapter]
+    diagnosis = check(real, model, "--", *words)["diagnosis"]
+    words[1:4] = ["bfloat16", "--runner", "generate"]
+    assert diagnosis["fix"]["arguments"] == [*words, "--max-lora-rank", "32"]
+    assert len(diagnosis["other_faults"]) == 2
+    assert diagnosis["fix"]["costs"] == ["Each adapter's slot takes the memory of rank 32."]
 
 
 def test_a_parallel_launch_finds_an_expert_missing_from_its_last_stage(real):
@@ -76,3 +88,4 @@ def test_a_host_without_vllms_share_free_is_refused(real, monkeypatch):
     answer = check(real, sound, "--", "--gpu-memory-utilization", "0.999")
     assert_verdict(answer, "unsupported", "too_large", "free")
     assert answer["diagnosis"]["evidence"]["shortage"] == "host"
+    assert "--kv-cache-memory-bytes" in answer["diagnosis"]["fix"]["arguments"]
