@@ -104,7 +104,9 @@ Diagnosis explain_refusal(const Exchange& exchange, const Plugin& plugin,
   if (!exchange.phases().is_finished() && row_of(diagnosis.cause).section != model_section) {
     diagnosis = investigator.investigate(exchange, {exchange.request}).diagnosis;
   }
-  if (!diagnosis.proven && !is_passing_trouble(diagnosis.cause) &&
+  // A bad variable may matter only beside an argument, which is not to blame for it.
+  const bool names_variable = diagnosis.cause == Cause::environment && diagnosis.is_known_error && !diagnosis.culprit.empty();
+  if (!diagnosis.proven && !names_variable && !is_passing_trouble(diagnosis.cause) &&
       row_of(diagnosis.cause).experimenting == Experimenting::can_help) {
     blame_arguments(exchange, plugin, context, diagnosis);
   }

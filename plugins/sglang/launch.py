@@ -147,6 +147,7 @@ def configure(rehearsal: Rehearsal, dropped: Mapping[str, Exception]) -> tuple[A
 def check_count_of_gpus(rehearsal: Rehearsal) -> None:
     """SGLang does not count them. A rank without one fails as it selects its device."""
     needed, count = highest_gpu() + 1, importlib.import_module("torch.cuda").device_count()
+    rehearsal.report_memory(device_count=rehearsal.choose_gpu().count)
     if needed <= count:
         return
     context = find("runtime_context")

@@ -194,9 +194,10 @@ class _Start:
         is_capped = self._options.max_total_tokens is not None
         error = self._error_of_use if is_capped else unseen.ERROR_OF_POOLS
         around = Surroundings(
-            past_budget + warm_up.buffers_bytes + uncounted + error,
+            past_budget + warm_up.buffers_bytes - warm_up.graph_state_bytes + uncounted + error,
             table.nbytes // len(table),
             prefill / warm_up.prefill_tokens,
+            warm_up.graph_state_bytes // max(warm_up.graph_requests, 1),
         )
         most = self._weights + self._runtime + self._planner.most_room_of_all(around)
         self._rehearsal.report_memory(most_usable_bytes=max(most, 0))

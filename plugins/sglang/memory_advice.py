@@ -60,11 +60,14 @@ class Advice:
         whole = self._plan(around, length)
         all_whole = self._plan(around, length, requests) if whole and requests > 1 else None
         fair = self._plan(around, _FAIR_TOKENS) or self._plan(around, _FEW_TOKENS)
-        # Only a context that the launch names is worth further changes.
-        is_named = self._options.context_length is not None
+        # A context that the launch does not name is worth no flag that the launch does not have.
+        is_worth_it = self._options.context_length is not None or (
+            whole is not None
+            and all(getattr(self._options, name) is not None for name, _ in whole.changes)
+        )
         return sorted(
             filter(None, (all_whole, whole, fair)),
-            key=lambda plan: (is_named and plan is fair, len(plan.changes)),
+            key=lambda plan: (is_worth_it and plan is fair, len(plan.changes)),
         )
 
     def _plan(self, around: Surroundings, tokens: int, requests: int = 1) -> Plan | None:

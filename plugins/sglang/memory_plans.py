@@ -35,6 +35,8 @@ _OF_THE_POOLS = (
 )
 # What was measured under one set of settings is only scaled to the others.
 _MARGIN = 128 << 20
+# A request's state in a decode graph is mostly indices of its tokens. The rest is within this.
+_STATE_OF_ANY_CONTEXT = 2 << 20
 
 # A value of None leaves the flag out.
 Changes = tuple[tuple[str, Any], ...]
@@ -53,6 +55,7 @@ class Surroundings(NamedTuple):
     fixed_bytes: int  # With the errors that no setting changes.
     bytes_per_request: int  # Its row of the request table.
     prefill_bytes_per_token: float
+    bytes_per_graph_request: int  # Its logits, and the attention backend's state for it.
 
 
 class Plan(NamedTuple):
@@ -214,11 +217,14 @@ class Planner:
         shortening = settings["context_length"] / self.context_length
         if shortening < 1:  # SGLang then allows up to twice as many requests.
             rows = min(2 * rows, settings["max_running_requests"] + 1)
-        table = rows * around.bytes_per_request * shortening
+        indices = rows * around.bytes_per_request * shortening
+        captured = min(settings["cuda_graph_max_bs_decode"], rows)
+        state = around.bytes_per_graph_request
+        indices += captured * min(state, state * shortening + _STATE_OF_ANY_CONTEXT)
         prefill = int(around.prefill_bytes_per_token * settings["chunked_prefill_size"])
         reserve = self._reserve(tuple(each for each in changes if "graph" in each[0]))
         rest = unseen.graphs_and_activations(prefill, reserve)
-        return int(self.budget.free - around.fixed_bytes - table - sum(rest) - _MARGIN)
+        return int(self.budget.free - around.fixed_bytes - indices - sum(rest) - _MARGIN)
 
     def _with_fraction(
         self, changes: Changes, least: int, most: int, is_whole: bool

@@ -50,13 +50,16 @@ class WarmUp:
         self._scheduler, self._runner = rank.scheduler, rank.runner
         self._context = find("runtime_context")
         ledger, before = rank.ledger, rank.ledger.allocated
+        self._ledger = ledger
         chunk = self._context.max_prefill_buffer_tokens()
         chunk = chunk or self._context.get_schedule().max_prefill_tokens
         self.prefill_tokens = min(chunk, self._runner.effective_logical_max_total_num_tokens)
         # Without its graph, a start runs no prefill of that size. The first long prompt does.
         self.is_prefill_captured = False
+        self.graph_requests = 0
 
         _runs_through(self._allocate_logits)
+        self.graph_state_bytes = ledger.allocated - before
         self.is_ready = all(
             map(_runs_through, (self._allocate_for_attention, self._allocate_inputs))
         )
@@ -78,16 +81,19 @@ class WarmUp:
         return int(max(sizes_of(self._runner, self._runner.decode_num_tokens_per_req())[0]))
 
     def _allocate_logits(self) -> None:
-        if self._largest_decode_graph():
+        self.graph_requests = self._largest_decode_graph()
+        if self.graph_requests:
             kind = find("model_executor.graph_shared_output", "GraphSharedOutput")
             self._runner.graph_shared_output = output = kind.create_for_model_runner(self._runner)
             output.get_logits_buffer(self._runner.model_config.vocab_size, rows=1)
 
     def _allocate_for_attention(self) -> None:
         self._scheduler.init_all_attention_backends()
-        if requests := self._largest_decode_graph():
+        if requests := self.graph_requests:
             tokens = requests * self._runner.decode_num_tokens_per_req()
+            before = self._ledger.allocated
             self._runner.attn_backend.init_cuda_graph_state(requests, tokens)
+            self.graph_state_bytes += self._ledger.allocated - before
 
     def _allocate_inputs(self) -> None:
         kind = find("model_executor.runner.eager_runner", "EagerRunner")

@@ -1,9 +1,10 @@
 """SGLang's memory stage, on real configs without their weights."""
 
+import json
 from pathlib import Path
 
 import pytest
-from harness import Sandbox, installed_engine, shared_cases
+from harness import ARCHREG, Sandbox, installed_engine, shared_cases
 from vllm_folders import check, check_each, rehearsal_of
 
 GIB = 1 << 30
@@ -31,9 +32,9 @@ def folder(name):
     return Path(shared_cases().__file__).parents[1] / name
 
 
-def launch(box, machine, model, arguments=""):
+def launch(box, machine, model, arguments="", fix_budget="0"):
     serve = ("sglang", "serve", folder(model), *arguments.split())
-    return check(box, "--device", *machine.split(), "--", *serve)
+    return check(box, "--fix-budget", fix_budget, "--device", *machine.split(), "--", *serve)
 
 
 def memory_of(answer):
@@ -129,7 +130,7 @@ def test_shortages_are_told_apart(box, machine, model, arguments, shortage):
 
 @pytest.mark.parametrize("fraction", [0.195, 0.96])
 def test_a_launch_at_either_edge_is_too_close_to_call_and_the_advice_has_room(box, fraction):
-    answer = launch(box, "H100", LLAMA, f"--mem-fraction-static {fraction}")
+    answer = launch(box, "H100", LLAMA, f"--mem-fraction-static {fraction}", fix_budget="600")
     assert answer["verdict"] == "not_judged" and "too close" in answer["diagnosis"]["summary"]
     diagnosis = answer["diagnosis"]
     assert diagnosis["fix"]["arguments"][0] == "--mem-fraction-static"
@@ -139,3 +140,26 @@ def test_a_launch_at_either_edge_is_too_close_to_call_and_the_advice_has_room(bo
 def test_more_ranks_than_gpus_are_refused(box):
     answer = launch(box, "H100 --devices 3", LLAMA, "--tp 2 --dp-size 2")
     assert answer["verdict"] == "refused" and "needs 4 GPUs" in answer["diagnosis"]["summary"]
+
+
+@pytest.mark.parametrize(
+    ("model", "context", "concurrency", "counts"),
+    [
+        # One L4 starts with a sixth of this context, and two hold it only past the default share.
+        (LLAMA, 131072, 1, {"L4": 2, "H100": 1}),
+        (HYBRID, 65536, 4, {"L40S": 2, "H100": 1}),
+        ("models/gpt-oss-20b", 131072, 2, {"L4": 1, "H100": 1}),
+    ],
+)
+def test_fit_gives_the_fewest_gpus_whose_pools_hold_the_requests(
+    box, model, context, concurrency, counts
+):
+    words = ["--context", str(context), "--concurrency", str(concurrency), "--fix-budget", "600"]
+    words += [word for device in counts for word in ("--device", device)]
+    finished = box.run(ARCHREG, "fit", "--json", *box.options, *words, folder(model))
+    plans = json.loads(finished.stdout)["plans"]
+    print([(plan["device"], plan["devices"], plan.get("arguments"), plan.get("kv_tokens")) for plan in plans])
+    assert {plan["device"]: plan["devices"] for plan in plans} == counts
+    for plan in plans:
+        assert plan["kv_tokens"] >= context * concurrency
+        assert plan["memory"]["max_context_length"] == context
