@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <list>
 #include <map>
 
 #include "inspector/runner/warm_worker.hpp"
@@ -14,11 +15,13 @@ class WarmEngines {
  public:
   explicit WarmEngines(Registry& registry) : registry_(registry) {}
 
-  // Returns while the engine loads. One that was set up otherwise is replaced. Throws ScratchError.
+  // Gives a worker that can serve this setup, or else starts one, and returns while it loads. A few
+  // are kept for each engine. Throws ScratchError.
   Registry::WarmStart engine_for(const Plugin& plugin, const Rehearse& setup);
 
-  // For a daemon: waits until each of these is loaded, as it last was set up, and ends the others.
-  // One that does not load is tried less and less often. Gives the ids of those that it started.
+  // For a daemon: waits until each of these is loaded, as it last was set up, and ends all other
+  // workers. One that does not load is tried less and less often. Gives the ids of those that it
+  // started.
   Strings keep_loaded(const std::vector<Plugin>& plugins, const std::stop_token& stop);
   bool is_loaded(const std::string& plugin_id) const;
 
@@ -27,9 +30,9 @@ class WarmEngines {
   struct Slot {
     Plugin plugin;
     Rehearse setup{.hardware = {usual_gpu()}};
-    std::unique_ptr<WarmWorker> worker;
-    std::optional<Entry> inputs;  // What the loading read. Only `keep_loaded` takes this.
-    std::int64_t current_at = 0;  // The worker's code was that of the files at this time.
+    std::shared_ptr<WarmWorker> worker;
+    std::shared_ptr<Entry> inputs;  // What the loading read. Only `keep_loaded` takes this.
+    std::int64_t current_at = 0;    // The worker's code was that of the files at this time.
     Clock::duration pause{};
     Clock::time_point next_try;
   };
@@ -38,7 +41,7 @@ class WarmEngines {
   void note_inputs(Slot& slot, const std::stop_token& stop);
 
   Registry& registry_;
-  std::map<std::string, Slot> slots_;
+  std::map<std::string, std::list<Slot>> slots_;  // By engine, with the last used first.
 };
 
 }  // namespace archreg

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "inspector/runner/warm_worker.hpp"
 #include "registry/cache/early_digests.hpp"
 #include "registry/discovery.hpp"
 #include "support/error.hpp"
@@ -120,8 +121,7 @@ std::vector<Registry::CachedInspection> Registry::rehearse(
   InputReader reader(cache_.hasher());
   const bool is_slow_to_start = plugin.runtime().describes_on_request;
   std::vector<CachedInspection> results(orders.size());
-  // The rehearsals of one batch share a process.
-  std::vector<Requests> batches;
+  std::vector<Requests> parts;
   std::set<std::string> prepared;
   for (std::size_t index = 0; index < orders.size(); ++index) {
     const RehearsalOrder& order = orders[index];
@@ -129,46 +129,86 @@ std::vector<Registry::CachedInspection> Registry::rehearse(
       results[index] = as_hit(std::move(*entry));
     } else if (prepared.insert(order.key).second) {
       const Rehearse request = order.prepare();
-      const auto alike = std::ranges::find_if(batches, [&](const Requests& each) {
+      const auto alike = std::ranges::find_if(parts, [&](const Requests& each) {
         return is_slow_to_start && request.has_setup_of(std::get<Rehearse>(each[0]));
       });
-      Requests& batch = alike != batches.end() ? *alike : batches.emplace_back();
-      batch.emplace_back(request);
-      if (is_slow_to_start) batch.insert(batch.end(), order.names.begin(), order.names.end());
+      Requests& part = alike != parts.end() ? *alike : parts.emplace_back();
+      part.emplace_back(request);
+      if (is_slow_to_start) part.insert(part.end(), order.names.begin(), order.names.end());
     }
   }
-  if (!batches.empty() && !settings_.refresh) cache_.recall_digests(plugin, reader);
-  for (const Requests& batch : batches) {
-    const auto answers = rehearse_batch(plugin, batch, means, reader);
-    for (std::size_t index = 0; index < orders.size(); ++index) {
-      if (answers.contains(orders[index].key)) results[index] = answers.at(orders[index].key);
-    }
+  if (parts.empty()) return results;
+  if (!settings_.refresh) cache_.recall_digests(plugin, reader);
+  const Answers answers = rehearse_parts(plugin, parts, means, reader);
+  for (std::size_t index = 0; index < orders.size(); ++index) {
+    if (answers.contains(orders[index].key)) results[index] = answers.at(orders[index].key);
   }
   return results;
 }
 
-std::map<std::string, Registry::CachedInspection> Registry::rehearse_batch(
-    const Plugin& plugin, const Requests& requests, const RehearsalMeans& means,
-    InputReader& reader) {
+// Parts that one warm worker can serve go to it together. Several workers run side by side.
+Registry::Answers Registry::rehearse_parts(const Plugin& plugin, const std::vector<Requests>& parts,
+                                           const RehearsalMeans& means, InputReader& reader) {
   const bool is_slow_to_start = plugin.runtime().describes_on_request;
-  WarmStart warm;
-  if (const auto& first = std::get<Rehearse>(requests[0]);
-      is_slow_to_start && means.find_warm && first.variables.empty()) {
-    warm = means.find_warm(plugin, first);
-  }
-  if (warm.known != nullptr) reader.reuse_digests(warm.known->inputs);
-  const std::int64_t start =
-      warm.worker != nullptr ? warm.current_at : first_file_time_after(reader.began());
-  std::optional<EarlyDigests> early;
-  if (is_slow_to_start && warm.known == nullptr) early.emplace(reader);
-  const auto on_phase = [&](const std::string& phase) {
-    if (means.on_progress)
-      means.on_progress({.plugin = plugin.id, .phase = phase, .is_rehearsal = true});
+  const unsigned most_workers = is_slow_to_start ? settings_.usable_jobs() : 1;
+  std::mutex mutex;
+  RehearsalMeans in_turn = means;
+  in_turn.on_progress = [&](const Progress& now) {
+    const std::scoped_lock lock(mutex);
+    if (means.on_progress) means.on_progress(now);
   };
-  Inspection all = inspector_.inspect(plugin, requests, on_phase, means.stop, warm.worker);
+  Answers answers;
+  std::vector<Batch> batches;
+  const auto run_batches = [&] {
+    for_each_in_parallel(batches.size(), most_workers, [&](std::size_t index) {
+      Answers own = rehearse_batch(plugin, batches[index], in_turn, reader);
+      const std::scoped_lock lock(mutex);
+      answers.merge(own);
+    });
+    batches.clear();
+  };
+  for (const Requests& part : parts) {
+    WarmStart warm;
+    if (is_slow_to_start && means.find_warm)
+      warm = means.find_warm(plugin, std::get<Rehearse>(part[0]));
+    const auto same = std::ranges::find_if(
+        batches, [&](const Batch& each) { return warm.worker && each.warm.worker == warm.worker; });
+    if (same != batches.end()) {
+      same->parts.push_back(part);
+      continue;
+    }
+    batches.push_back({{part}, std::move(warm)});
+    // A worker has begun to load by now, and takes memory even before it is asked.
+    if (batches.size() >= std::max<std::size_t>(most_workers, 2)) run_batches();
+  }
+  run_batches();
+  return answers;
+}
+
+Registry::Answers Registry::rehearse_batch(const Plugin& plugin, const Batch& batch,
+                                           const RehearsalMeans& means, InputReader& reader) {
+  const WarmStart& warm = batch.warm;
+  Requests requests;
+  for (const Requests& part : batch.parts)
+    requests.insert(requests.end(), part.begin(), part.end());
+  if (warm.known) reader.reuse_digests(warm.known->inputs);
+  const std::int64_t start = warm.worker ? warm.current_at : first_file_time_after(reader.began());
+  std::optional<EarlyDigests> early;
+  if (plugin.runtime().describes_on_request && !(warm.worker && warm.worker->has_loaded()))
+    early.emplace(reader);
+  const auto on_phase = [&](const std::string& phase) {
+    means.on_progress({.plugin = plugin.id, .phase = phase, .is_rehearsal = true});
+  };
+  Inspection all = inspector_.inspect(plugin, requests, on_phase, means.stop, warm.worker.get());
   early.reset();
+  Answers results;
+  if (batch.parts.size() > 1 && all.rehearsals.empty()) {
+    // The warm worker was lost, and no other is known to serve them all.
+    for (const Requests& part : batch.parts)
+      results.merge(rehearse_batch(plugin, {{part}}, means, reader));
+    return results;
+  }
   auto rehearsals = std::exchange(all.rehearsals, {});
-  std::map<std::string, CachedInspection> results;
   for (const Request& request : requests) {
     if (!is_rehearsal(request)) continue;
     const std::string& key = std::get<Rehearse>(request).key;

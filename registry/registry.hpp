@@ -55,9 +55,9 @@ class Registry {
   };
   // A worker that has the engine loaded, or is loading it.
   struct WarmStart {
-    WarmWorker* worker = nullptr;
-    std::int64_t current_at = 0;   // Files that have changed since may not be those that it read.
-    const Entry* known = nullptr;  // This has the digests of those files.
+    std::shared_ptr<WarmWorker> worker;
+    std::int64_t current_at = 0;  // Files that have changed since may not be those that it read.
+    std::shared_ptr<const Entry> known;  // This has the digests of those files.
   };
   struct RehearsalMeans {
     ProgressHandler on_progress;
@@ -84,10 +84,16 @@ class Registry {
   void tidy_up(bool has_stored = false);
 
  private:
-  std::map<std::string, CachedInspection> rehearse_batch(const Plugin& plugin,
-                                                         const Requests& requests,
-                                                         const RehearsalMeans& means,
-                                                         InputReader& reader);
+  // What one worker is asked. The rehearsals in each part have one setup.
+  struct Batch {
+    std::vector<Requests> parts;
+    WarmStart warm;
+  };
+  using Answers = std::map<std::string, CachedInspection>;  // By the rehearsal's key.
+  Answers rehearse_parts(const Plugin& plugin, const std::vector<Requests>& parts,
+                         const RehearsalMeans& means, InputReader& reader);
+  Answers rehearse_batch(const Plugin& plugin, const Batch& batch, const RehearsalMeans& means,
+                         InputReader& reader);
   CachedInspection as_hit(Entry entry) const;
   CachedInspection store(const Plugin& plugin, Entry entry, const std::string& rehearsal = {});
 

@@ -19,16 +19,23 @@ std::shared_ptr<const WorkerRun> run_of(const Fork& fork, const WorkerRun& paren
   auto run = std::make_shared<WorkerRun>(std::move(observation));
   run->transcript.footprint.shadows = parent.transcript.footprint.shadows;
   run->transcript.version = parent.transcript.version;
-  DescribedGpu& gpu = run->transcript.rehearsal.gpu;
-  if (gpu.name.empty()) gpu = parent.transcript.rehearsal.gpu;
   return run;
+}
+
+bool share_one_setup(const Requests& requests) {
+  const auto first = std::ranges::find_if(requests, is_rehearsal);
+  return std::ranges::all_of(requests, [&](const Request& each) {
+    return !is_rehearsal(each) || std::get<Rehearse>(each).has_setup_of(std::get<Rehearse>(*first));
+  });
 }
 
 }  // namespace
 
 std::optional<Replies> ForkingRunner::ask(const Requests& requests) const {
   auto parent = context_.warm != nullptr ? context_.warm->answer(requests, context_) : nullptr;
-  const bool wants_answers = context_.warm == nullptr || !requests.empty();
+  // Only a warm worker has been asked whether it can serve several setups.
+  const bool wants_answers =
+      (context_.warm == nullptr || !requests.empty()) && share_one_setup(requests);
   if (!parent && wants_answers) parent = run_worker(requests, WorkerMode::fork);
   // One of the shared modules, which only some architectures need, may be what broke it.
   if (parent && wants_answers && !parent->transcript.listed.names.empty() &&

@@ -26,6 +26,8 @@ def _load_plugins() -> list[BaseException]:
 
 
 class Adapter(Engine):
+    own_variables = ("SGLANG_",)
+
     @classmethod
     def before_import(cls, rehearsal: Rehearsal) -> None:
         # Without an address, SGLang finds its own by connecting a socket to a public one.

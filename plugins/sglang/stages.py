@@ -57,7 +57,7 @@ def describe_gpu(rehearsal: Rehearsal) -> None:
         _obstacle = "archreg rehearses only SGLang's build for CUDA"
         return
     try:
-        count = rehearsal.choose_gpu().count
+        count = rehearsal.count_gpus()
         describe_gpu_to_libraries(rehearsal)
         cuda = importlib.import_module("torch.cuda")
         silence(cuda, "device_count", _ANY_NUMBER_OF_GPUS if count is None else count)

@@ -39,6 +39,13 @@ def _load_plugins() -> list[BaseException]:
 
 
 class Adapter(Engine):
+    own_variables = ("VLLM_",)
+    values_read_late = (
+        "CUTLASS_FP8_SUPPORTED",
+        "CUTLASS_BLOCK_FP8_SUPPORTED",
+        "activation_quant_key",
+    )
+
     @classmethod
     def before_import(cls, rehearsal: Rehearsal) -> None:
         # Without an address, vLLM finds its own by connecting a socket to a public one.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 import importlib.metadata
+import inspect
 import os
 import re
 import sys
@@ -77,6 +78,9 @@ def __getattr__(name: str) -> Any:
         "get_device_communicator_cls": plain.get_device_communicator_cls,
     }
     base = home_of("NonNvmlCudaPlatform", "vllm.platforms.cuda").NonNvmlCudaPlatform
+    # Its cache would outlast a fork's change of GPU, and hide which modules ask.
+    uncached = inspect.unwrap(base.get_device_capability.__func__)
+    assign(base, "get_device_capability", classmethod(uncached))
     # vLLM only asks whether there are enough devices for the launch.
     counter = "_cuda_device_count_stateless"
     silence(internals.home_of(counter), counter, _count or 1 << 16)
@@ -102,7 +106,7 @@ def describe_gpu(rehearsal: Rehearsal) -> None:
         _obstacle = "archreg cannot describe a GPU to this version of vLLM"
         return
     try:
-        _count = rehearsal.choose_gpu().count
+        _count = rehearsal.count_gpus()
         describe_gpu_to_libraries(rehearsal)
         # Some versions choose their platform while `import vllm` is still running.
         import_patched("vllm.platforms", _offer_platform)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from .rehearsal import Rehearsal
@@ -46,6 +46,10 @@ class Engine:
     usual_unlisted_names: Iterable[str] = ()
     # These failures may have kept names out of the lists, so no other name is called unsupported.
     doubts: Iterable[BaseException] = ()
+    # Only the engine's own Python code reads the variables that start so.
+    own_variables: Collection[str] = ()
+    # Names that its import assigns by the GPU, and that no function reads before a model starts.
+    values_read_late: Collection[str] = ()
 
     @classmethod
     def before_import(cls, rehearsal: Rehearsal) -> None:

@@ -24,7 +24,7 @@ class Footprint:
     """
 
     def __init__(self) -> None:
-        self._variables = VariableReads()
+        self.variables = VariableReads()
         self._modules: set[str] = set()
         self._path_entries: set[str] = set()
         self._sent: set[tuple[str, ...]] = set()
@@ -36,7 +36,7 @@ class Footprint:
         self._state_when_reported: object = None
 
     def watch(self) -> None:
-        self._variables.watch()
+        self.variables.watch()
 
         def on_event(event: str, arguments: tuple[Any, ...]) -> None:
             if event in _WATCHED_EVENTS and not self._is_paused:
@@ -69,7 +69,7 @@ class Footprint:
             self._opened.append(name)
 
     def report(self, channel: Channel) -> None:
-        self._send(channel, "variable", self._variables.names())
+        self._send(channel, "variable", self.variables.names())
         state = (len(sys.modules), len(sys.path_importer_cache), tuple(sys.path))
         if state == self._state_when_reported and not (
             self._imported or self._opened or self._sought_libraries

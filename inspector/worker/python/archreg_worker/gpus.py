@@ -11,6 +11,7 @@ import re
 from dataclasses import dataclass, replace
 
 from .channel import Channel
+from .import_questions import NeedsOwnImportError, questions
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 _DRIVERS_LIST = "/proc/driver/nvidia/gpus"
@@ -158,8 +159,20 @@ def gpu_of_this_host(channel: Channel) -> Gpu | None:
         return None
 
 
+@dataclass(frozen=True)
+class _Choice:
+    gpu: Gpu
+    origin: str
+    visible: int  # How many the user's variable lists, or 0.
+
+
 # An adapter hides the host's GPUs once it has described one, so the first choice has to stand.
-_chosen: dict[Hardware, tuple[Gpu, str]] = {}
+_chosen: dict[Hardware, _Choice] = {}
+
+
+def _fitted(gpu: Gpu, hardware: Hardware, visible: int) -> Gpu:
+    count = min(filter(None, (hardware.devices or gpu.count, visible)), default=None)
+    return replace(gpu, memory_bytes=hardware.memory_budget or gpu.memory_bytes, count=count)
 
 
 def choose_gpu(hardware: Hardware, channel: Channel) -> tuple[Gpu, str]:
@@ -170,8 +183,30 @@ def choose_gpu(hardware: Hardware, channel: Channel) -> tuple[Gpu, str]:
         if not hardware.is_gpu_given:
             own = gpu_of_this_host(channel)
             gpu, origin = (own, "host") if own else (gpu, "assumed")
-        limits = (hardware.devices or gpu.count, len(_visible_entries() or ()))
-        count = min(filter(None, limits), default=None)
-        memory_bytes = hardware.memory_budget or gpu.memory_bytes
-        _chosen[hardware] = replace(gpu, memory_bytes=memory_bytes, count=count), origin
-    return _chosen[hardware]
+        visible = len(_visible_entries() or ())
+        _chosen[hardware] = _Choice(_fitted(gpu, hardware, visible), origin, visible)
+    return _chosen[hardware].gpu, _chosen[hardware].origin
+
+
+def has_chosen_gpu() -> bool:
+    return bool(_chosen)
+
+
+def _last_choice() -> _Choice:
+    return next(reversed(_chosen.values()))
+
+
+def present_gpu() -> Gpu:
+    """The GPU that was chosen, or that a fork has taken since. Keep nothing of it."""
+    questions.note()
+    return _last_choice().gpu
+
+
+def change_hardware(hardware: Hardware) -> None:
+    if not _chosen:
+        return
+    first = _last_choice()
+    gpu = _fitted(hardware.gpu, hardware, first.visible)
+    if not hardware.is_gpu_given or gpu.count != first.gpu.count:
+        raise NeedsOwnImportError("the host's GPUs are hidden, and their count has been told")
+    _chosen[hardware] = _Choice(gpu, "given", first.visible)

@@ -16,9 +16,12 @@ from .channel import Channel
 from .engine import Engine, UnrecognisedEngineError
 from .footprint import Footprint
 from .forks import Forks, dump_stacks_before
+from .gpus import has_chosen_gpu
+from .import_questions import questions
 from .rehearsal import Rehearsal, Stage, keep_engine_inside
 from .replies import Replier
-from .requests import Describe, Rehearse, Request, parse_request, take_rounds
+from .requests import Describe, Rehearse, Request, Round, parse_request, take_rounds
+from .setups import Setup
 from .shadows import shadowing_modules
 from .shared_imports import SharedImports
 
@@ -95,6 +98,7 @@ class Worker:
         if self._rehearsals:
             keep_engine_inside(self._rehearsals[0])
         self._channel.send("phase", "load")
+        questions.is_importing = self._rounds is not None
         engine = self._load(imported_by_worker)
         if engine is not None and self._mode == "direct":
             self._begin_answering()
@@ -147,14 +151,29 @@ class Worker:
         self._footprint.report(self._channel)
         self._channel.send("phase", "describe")
 
-    def _stay_warm(self, engine: Engine, rounds: Iterable[list[Request]]) -> None:
+    def _stay_warm(self, engine: Engine, rounds: Iterable[Round]) -> None:
         self._prepare_forks(engine)
+        questions.is_importing = False
         self._note_doubts()
         self._begin_answering()
         self._channel.send("waiting")
-        for requests in rounds:
-            self._answer_in_forks(engine, requests)
+        for each in rounds:
+            if not each.is_enquiry:
+                self._answer_in_forks(engine, each.requests)
+            elif self._setup(engine).can_change_to(cast(Rehearse, each.requests[0])):
+                self._channel.send("can_serve")
             self._channel.send("waiting")
+
+    def _setup(self, engine: Engine) -> Setup:
+        return Setup(self._rehearsals[0], engine, self._package, self._footprint.variables)
+
+    def _answer_in_fork(self, engine: Engine, group: list[Request], channel: Channel) -> None:
+        if isinstance(first := group[0], Rehearse):
+            with self._footprint.paused():
+                self._setup(engine).change_to(first)
+            if has_chosen_gpu():  # The import has reported it, but not as this rehearsal's.
+                Rehearsal(first, channel).count_gpus()
+        self._replier(channel).answer_all(engine, group)
 
     def _prepare_forks(self, engine: Engine) -> None:
         faulthandler.cancel_dump_traceback_later()  # Its thread must not be there at a fork.
@@ -174,7 +193,7 @@ class Worker:
             self._channel,
             self._timeout,
             len(groups),
-            lambda group, channel: self._replier(channel).answer_all(engine, group),
+            lambda group, channel: self._answer_in_fork(engine, group, channel),
         )
         try:
             if self._mode == "fork":

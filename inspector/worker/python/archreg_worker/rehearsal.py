@@ -14,7 +14,8 @@ from typing import Any, Literal
 
 from .channel import Channel
 from .evidence import chain_of
-from .gpus import Gpu, choose_gpu
+from .gpus import Gpu, choose_gpu, present_gpu
+from .import_questions import questions
 from .requests import Rehearse
 
 Stage = Literal["config", "tokenizer", "build", "weights", "memory", "serving"]
@@ -149,11 +150,13 @@ class Rehearsal:
     @property
     def devices(self) -> int | None:
         """--devices, which may count the GPUs of a whole cluster."""
+        questions.note_kept_answer()
         return self._request.hardware.devices
 
     @property
     def memory_budget(self) -> int | None:
         """--memory-budget. A CPU build takes the host to have that much, all free."""
+        questions.note_kept_answer()
         return self._request.hardware.memory_budget
 
     @functools.cached_property
@@ -227,10 +230,19 @@ class Rehearsal:
 
     def choose_gpu(self) -> Gpu:
         """For a GPU build: the device that was asked for, or this host's, or the usual one."""
+        questions.note_kept_answer()
+        self.count_gpus()
+        return present_gpu()
+
+    def count_gpus(self) -> int | None:
+        """As `choose_gpu().count`, but it leaves forks free to take another GPU.
+
+        It is for a `before_import` that has each later question answered from `present_gpu()`.
+        """
         gpu, origin = choose_gpu(self._request.hardware, self._channel)
         self._channel.send("device", gpu.name, str(gpu.memory_bytes), origin)
         self.report_memory(device_count=gpu.count)
-        return gpu
+        return gpu.count
 
     def report_architecture(self, name: str) -> None:
         """The architecture that the engine took the model for."""

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Union
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Union, cast
 
 from .channel import split_record
 from .gpus import Gpu, Hardware
@@ -46,6 +46,8 @@ class Rehearse:
     hardware: Hardware
     arguments: tuple[str, ...]
     program: Program | None = None
+    # How a warm worker's variables must change for it. None unsets one.
+    variables: tuple[tuple[str, str | None], ...] = ()
 
     def fields(self) -> list[str]:
         return ["rehearse", self.key]
@@ -69,10 +71,31 @@ def parse_request(record: str) -> Request:
     return Rehearse(key, skeleton, scratch, trust == "trusted", hardware, tuple(arguments), program)
 
 
-def take_rounds() -> Iterator[list[Request]]:
+@dataclass
+class Round:
+    requests: list[Request]
+    is_enquiry: bool = False  # It only asks whether a fork could take its one rehearsal's setup.
+
+
+def _parse_round(records: Iterable[str]) -> Round:
+    parsed = Round([])
+    for record in records:
+        kind, *fields = split_record(record)
+        if kind == "enquiry":
+            parsed.is_enquiry = True
+        elif kind == "variables":
+            parts = (each.partition("=") for each in fields)
+            changes = tuple((name, value if is_set else None) for name, is_set, value in parts)
+            parsed.requests[-1] = replace(cast(Rehearse, parsed.requests[-1]), variables=changes)
+        else:
+            parsed.requests.append(parse_request(record))
+    return parsed
+
+
+def take_rounds() -> Iterator[Round]:
     """Takes standard input away from the engine. An empty line on it ends each round."""
     lines = os.fdopen(os.dup(0), "rb")
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
     records = (os.fsdecode(line.removesuffix(b"\n")) for line in lines)
-    return iter(lambda: list(map(parse_request, itertools.takewhile(bool, records))), [])
+    return iter(lambda: _parse_round(itertools.takewhile(bool, records)), Round([]))

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
-from ..gpus import Gpu
+from ..gpus import Gpu, present_gpu
 from ..patches import assign, home_of, replace, silence
 from ..rehearsal import NeedsDeviceError, NotJudgedError, Rehearsal
 from ..sources import source_of
@@ -65,7 +65,16 @@ def _idle(base: Any) -> Any:
     return type(base.__name__, (base,), members)
 
 
-def _describe_to_torch(gpu: Gpu) -> None:
+def _telling(answer: Callable[[Gpu], object]) -> Callable[..., Any]:
+    """A fork may be told of another GPU than the import was."""
+    return lambda *_, **__: answer(present_gpu())
+
+
+def _free_and_total(gpu: Gpu) -> tuple[int, int]:
+    return gpu.memory_bytes, gpu.memory_bytes
+
+
+def _describe_to_torch() -> None:
     torch: Any = importlib.import_module("torch")
     nowhere = contextlib.nullcontext()
     stream = _idle(torch.Stream)
@@ -75,12 +84,7 @@ def _describe_to_torch(gpu: Gpu) -> None:
         "current_stream": stream(),
         **dict.fromkeys(("synchronize", "empty_cache", "set_stream")),
     }
-    memory = (gpu.memory_bytes, gpu.memory_bytes)
     of_cuda = {
-        "get_device_properties": _properties(gpu),
-        "get_device_capability": gpu.capability,
-        "get_device_name": _model_name(gpu),
-        "mem_get_info": memory,
         "current_device": 0,
         "set_device": None,
         "stream": nowhere,
@@ -88,7 +92,6 @@ def _describe_to_torch(gpu: Gpu) -> None:
         "is_current_stream_capturing": False,
     }
     of_accelerator = {
-        "get_memory_info": memory,
         "current_device_index": 0,
         "set_device_index": None,
         "device_index": nowhere,
@@ -99,6 +102,14 @@ def _describe_to_torch(gpu: Gpu) -> None:
     for module, answers in ((torch.cuda, of_cuda), (torch.accelerator, of_accelerator)):
         for name, answer in {**common, **answers}.items():
             silence(module, name, answer, optional=True)
+    for module, name, about_gpu in (
+        (torch.cuda, "get_device_properties", _properties),
+        (torch.cuda, "get_device_capability", lambda gpu: gpu.capability),
+        (torch.cuda, "get_device_name", _model_name),
+        (torch.cuda, "mem_get_info", _free_and_total),
+        (torch.accelerator, "get_memory_info", _free_and_total),
+    ):
+        replace(module, name, _telling(about_gpu), optional=True)
     assign(torch.cuda, "Stream", stream)
     assign(torch.cuda, "Event", _idle(torch.Event))
 
@@ -122,17 +133,23 @@ def check_kernels_exist() -> None:
 class _TritonDriver:
     """Triton's own driver compiles C against the real libcuda before it answers anything."""
 
-    def __init__(self, gpu: Gpu) -> None:
-        major, minor = gpu.capability
-        target = home_of("GPUTarget", "triton.backends.compiler").GPUTarget
-        properties = _properties(gpu)
-        figures = {
-            "max_shared_mem": properties.shared_memory_per_block_optin,
-            "multiprocessor_count": properties.multi_processor_count,
-            "warpSize": properties.warp_size,
-        }
-        self.utils = Description(get_device_properties=_giving(figures))
-        self.get_current_target = _giving(target("cuda", major * 10 + minor, properties.warp_size))
+    def __init__(self) -> None:
+        target_class = home_of("GPUTarget", "triton.backends.compiler").GPUTarget
+
+        def figures(gpu: Gpu) -> dict[str, int]:
+            properties = _properties(gpu)
+            return {
+                "max_shared_mem": properties.shared_memory_per_block_optin,
+                "multiprocessor_count": properties.multi_processor_count,
+                "warpSize": properties.warp_size,
+            }
+
+        def target(gpu: Gpu) -> Any:
+            major, minor = gpu.capability
+            return target_class("cuda", major * 10 + minor, _properties(gpu).warp_size)
+
+        self.utils = Description(get_device_properties=_telling(figures))
+        self.get_current_target = _telling(target)
         self.get_current_device = _giving(0)
         self.get_benchmarker = _giving(needs_device)
 
@@ -140,21 +157,17 @@ class _TritonDriver:
         return needs_device
 
 
-def _describe_to_triton(gpu: Gpu) -> None:
+def _describe_to_triton() -> None:
     try:
         runtime: Any = importlib.import_module("triton.runtime")
     except ImportError:
         return  # An engine says for itself what it cannot do without Triton.
-    runtime.driver.set_active(_TritonDriver(gpu))
+    runtime.driver.set_active(_TritonDriver())
 
 
-def _describe_to_humming(gpu: Gpu) -> None:
-    """These kernels for quantised layers ask the driver through an extension of their own.
-
-    It has no target to check: an extension of another name would find no GPU, and say so.
-    """
+def _humming_device(gpu: Gpu) -> Description:
     properties = _properties(gpu)
-    device = Description(
+    return Description(
         index=0,
         name=gpu.name,
         is_ppu=False,
@@ -166,8 +179,15 @@ def _describe_to_humming(gpu: Gpu) -> None:
         l2_cache_size=_CACHE_BYTES,
         max_smem_size=properties.shared_memory_per_block_optin,
     )
+
+
+def _describe_to_humming() -> None:
+    """These kernels for quantised layers ask the driver through an extension of their own.
+
+    It has no target to check: an extension of another name would find no GPU, and say so.
+    """
     extension = sys.modules["humming._device_info"] = ModuleType("humming._device_info")
-    vars(extension)["_DeviceInfo"] = _giving(device)
+    vars(extension)["_DeviceInfo"] = _telling(_humming_device)
 
 
 def is_torch_for_cuda() -> bool:
@@ -181,10 +201,10 @@ def describe_gpu_to_libraries(rehearsal: Rehearsal) -> None:
     except OSError as error:
         reason = f"archreg's stand-in for the GPU driver does not load ({error})"
         raise NotJudgedError(reason) from error
-    gpu = rehearsal.choose_gpu()
+    rehearsal.count_gpus()
     # This hides the host's GPUs from whatever opens the real driver by its path.
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    _describe_to_torch(gpu)
-    _describe_to_triton(gpu)
-    _describe_to_humming(gpu)
+    _describe_to_torch()
+    _describe_to_triton()
+    _describe_to_humming()
     redirect_default_device()
