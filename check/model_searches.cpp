@@ -115,6 +115,8 @@ Json ModelChecker::fit(Candidate candidate, const std::string& name, const FitQu
   original.plan.emplace(std::move(candidate.skeleton.value()), terms_, NamedPaths{},
                         registry_.cache().hasher());
   const Environment& environment = registry_.inspector().worker_environment();
+  FitQuestion informed = question;
+  informed.stated_context = original.model.stated_context;
   std::optional<ValueCheck> no_values;
   Json plans = Json::array();
   for (const Plugin& engine : plugins_) {
@@ -124,7 +126,7 @@ Json ModelChecker::fit(Candidate candidate, const std::string& name, const FitQu
     Trials trials;
     FitSearch found;
     const auto next = [&](const Trials& so_far) {
-      found = search_for_fit(question, so_far, guide, environment);
+      found = search_for_fit(informed, so_far, guide, environment);
       return found.next;
     };
     search(original, engine, trials, next, seconds, no_values);

@@ -103,6 +103,8 @@ void read_gguf(const ModelFile& file, Model& model) {
     throw;
   }
   learn_architecture();
+  const std::string length_key = setting(header.texts, "general.architecture") + ".context_length";
+  model.stated_context = setting(header.numbers, length_key.c_str());
   reject_other_artifact(file.path(), header);
   check_size(file, header);
   check_shards(file, header, model);

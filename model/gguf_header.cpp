@@ -133,7 +133,8 @@ class GgufParser {
     const std::string key(whole_key.substr(0, longest_kept_text));
     if (!is_new) header_.repeated_key = key;
     const std::uint64_t type = number(4);
-    const bool is_kept = starts_with_any(key, {"general.", "adapter.", "split."}) &&
+    const bool is_kept = (starts_with_any(key, {"general.", "adapter.", "split."}) ||
+                          key.ends_with(".context_length")) &&
                          header_.texts.size() + header_.numbers.size() < 1024;
     if (!is_kept || type == array_type || type >= scalar_sizes.size()) {
       skip_values(type, 1, 0);

@@ -13,7 +13,7 @@ namespace archreg {
 struct GgufHeader {
   bool is_big_endian = false;
   std::map<std::string, std::string> texts;      // Of the keys under "general." and "adapter.".
-  std::map<std::string, std::uint64_t> numbers;  // Of those, and under "split.".
+  std::map<std::string, std::uint64_t> numbers;  // Of those, "split." and the context's length.
   std::string repeated_key;
   std::uint64_t tensor_count = 0;
   std::uint64_t size = 0;  // Of the header, or of as much of it as could be read.

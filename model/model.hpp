@@ -20,8 +20,9 @@ struct Model {
   std::string format;  // huggingface, mistral, gguf, peft or diffusers; empty if unknown.
   Strings architectures;
   std::string model_type;
-  std::string commit;            // Of a model that was read from a hub.
-  std::uint64_t size_bytes = 0;  // Of a GGUF, with its other shards.
+  std::string commit;                // Of a model that was read from a hub.
+  std::uint64_t size_bytes = 0;      // Of a GGUF, with its other shards.
+  std::uint64_t stated_context = 0;  // Of a GGUF. Only an engine knows whether it holds.
 
   std::string implied_architecture;  // For a format that states none.
   bool has_remote_code = false;

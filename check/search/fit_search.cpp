@@ -33,11 +33,12 @@ Draft first_draft(const FitQuestion& question, const std::optional<Gpu>& gpu,
                                  guide.concurrency[0]));
 
   if (lacks(guide.context) && guide.has_shared_context) {
-    // Until the model's own is known, 0 asks for it.
+    // If the files do not tell the model's own either, 0 asks for it.
     const auto context = question.context ? question.context : longest_context_in(ground.trials);
     const std::uint64_t requests =
         std::max(question.concurrency, requests_sharing_context(draft, guide));
-    draft.set(guide.context[0], {std::to_string(context.value_or(0) * requests)});
+    draft.set(guide.context[0],
+              {std::to_string(context.value_or(question.stated_context) * requests)});
   } else if (lacks(guide.context) && question.context) {
     draft.set(guide.context[0], {std::to_string(*question.context)});
   }
@@ -46,6 +47,11 @@ Draft first_draft(const FitQuestion& question, const std::optional<Gpu>& gpu,
   for (const std::string& change : guide.fit_adds) {
     if (const Strings words = split(change, " "); lacks(words)) draft.apply(words);
   }
+  // An engine with such a list spreads over all the GPUs that there are, unless it is given one.
+  const bool has_several = std::ranges::any_of(ground.trials, [&](const Trial& trial) {
+    return trial.attempt.gpu == gpu && trial.rehearsal.memory.device_count.value_or(1) > 1;
+  });
+  if (has_several && lacks(guide.device_list)) draft.set(guide.device_list[0], {"1"});
   return {draft.attempt(), ground};
 }
 

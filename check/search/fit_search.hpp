@@ -11,7 +11,8 @@ struct FitQuestion {
   std::optional<std::uint64_t> context;
   std::uint64_t concurrency = 1;
   Strings arguments;
-  bool is_for_this_host = false;  // Even if it has no GPU.
+  bool is_for_this_host = false;     // Even if it has no GPU.
+  std::uint64_t stated_context = 0;  // By the model's files, until the engine tells its own.
 };
 
 struct FitPlan {

@@ -28,10 +28,11 @@ std::string FitWalk::devices_in_words(std::uint64_t count) const {
 std::vector<Split> FitWalk::splits_to_try() const {
   const FixGuide& guide = ground_.guide;
   const Split given = split_of(start_, guide);
+  const Draft asked({question_.arguments}, ground_);
   const auto keeps_given = [&](const Split& split) {
     for (std::size_t index = 0; index < split.size(); ++index) {
       const Strings& names = guide.splits.empty() ? guide.device_list : guide.splits[index];
-      if (start_.find(names[0]) != nullptr && split[index] != given[index]) return false;
+      if (asked.find(names[0]) != nullptr && split[index] != given[index]) return false;
     }
     return true;
   };
@@ -48,7 +49,10 @@ std::uint64_t FitWalk::device_limit() const {
     if (trial.attempt.gpu != start_.gpu) continue;
     // Copies of the model that the arguments ask for take their share of the GPUs.
     const std::uint64_t count = count_of(split_of(Draft(trial.attempt, ground_), ground_.guide));
-    const std::uint64_t copies = std::max<std::uint64_t>(memory.devices.value_or(1) / count, 1);
+    const std::uint64_t copies =
+        ground_.guide.splits.empty()
+            ? 1
+            : std::max<std::uint64_t>(memory.devices.value_or(1) / count, 1);
     limit = std::min(limit,
                      std::min(memory.device_count.value_or(most_devices), most_devices) / copies);
   }
@@ -112,16 +116,18 @@ bool FitWalk::may_take(const Draft& next, const Draft& present) const {
   const FixGuide& guide = ground_.guide;
   const Draft given({question_.arguments}, ground_);
   const auto made = differences(start_, next, ground_.options);
+  const auto is_split_flag = [&](const std::string& name) {
+    const auto is_it = [&](const Strings& names) {
+      return !names.empty() && ground_.options.name_of(names[0]) == name;
+    };
+    return is_it(guide.device_list) || std::ranges::any_of(guide.splits, is_it);
+  };
   return next.attempt() != present.attempt() && is_permitted(made, guide) &&
          next.number(guide.concurrency).value_or(UINT64_MAX) >= question_.concurrency &&
          split_of(next, guide) == split_of(present, guide) &&
          std::ranges::all_of(made, [&](const Difference& each) {
-           const bool is_split =
-               !each.is_variable &&
-               with_split(start_, split_of(next, guide), guide).find(each.name) != nullptr &&
-               start_.find(each.name) == nullptr;
-           return is_split || (matches_any(guide.fit_may_change, each.name) &&
-                               given.find(each.name) == nullptr);
+           return given.find(each.name) == nullptr &&
+                  (is_split_flag(each.name) || matches_any(guide.fit_may_change, each.name));
          });
 }
 

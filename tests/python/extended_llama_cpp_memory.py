@@ -7,6 +7,7 @@ leave Mamba's scan and any tensor over 128 MiB to the CPU, so the cases have nei
 import pytest
 from llama_cpp_builds import Build
 from llama_cpp_memory import (
+    ERROR,
     GIB,
     HOST_BYTES,
     MIB,
@@ -16,6 +17,7 @@ from llama_cpp_memory import (
     grown,
     really_taken,
     software_gpus,
+    unfitted_context,
 )
 
 FAMILIES = ("llama", "qwen3moe", "gemma3", "mamba", "jamba")
@@ -84,3 +86,45 @@ def test_a_fit_to_a_gpu(box, hidden, line):
         memory_of(build, path, like_software_gpus(1), each) for each in (chosen, arguments)
     )
     assert_agrees(ours, {name: theirs[name] for name in ("context_length", "weights_bytes")})
+
+
+@pytest.mark.parametrize("family", ["llama", "qwen3moe", "gemma3", "jamba"])
+@pytest.mark.parametrize("line", ["-np 1", "-np 4 -ctk q8_0 -ctv q8_0", "-np 1 -fa off"])
+@pytest.mark.parametrize("room", [1024, 3000])
+def test_a_fix_for_a_budget_keeps_the_context_of_llama_fit_params(box, family, line, room):
+    build, arguments = Build(box, 9222), line.split()
+    path = build.write(grown(family, hidden=2048, context=2**21))
+    margin = ["--fit-target", str(HOST_BYTES // MIB - room)]
+    theirs, _ = fitted_arguments(build.prefix, path, [*arguments, *margin], {})
+    budget = ["--memory-budget", f"{room * MIB + HOST_BYTES % MIB}B"]
+    ours = unfitted_context(build, path, budget, arguments)
+    print(ours, theirs)
+    assert ours >= theirs > 4096
+
+
+@pytest.mark.parametrize(
+    ("family", "hidden", "count"),
+    [
+        *((family, 2048, 1) for family in ("llama", "qwen3moe", "gemma3", "lfm2")),
+        ("llama", 32768, 1),
+        ("llama", 43008, 1),  # Less than 4,096 tokens fit beside all layers.
+        ("llama", 49152, 1),  # The weights do not fit.
+        ("llama", 8192, 2),
+        ("llama", 65536, 2),
+        ("gemma3", 8192, 2),
+    ],
+)
+def test_a_fix_and_a_plan_for_gpus_keep_the_context_of_llama_fit_params(box, family, hidden, count):
+    build, arguments = Build(box, 9222), ["-np", "1", "-ub", "128"]
+    path = build.write(grown(family, hidden=hidden, context=262144))
+    margin = ["--fit-target", str(ERROR // MIB)]
+    theirs, layers = fitted_arguments(
+        build.prefix, path, [*arguments, *margin], software_gpus(box, count)
+    )
+    ours = unfitted_context(build, path, like_software_gpus(count), arguments)
+    print(ours, theirs, layers)
+    assert ours >= theirs
+    if layers == -1:
+        device = like_software_gpus(count)[:2]
+        [plan] = build.fit(path, *device, "--context", str(theirs), "--", *arguments)
+        assert plan["devices"] <= count

@@ -32,3 +32,8 @@ class Build:
     def check(self, path, *arguments, **variables):
         answer = self.answer(path, *(["--", *arguments] if arguments else []), **variables)
         return next(iter(answer["results"]), answer)
+
+    def fit(self, *words):
+        finished = self.box.text("fit", "--json", "--engine", self.engine, *words)
+        assert finished.stdout, finished.stderr
+        return json.loads(finished.stdout)["plans"]

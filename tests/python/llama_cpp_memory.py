@@ -17,6 +17,7 @@ from oracle.gguf_files import BF16, F16
 
 MIB, GIB = 2**20, 2**30
 RUNTIME = 448 * MIB  # What the adapter takes a GPU to hold beside ggml's buffers.
+ERROR = 384 * MIB  # A fix leaves so much of a GPU free.
 HOST_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
 
 
@@ -90,6 +91,14 @@ def fitted_arguments(prefix, path, arguments, variables):
     """The context, and the layers on the GPUs, that llama-fit-params chooses."""
     printed = output_of(prefix, "llama-fit-params", ["-m", path, *arguments], variables)
     return tuple(map(int, re.match(r"-c (\d+) -ngl (-?\d+)", printed).groups()))
+
+
+def unfitted_context(build, path, options, arguments):
+    """The context that the fix keeps, for a launch that asks for the model's own."""
+    fix = build.answer(path, *options, "--", *arguments, "--fit", "off")["diagnosis"]["fix"]
+    [result] = build.answer(path, *options, "--", *fix["arguments"])["results"]
+    assert result["verdict"] == "starts"
+    return result["rehearsal"]["memory"]["context_length"]
 
 
 def really_taken(prefix, path, arguments, variables):
