@@ -39,6 +39,13 @@ class ModelChecker {
     launch_lead_ = std::move(lead);
   }
 
+  // The same for a daemon's client, which has its own path to the model and its own variables. So a
+  // command has MODEL, and a fix unsets or corrects no variable but those in `shared_variables`.
+  void seek_fixes_for_client(double seconds, Strings shared_variables) {
+    fix_seconds_ = seconds;
+    clients_variables_ = std::move(shared_variables);
+  }
+
   // The plans of each engine that reads the model and has a guide to fixes, as `fit` prints them.
   // The model must have a skeleton. Throws UsageError.
   Json fit(Candidate candidate, const std::string& name, const FitQuestion& question,
@@ -98,6 +105,7 @@ class ModelChecker {
   std::vector<Entry> grounds_;
   double fix_seconds_ = 0;
   std::optional<LaunchLead> launch_lead_;
+  std::optional<Strings> clients_variables_;
   std::map<std::string, Rehearsal> controls_;  // By the engine and the plan's key.
   std::optional<ScratchFolder> scratch_;
   std::size_t skeletons_written_ = 0;

@@ -5,7 +5,9 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "check/control.hpp"
 #include "check/model_checker.hpp"
+#include "check/plain_arguments.hpp"
 #include "support/error.hpp"
 
 namespace archreg {
@@ -18,6 +20,22 @@ bool has_fix_guide(const Plugin& plugin) {
 Trial trial_of(LaunchAttempt attempt, const Judgement::OnEngine& result) {
   return {std::move(attempt), result.verdict,
           result.rehearsal.value_or(Rehearsal::unjudged(result.name.source->plugin.stages(), ""))};
+}
+
+Environment shared_part(const Environment& own, const Manifest& engine, const Strings& names) {
+  Environment part;
+  for (const std::string& name : engine_variables(engine, own)) {
+    if (has(names, name)) part.set(name, own.get(name));
+  }
+  return part;
+}
+
+// A corrected spelling must not give a daemon's client what it may not ask for.
+bool is_plain(const LaunchAttempt& attempt) {
+  return std::ranges::none_of(attempt.arguments, names_code_or_file) &&
+         std::ranges::none_of(attempt.variables, [](const auto& variable) {
+           return variable.second && names_code_or_file(*variable.second);
+         });
 }
 
 }  // namespace
@@ -91,10 +109,12 @@ void ModelChecker::seek_fix(const Case& each, Judgement::OnEngine& result,
   Trials trials{trial_of({each.terms.arguments, each.terms.variables, each.terms.gpu}, result)};
   if (result.verdict.kind == Verdict::Kind::not_judged && !trials[0].lacks_memory()) return;
   const FixGuide guide = read_fix_guide(engine.manifest->fixes);
-  const Environment& environment = registry_.inspector().worker_environment();
+  const Environment& own = registry_.inspector().worker_environment();
+  const Environment environment = clients_variables_ ? shared_part(own, *engine.manifest, *clients_variables_) : own;
   FixSearch found;
   const auto next = [&](const Trials& so_far) {
-    found = search_for_fix(so_far, guide, environment);
+    found =
+        search_for_fix(so_far, guide, environment, clients_variables_ ? is_plain : AttemptFilter());
     return found.next ? std::vector{*found.next} : std::vector<LaunchAttempt>{};
   };
   search(each, engine, trials, next, fix_seconds_, values);
@@ -102,6 +122,13 @@ void ModelChecker::seek_fix(const Case& each, Judgement::OnEngine& result,
       each.model.has_remote_code)
     found.fix->costs.emplace_back(
         "It was rehearsed with the model's own code, which only you can tell the engine to trust.");
+  if (clients_variables_) {
+    LaunchLead lead{.words = guide.command};
+    lead.words.emplace_back("MODEL");
+    result.fix = report_on(std::move(found), lead, environment, *fault);
+    result.fix->program = guide.command;
+    return;
+  }
   const LaunchLead lead =
       launch_lead_ ? *launch_lead_
                    : lead_for(each.name, each.model, *engine.manifest, guide, environment);

@@ -30,6 +30,8 @@ bool is_qualified_name(const std::string& value) {
          }) != value.end();
 }
 
+}  // namespace
+
 // The argument's options, JSON keys and values. A colon parts them only after a key's quote.
 bool names_code_or_file(const std::string& argument) {
   if (contains_any(argument, {"/", "\\", "~", "$", "@", std::string_view("\0", 1)})) return true;
@@ -43,8 +45,6 @@ bool names_code_or_file(const std::string& argument) {
            return is_qualified_name(piece) || exists(piece);
          });
 }
-
-}  // namespace
 
 void refuse_code_and_files(const Strings& arguments) {
   std::string option = "an argument";

@@ -8,17 +8,6 @@
 namespace archreg {
 namespace {
 
-Json launch_json(const ShownLaunch& launch) {
-  Json environment = Json::object();
-  for (const auto& [name, value] : launch.environment)
-    environment[name] = value ? Json(*value) : Json();
-  Json json{{"arguments", launch.arguments},
-            {"environment", std::move(environment)},
-            {"command", launch.command}};
-  if (!launch.secret_variables.empty()) json["secret_variables"] = launch.secret_variables;
-  return json;
-}
-
 std::string remedy_after(const FixSearch& search, const Diagnosis& fault) {
   if (search.fix) {
     // A parser that loads may yet not be the model's, so the others that load are worth knowing.
@@ -34,6 +23,17 @@ std::string remedy_after(const FixSearch& search, const Diagnosis& fault) {
 }
 
 }  // namespace
+
+Json launch_json(const ShownLaunch& launch) {
+  Json environment = Json::object();
+  for (const auto& [name, value] : launch.environment)
+    environment[name] = value ? Json(*value) : Json();
+  Json json{{"arguments", launch.arguments},
+            {"environment", std::move(environment)},
+            {"command", launch.command}};
+  if (!launch.secret_variables.empty()) json["secret_variables"] = launch.secret_variables;
+  return json;
+}
 
 FixReport report_on(FixSearch search, const LaunchLead& lead, const Environment& environment,
                     Diagnosis& fault) {
@@ -61,6 +61,7 @@ void add_fix_json(const FixReport& report, Json& diagnosis) {
   if (search.fix) {
     Json& fix = diagnosis["fix"] = launch_json(report.launch);
     fix.update({{"costs", search.fix->costs}, {"proven", true}, {"other_faults", others}});
+    if (!report.program.empty()) fix["program"] = report.program;
   }
   diagnosis["other_faults"] = std::move(others);
   diagnosis["search"] = {{"outcome", outcomes.at(static_cast<std::size_t>(search.outcome))},

@@ -13,6 +13,7 @@ struct FixReport {
   FixSearch search;
   ShownLaunch launch;  // The fix's.
   std::string remedy;  // Unless it is empty, this takes the place of the diagnosis's own.
+  Strings program;     // For a daemon's client: the words that its model follows.
 };
 
 // It masks in `fault` what the fix shows to be a secret, such as the value of a misspelt --api-key.
@@ -21,6 +22,9 @@ FixReport report_on(FixSearch search, const LaunchLead& lead, const Environment&
 
 // Adds `search`, and `fix` and `other_faults` where it has them.
 void add_fix_json(const FixReport& report, Json& diagnosis);
+
+// The fields that a fix and a plan share.
+Json launch_json(const ShownLaunch& launch);
 
 Json plan_json(const FitPlan& plan, const LaunchLead& lead, const Environment& environment);
 

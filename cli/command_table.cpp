@@ -38,8 +38,10 @@ const std::vector<Command>& command_table() {
          commands::list},
         {"", "inspect", "FILE", "Inspect one .so, or explain why any library does not load",
          flags(inspecting), commands::inspect},
-        {"", "run", "-- COMMAND...", "Run a command, and name the root cause if it fails",
-         flags("--report --termination-log --notice-after --ptrace --env --adapter-dir"),
+        {"", "run", "-- COMMAND...",
+         "Run a command, and name the root cause and the fix if it fails",
+         flags("--report --termination-log --notice-after --ptrace --env --adapter-dir "
+               "--fix-budget --cache-dir"),
          commands::run},
         {"", "explain", "[LOG]", "Name the root cause of a failed launch from its output, or stdin",
          flags("--adapter-dir"), commands::explain},
@@ -55,7 +57,7 @@ const std::vector<Command>& command_table() {
         {"", "serve", "", "Run the daemon",
          flags(scanning + listening +
                "--socket-mode --token-file --allowed-host --require-architecture --require-model "
-               "--keep-warm --allow --memory-budget --device --devices"),
+               "--keep-warm --fix-budget --allow --memory-budget --device --devices"),
          commands::serve},
         {"", "health", "", "Probe a daemon's readiness; exits 0 or 1",
          flags(listening + "--server"), commands::health},

@@ -4,9 +4,13 @@
 
 #include <nlohmann/json.hpp>
 
+#include "check/control.hpp"
 #include "check/judgement.hpp"
 #include "check/names.hpp"
+#include "check/search_json.hpp"
+#include "diagnosis/engine_program.hpp"
 #include "model/skeleton_archive.hpp"
+#include "registry/discovery.hpp"
 #include "support/files.hpp"
 #include "support/url.hpp"
 
@@ -36,7 +40,7 @@ std::string allow_parameter(const Allowances& allowances) {
 }
 
 std::string rehearsal_target(const Invocation& call, const CheckOptions& options,
-                             const std::string& name) {
+                             const Manifests& adapters, const std::string& name) {
   std::string target = "/v1/check?depth=load";
   const auto add = [&](const char* key, const std::string& value) {
     target += fmt::format("&{}={}", key, url_encode(value));
@@ -51,6 +55,12 @@ std::string rehearsal_target(const Invocation& call, const CheckOptions& options
   if (terms.devices) add("devices", std::to_string(*terms.devices));
   if (terms.memory_budget) add("memory_budget", fmt::format("{}B", *terms.memory_budget));
   if (terms.shared_memory) add("shm_size", fmt::format("{}B", *terms.shared_memory));
+  if (const auto seconds = options.is_for_record ? std::optional(0.0) : call.settings.fix_budget)
+    add("fix_budget", fmt::format("{}", *seconds));
+  for (const auto& adapter : adapters) {
+    for (const std::string& each : engine_variables(*adapter, call.environment))
+      add("variable", each);
+  }
   return target;
 }
 
@@ -58,6 +68,24 @@ void rename_in(Json& value, const std::string& from, const std::string& to) {
   if (value.is_string()) value = replace_all(value.get<std::string>(), from, to);
   if (!value.is_structured()) return;
   for (Json& item : value) rename_in(item, from, to);
+}
+
+// The daemon knows neither the client's launch nor its path to the model.
+void make_fixes_own(Json& answer, const std::function<LaunchLead(const Strings&)>& lead_after,
+                    const Environment& environment) {
+  const auto make_own = [&](Json& holder) {
+    if (!member(member(holder, "diagnosis"), "fix").contains("program")) return;
+    Json& fix = holder["diagnosis"]["fix"];
+    LaunchAttempt attempt{fix.at("arguments").get<Strings>()};
+    for (const auto& [name, value] : fix.at("environment").items())
+      attempt.variables[name] = value.is_null() ? std::nullopt : std::optional(plain_text(value));
+    const LaunchLead lead = lead_after(fix["program"].get<Strings>());
+    fix.erase("program");
+    fix.update(launch_json(show_launch(lead, attempt, environment)));
+  };
+  make_own(answer);
+  if (!answer.contains("results")) return;
+  for (Json& result : answer["results"]) make_own(result);
 }
 
 }  // namespace
@@ -68,7 +96,12 @@ bool daemon_keeps_warm(const Invocation& call) {
 
 std::vector<Json> answers_of_daemon(const Invocation& call, const CheckOptions& options,
                                     const Allowances& allowances,
-                                    const std::vector<Candidate>& candidates) {
+                                    const std::vector<Candidate>& candidates,
+                                    const Strings& names) {
+  const bool sends_models = std::ranges::any_of(
+      candidates, [](const Candidate& each) { return each.skeleton.has_value(); });
+  const Manifests adapters =
+      sends_models ? find_adapters(call.settings, Installation::of_this_program()) : Manifests{};
   // All are sent before any is waited for, so that the daemon can rehearse them side by side.
   Strings locations;
   for (const Candidate& each : candidates) {
@@ -76,11 +109,11 @@ std::vector<Json> answers_of_daemon(const Invocation& call, const CheckOptions& 
     locations.push_back(
         body.empty()
             ? ""
-            : member_text(
-                  call.ask_daemon({rehearsal_target(call, options, folder_name_of(*each.skeleton)) +
-                                       allow_parameter(allowances),
-                                   std::move(body)}),
-                  "location"));
+            : member_text(call.ask_daemon({rehearsal_target(call, options, adapters,
+                                                            folder_name_of(*each.skeleton)) +
+                                               allow_parameter(allowances),
+                                           std::move(body)}),
+                          "location"));
   }
   std::vector<Json> answers;
   for (std::size_t index = 0; index < candidates.size(); ++index) {
@@ -99,6 +132,13 @@ std::vector<Json> answers_of_daemon(const Invocation& call, const CheckOptions& 
         answer = {{"schema", json_schema}, {"error", error.what()}};
       }
       rename_in(answer, label_of_sent_model(folder_name_of(*skeleton)), skeleton->root);
+      const auto lead_after = [&](const Strings& program) {
+        const auto engine = engine_program(program, adapters).engine;
+        return options.launch_lead ? *options.launch_lead
+                                   : lead_for(names.at(index), model, engine ? *engine : Manifest(),
+                                              {.command = program}, call.environment);
+      };
+      make_fixes_own(answer, lead_after, call.environment);
     } else if (model.problem) {
       answer = options.rehearses ? judgement_json(model, judge_broken_files(model, allowances))
                                  : name_answer_json(model, judge_problem(model));

@@ -11,6 +11,6 @@ bool daemon_keeps_warm(const Invocation& call);
 // sent gets {"schema", "error"}. Throws Error.
 std::vector<Json> answers_of_daemon(const Invocation& call, const CheckOptions& options,
                                     const Allowances& allowances,
-                                    const std::vector<Candidate>& candidates);
+                                    const std::vector<Candidate>& candidates, const Strings& names);
 
 }  // namespace archreg

@@ -77,22 +77,22 @@ Json plans_of_unreadable(const Invocation& call, const Model& model) {
   return plans;
 }
 
-// 1 says that nothing fits, so it is not for a device that went unjudged.
-ExitCode exit_code_of_plans(const Json& plans) {
+// Unsupported says that nothing fits, so it is not for a device that went unjudged.
+Status status_of_plans(const Json& plans) {
   if (std::ranges::any_of(plans, [](const Json& plan) { return plan.contains("command"); }))
-    return exit_supported;
+    return Status::supported;
   const bool is_open = std::ranges::any_of(plans, [](const Json& plan) {
     const Cause cause = cause_of(member(plan, "diagnosis")).value_or(Cause::unknown);
     return row_of(cause).status == Status::undetermined || row_of(cause).section != model_section;
   });
-  return is_open ? exit_failed : exit_unsupported;
+  return is_open ? Status::undetermined : Status::unsupported;
 }
 
 }  // namespace
 
 int fit(const Invocation& call) {
   const std::string& name = call.line.operands.at(0);
-  Json answer{{"schema", json_schema}};
+  Json answer{{"schema", json_schema}, {"status", nullptr}};
   {
     ProgressLine progress(call.environment);
     Candidate candidate = model_to_fit(call, name, progress);
@@ -100,13 +100,14 @@ int fit(const Invocation& call) {
     answer["plans"] = candidate.skeleton
                           ? plans_of_engines(call, std::move(candidate), name, progress)
                           : plans_of_unreadable(call, model);
+    answer["status"] = name_of(status_of_plans(answer["plans"]));
     answer["concurrency"] = call.line.check.fit.concurrency;
     answer["model"] = model_json(model);
   }
   call.print(answer, [&](Terminal& out, const Json&) {
     print_plans(out, answer, Secrets(call.environment).masked(name));
   });
-  return exit_code_of_plans(answer["plans"]);
+  return exit_code_for(answer);
 }
 
 }  // namespace archreg::commands

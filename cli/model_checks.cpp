@@ -224,7 +224,7 @@ class ModelChecks {
     };
     if (asks_daemon_ || std::ranges::all_of(candidates, is_settled)) {
       progress_.emplace(call_.environment);  // The daemon's progress has a line of its own.
-      return answers_of_daemon(call_, options_, allowances_, candidates);
+      return answers_of_daemon(call_, options_, allowances_, candidates, names);
     }
     open_checker();
     if (!options_.rehearses) return checker_.value().check_names(candidates);

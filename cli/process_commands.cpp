@@ -1,5 +1,6 @@
 // The two commands that turn this process into something else.
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "cli/commands.hpp"
@@ -8,6 +9,27 @@
 #include "support/error.hpp"
 
 namespace archreg::commands {
+namespace {
+
+// A pod's restart waits for this. It covers an import of a large engine and a few rehearsals.
+constexpr double usual_run_fix_seconds = 60;
+
+// The settings that say how a failed launch is rehearsed. None says on what: the launch does.
+Strings check_options_of(const Settings& settings) {
+  Strings options{"--hash=" + settings.hash,
+                  fmt::format("--cache-limit={}", settings.cache_limit_mib),
+                  fmt::format("--timeout={}", settings.timeout),
+                  fmt::format("--memory-limit={}", settings.memory_limit_mib),
+                  fmt::format("--ptrace={}", settings.ptrace)};
+  if (!settings.cache_dir.empty()) options.push_back("--cache-dir=" + settings.cache_dir);
+  for (const std::string& folder : settings.adapter_dirs)
+    options.push_back("--adapter-dir=" + folder);
+  // The other allowances would pass a launch that is not known to start.
+  if (settings.allow.contains(Allowance::no_chat)) options.emplace_back("--allow=no-chat");
+  return options;
+}
+
+}  // namespace
 
 int serve(const Invocation& call) {
   const auto read_settings = [&] {
@@ -29,7 +51,9 @@ int run(const Invocation& call) {
                     join(call.settings.adapter_dirs, "\n"),
                     call.settings.json ? "json" : "text",
                     call.settings.ptrace ? "ptrace" : "plain",
-                    std::to_string(call.line.notice_seconds)};
+                    std::to_string(call.line.notice_seconds),
+                    std::to_string(call.settings.fix_budget.value_or(usual_run_fix_seconds)),
+                    join(check_options_of(call.settings), "\n")};
   for (const auto& [name, value] : call.settings.env) {
     if (call.line.flags.contains("env")) arguments.push_back(name + "=" + value);
   }

@@ -5,7 +5,7 @@ archreg_library(daemon_client
   PUBLIC archreg_support
   PRIVATE Boost::headers)
 
-add_library(archreg SHARED answer.cpp client.cpp program.cpp)
+add_library(archreg SHARED answer.cpp answer_parts.cpp client.cpp program.cpp)
 target_include_directories(archreg PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

@@ -4,9 +4,10 @@
 #include <mutex>
 #include <nlohmann/json.hpp>
 
-#include "support/json.hpp"
+#include "client/answer_fields.hpp"
 
 using archreg::Json;
+using namespace archreg::fields;
 
 // Parsed on first use, since many callers only pass the text on.
 struct archreg_answer {
@@ -19,27 +20,12 @@ namespace {
 
 constexpr const char* exhausted = R"({"schema":1,"error":"out of memory or descriptors"})";
 
-const Json* child(const Json* parent, const char* key) {
-  return parent != nullptr && key != nullptr && parent->contains(key) ? &(*parent)[key] : nullptr;
-}
-
-const Json* item(const Json* list, std::size_t index) {
-  return list != nullptr && list->is_array() && index < list->size() ? &(*list)[index] : nullptr;
-}
-
 const Json* root(const archreg_answer* answer) {
   if (answer == nullptr) return nullptr;
   std::call_once(answer->is_parsed,
                  [&] { answer->document = archreg::parse_json(answer->text).value_or(Json()); });
   return &answer->document;
 }
-
-const char* text(const Json* value) {
-  return value != nullptr && value->is_string() ? value->get_ptr<const std::string*>()->c_str()
-                                                : nullptr;
-}
-
-bool is(const char* value, std::string_view wanted) { return value != nullptr && value == wanted; }
 
 // The status leads the document, so a caller that wants nothing else is spared the parsing.
 std::string_view status_of(const archreg_answer* answer) {
@@ -55,10 +41,6 @@ std::string_view status_of(const archreg_answer* answer) {
   return status != nullptr ? status : "";
 }
 
-const Json* diagnosis(const archreg_answer* answer, const char* field) {
-  return child(child(root(answer), "diagnosis"), field);
-}
-
 const Json* deciding(const archreg_answer* answer, const char* field) {
   return child(item(child(root(answer), "results"), 0), field);
 }
@@ -68,20 +50,10 @@ const Json* capability_of(const archreg_answer* answer, const char* name) {
 }
 
 // A caller in C can pass any number for an enum.
-template <typename Names>
-const Json* rehearsed(const archreg_answer* answer, const char* part, const Names& names,
-                      std::size_t index) {
+const Json* of_stage(const archreg_answer* answer, const char* part, std::size_t index) {
+  constexpr std::array names{"config", "tokenizer", "build", "weights", "memory", "serving"};
   return child(child(deciding(answer, "rehearsal"), part),
                index < names.size() ? names.at(index) : nullptr);
-}
-
-constexpr std::array stage_names{"config", "tokenizer", "build", "weights", "memory", "serving"};
-
-template <typename T>
-bool read_value(const Json* found, bool (Json::*has_type)() const noexcept, T* value) {
-  if (found == nullptr || !(found->*has_type)()) return false;
-  if (value != nullptr) *value = found->get<T>();
-  return true;
 }
 
 }  // namespace
@@ -138,28 +110,27 @@ const char* archreg_answer_architecture(const archreg_answer* answer) {
 }
 
 const char* archreg_answer_cause(const archreg_answer* answer) {
-  return text(diagnosis(answer, "cause"));
+  return archreg_diagnosis_cause(archreg_answer_diagnosis(answer));
 }
 
 const char* archreg_answer_culprit(const archreg_answer* answer) {
-  return text(diagnosis(answer, "culprit"));
+  return archreg_diagnosis_culprit(archreg_answer_diagnosis(answer));
 }
 
 const char* archreg_answer_summary(const archreg_answer* answer) {
-  return text(diagnosis(answer, "summary"));
+  return archreg_diagnosis_summary(archreg_answer_diagnosis(answer));
 }
 
 const char* archreg_answer_remedy(const archreg_answer* answer) {
-  return text(diagnosis(answer, "remedy"));
+  return archreg_diagnosis_remedy(archreg_answer_diagnosis(answer));
 }
 
 bool archreg_answer_is_proven(const archreg_answer* answer) {
-  bool proven = false;
-  return read_value(diagnosis(answer, "proven"), &Json::is_boolean, &proven) && proven;
+  return archreg_diagnosis_is_proven(archreg_answer_diagnosis(answer));
 }
 
 bool archreg_answer_is_warning(const archreg_answer* answer) {
-  return is(text(diagnosis(answer, "severity")), "warning");
+  return archreg_diagnosis_is_warning(archreg_answer_diagnosis(answer));
 }
 
 const char* archreg_answer_suggestion(const archreg_answer* answer, size_t index) {
@@ -194,7 +165,7 @@ const char* archreg_answer_get_item(const archreg_answer* answer, const char* ca
 }
 
 archreg_stage_state archreg_answer_stage(const archreg_answer* answer, archreg_stage stage) {
-  const char* state = text(rehearsed(answer, "stages", stage_names, stage));
+  const char* state = text(of_stage(answer, "stages", stage));
   if (state == nullptr) return ARCHREG_STATE_NOT_REHEARSED;
   if (is(state, "passed")) return ARCHREG_STATE_PASSED;
   if (is(state, "warned")) return ARCHREG_STATE_WARNED;
@@ -203,24 +174,26 @@ archreg_stage_state archreg_answer_stage(const archreg_answer* answer, archreg_s
 }
 
 const char* archreg_answer_stage_reason(const archreg_answer* answer, archreg_stage stage) {
-  return text(rehearsed(answer, "reasons", stage_names, stage));
+  return text(of_stage(answer, "reasons", stage));
 }
 
 bool archreg_answer_get_memory(const archreg_answer* answer, archreg_memory_figure figure,
                                uint64_t* value) {
-  constexpr std::array names{
-      "weights_bytes", "kv_bytes_per_token", "kv_bytes",           "context_length",
-      "devices",       "device_bytes",       "usable_bytes",       "activation_bytes",
-      "runtime_bytes", "kv_tokens",          "max_context_length", "error_bytes",
-      "needed_bytes",  "host_free_bytes",    "shared_memory_bytes"};
-  return read_value(rehearsed(answer, "memory", names, figure), &Json::is_number_unsigned, value);
+  return read_memory(child(deciding(answer, "rehearsal"), "memory"), figure, value);
 }
 
 bool archreg_answer_get_kv_available(const archreg_answer* answer, int64_t* bytes) {
-  return read_value(child(child(deciding(answer, "rehearsal"), "memory"), "kv_available_bytes"),
-                    &Json::is_number_integer, bytes);
+  return read_kv_available(child(deciding(answer, "rehearsal"), "memory"), bytes);
 }
 
 const char* archreg_answer_device(const archreg_answer* answer) {
   return text(child(deciding(answer, "rehearsal"), "device"));
+}
+
+const archreg_diagnosis* archreg_answer_diagnosis(const archreg_answer* answer) {
+  return handle_of<archreg_diagnosis>(child(root(answer), "diagnosis"));
+}
+
+const archreg_plan* archreg_answer_plan(const archreg_answer* answer, size_t index) {
+  return handle_of<archreg_plan>(item(child(root(answer), "plans"), index));
 }

@@ -70,9 +70,22 @@ struct archreg_client {
     if (launch.devices != 0) arguments.push_back("--devices=" + std::to_string(launch.devices));
     if (launch.memory_budget != 0)
       arguments.push_back("--memory-budget=" + std::to_string(launch.memory_budget) + "B");
-    arguments.insert(arguments.end(), {model.starts_with('-') ? "./" + model : model, "--"});
-    std::ranges::move(strings_from(launch.arguments), std::back_inserter(arguments));
+    add_model(model, launch.arguments, arguments);
     return one_verdict(program_.run(arguments, call.cancel), model);
+  }
+
+  std::string fit(const std::string& model, const archreg_workload& workload,
+                  const Call& call) const {
+    Strings arguments = arguments_for("fit", call);
+    arguments.insert(arguments.end(), {"--server", ""});  // A daemon makes no plans.
+    for (const std::string& device : strings_from(workload.devices))
+      arguments.insert(arguments.end(), {"--device", device});
+    if (workload.context_length != 0)
+      arguments.push_back("--context=" + std::to_string(workload.context_length));
+    if (workload.concurrency != 0)
+      arguments.push_back("--concurrency=" + std::to_string(workload.concurrency));
+    add_model(model, workload.arguments, arguments);
+    return program_.run(arguments, call.cancel);
   }
 
   std::string check_config(std::string_view config, Call call) {
@@ -97,6 +110,12 @@ struct archreg_client {
     std::unique_ptr<DaemonClient> daemon;  // Null to start the program for each call.
     std::string plugin;
   };
+
+  static void add_model(const std::string& model, const char* const* engines_own,
+                        Strings& arguments) {
+    arguments.insert(arguments.end(), {model.starts_with('-') ? "./" + model : model, "--"});
+    std::ranges::move(strings_from(engines_own), std::back_inserter(arguments));
+  }
 
   static std::string one_verdict(std::string printed, const std::string& model) {
     if (!printed.starts_with(R"({"schema":1,"models":)")) return printed;
@@ -210,6 +229,13 @@ archreg_answer* archreg_rehearse(archreg_client* client, const char* model,
                                  const archreg_launch* launch, const archreg_request* request) {
   return guarded(client, [&] {
     return client->rehearse(model != nullptr ? model : "", whole(launch), call_from(request));
+  });
+}
+
+archreg_answer* archreg_fit(archreg_client* client, const char* model,
+                            const archreg_workload* workload, const archreg_request* request) {
+  return guarded(client, [&] {
+    return client->fit(model != nullptr ? model : "", whole(workload), call_from(request));
   });
 }
 

@@ -49,9 +49,27 @@ class Child {
     return waitid(P_PID, pid_, &state, WEXITED | WNOHANG | WNOWAIT) == 0 && state.si_pid == 0;
   }
 
+  // It then removes its scratch files, which SIGKILL would leave.
+  void ask_to_end() const {
+    if (is_running()) kill(pid_, SIGTERM);
+    for (int waits = 0; waits < 200 && is_running(); ++waits) poll(nullptr, 0, 5);
+  }
+
  private:
   pid_t pid_;
 };
+
+// A fork elsewhere in the host may hold the pipe open, so its end is not waited for alone.
+std::string read_output(const Child& child, int output, int cancel) {
+  std::string printed;
+  for (bool was_running = true;; was_running = child.is_running()) {
+    if (wait_until_ready(output, POLLIN, cancel, std::chrono::milliseconds(100))) {
+      if (!read_some(output, printed)) return printed;
+    } else if (!was_running) {
+      return printed;
+    }
+  }
+}
 
 }  // namespace
 
@@ -69,14 +87,12 @@ std::string Program::run(const Strings& arguments, int cancel, std::string_view 
   const Child child(spawn({command, environment_, given.get(), output.writer.get()}));
   output.writer.reset();
 
-  // A fork elsewhere in the host may hold the pipe open, so its end is not waited for alone.
   std::string printed;
-  for (bool was_running = true;; was_running = child.is_running()) {
-    if (wait_until_ready(output.reader.get(), POLLIN, cancel, std::chrono::milliseconds(100))) {
-      if (!read_some(output.reader.get(), printed)) break;
-    } else if (!was_running) {
-      break;
-    }
+  try {
+    printed = read_output(child, output.reader.get(), cancel);
+  } catch (const Error&) {
+    child.ask_to_end();
+    throw;
   }
   if (!printed.starts_with("{") || !printed.ends_with("}\n")) {
     throw Error(path_ + " ended without an answer; run 'archreg doctor' to see why");

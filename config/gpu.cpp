@@ -117,6 +117,20 @@ Gpu parse_gpu(const std::string& text) {
                                text.substr(0, 64)));
 }
 
+std::vector<Gpu> gpus_of_size(std::uint64_t bytes) {
+  constexpr std::uint64_t drivers_share = 300 << 20;
+  const auto distance = [&](const Gpu& gpu) {
+    return std::max(gpu.memory_bytes, bytes) - std::min(gpu.memory_bytes, bytes);
+  };
+  std::vector<Gpu> gpus;
+  for (const KnownGpu& known : known_gpus) {
+    const Gpu gpu{known.name, known.major, known.minor, known.mebibytes << 20};
+    if (distance(gpu) <= drivers_share) gpus.push_back(gpu);
+  }
+  std::ranges::stable_sort(gpus, {}, distance);
+  return gpus;
+}
+
 Gpu usual_gpu() { return parse_gpu("H100"); }
 
 unsigned parse_device_count(const std::string& text, const std::string& origin) {

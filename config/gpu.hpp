@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace archreg {
 
@@ -18,6 +19,9 @@ struct Gpu {
 
 // Reads a common name, such as "A100-80GB", or "cuda:9.0:80GiB". Throws UsageError.
 Gpu parse_gpu(const std::string& text);
+
+// The known GPUs that have about this much memory, the nearest first.
+std::vector<Gpu> gpus_of_size(std::uint64_t bytes);
 
 // This is assumed on a host that has none.
 Gpu usual_gpu();

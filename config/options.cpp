@@ -164,7 +164,7 @@ constexpr std::array table{
     Option{"experiment_budget", "--experiment-budget", "SECONDS", single, inspection,
            "Time for experiments after a failure; 0 turns them off",
            [](S s, V v) { s.experiment_budget = seconds(v, 0); }},
-    Option{"fix_budget", "--fix-budget", "SECONDS", single, inspection,
+    Option{"fix_budget", "--fix-budget", "SECONDS", single, client,
            "Time to search for the launch that starts; 0 turns that off",
            [](S s, V v) { s.fix_budget = seconds(v, 0); }},
     Option{"jobs", "--jobs", "N", single, inspection, "Inspections that run at once",

@@ -44,6 +44,12 @@ std::vector<Plugin> plugins_for(const CheckQueue::Terms& terms, const Registry& 
   return plugins_for_check(std::move(plugins), registry.settings());
 }
 
+// Other clients wait meanwhile, so a budget that the daemon was given is also a limit.
+double fix_seconds_for(const CheckQueue::Terms& terms, const Settings& settings) {
+  const double asked = terms.fix_budget.value_or(settings.fix_seconds());
+  return std::min(asked, settings.fix_budget.value_or(asked));
+}
+
 CheckQueue::Outcome outcome_of(const std::exception& error) {
   using enum CheckQueue::Outcome::Kind;
   return {dynamic_cast<const UsageError*>(&error) != nullptr ? refused : trouble, error.what()};
@@ -151,6 +157,7 @@ void CheckQueue::run(std::vector<Job> jobs, WarmEngines& engines, const std::sto
     ModelChecker checker(*registry_, plugins_for(terms, *registry_),
                          {"any", terms.required_capabilities}, terms.rehearsal, terms.allowances,
                          {on_progress, stop, std::bind_front(&WarmEngines::engine_for, &engines)});
+    checker.seek_fixes_for_client(fix_seconds_for(terms, registry_->settings()), terms.variables);
     const auto answers = checker.check(std::move(candidates));
     for (std::size_t index = 0; index < ids.size(); ++index) {
       metrics_.count_check(answers[index].verdict);

@@ -23,6 +23,8 @@ class CheckQueue {
     std::string engine;  // Only engines of this kind are asked, if it is set.
     RehearsalTerms rehearsal;
     Allowances allowances;
+    std::optional<double> fix_budget;
+    Strings variables;  // The client has variables of these names too.
 
     bool operator==(const Terms&) const = default;
   };

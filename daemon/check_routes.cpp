@@ -6,6 +6,7 @@
 
 #include "check/plain_arguments.hpp"
 #include "client/daemon_client.hpp"
+#include "config/options.hpp"
 #include "model/skeleton_archive.hpp"
 #include "support/byte_size.hpp"
 
@@ -15,7 +16,7 @@ namespace {
 Parameters check_parameters(const HttpRequest& request) {
   return {request,
           {"plugin", "require", "format", "depth", "argument", "device", "devices", "memory_budget",
-           "shm_size", "engine", "name", "allow", "verdict"}};
+           "shm_size", "engine", "name", "allow", "verdict", "fix_budget", "variable"}};
 }
 
 std::optional<std::uint64_t> size_parameter(const Parameters& parameters, const char* name) {
@@ -45,6 +46,12 @@ CheckQueue::Terms terms_from(const Parameters& parameters) {
     rehearsal.devices = parse_device_count(count, "devices");
   rehearsal.memory_budget = size_parameter(parameters, "memory_budget");
   rehearsal.shared_memory = size_parameter(parameters, "shm_size");
+  if (const std::string seconds = parameters.last("fix_budget"); !seconds.empty()) {
+    Settings asked;
+    find_option("fix_budget")->apply(asked, {.text = seconds, .origin = "fix_budget"});
+    terms.fix_budget = asked.fix_budget;
+  }
+  terms.variables = parameters.all("variable");
   return terms;
 }
 

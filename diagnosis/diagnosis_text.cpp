@@ -95,7 +95,8 @@ void print_evidence(Terminal& out, const Json& diagnosis) {
       "signal", "signal_code", "address",  "backtrace",  "threads",      "stderr",
       "stdout", "proof",       "culprits", "reason",     "lacking",      "untold",
       "plugin", "used",        "hidden",   "defect",     "also_missing", "line",
-      "column", "limit",       "size",     "least_size", "formats",      "unrecognised_engine"};
+      "column", "limit",       "size",     "least_size", "formats",      "unrecognised_engine",
+ "check_note", "fit_command"};
   if (evidence.contains("log_lines")) {
     shown_otherwise.insert(shown_otherwise.end(),
                            {"exception", "exception_chain", "check_command", "step_seconds"});
@@ -138,10 +139,14 @@ void print_conclusion(Terminal& out, const Json& diagnosis) {
   out.line(
       {{is_warning ? "Fix:     " : "Fix:   ", Tone::strong}, member_text(diagnosis, "remedy")});
   if (!others.empty()) out.line({"       ", member_text(others.back(), "remedy")});
-  const std::string check = member_text(member(diagnosis, "evidence"), "check_command");
-  if (!contains(member_text(diagnosis, "remedy"), check)) {
+  const Json& evidence = member(diagnosis, "evidence");
+  const std::string check = member_text(evidence, "check_command");
+  if (!contains(member_text(diagnosis, "remedy"), check))
     out.line({{"Check: ", Tone::strong}, check});
-  }
+  if (evidence.contains("check_note")) out.line({"       ", member_text(evidence, "check_note")});
+  if (!evidence.contains("fit_command")) return;
+  out.line({{"Plan:  ", Tone::strong}, member_text(evidence, "fit_command")});
+  out.line({"       That finds how many GPUs the model needs, and with which arguments."});
 }
 
 }  // namespace archreg

@@ -66,6 +66,14 @@ paths:
         - {name: devices, in: query, description: How many GPUs there are, schema: {type: integer, minimum: 1, maximum: 4096}}
         - {name: memory_budget, in: query, schema: {type: string, examples: [80GiB]}}
         - {name: shm_size, in: query, schema: {type: string, examples: [1GiB]}}
+        - name: fix_budget
+          in: query
+          description: Seconds to search for a fix; 0 for no search. The daemon's own --fix-budget is the default and the limit.
+          schema: {type: number, minimum: 0, maximum: 86400}
+        - name: variable
+          in: query
+          description: Names of the engine's variables that the client's launch has too. A fix unsets or corrects no other.
+          schema: {$ref: "#/components/schemas/Names"}
         - {name: engine, in: query, description: Ask engines of this kind only, schema: {type: string}}
         - {name: name, in: query, description: "The name of the model's folder", schema: {type: string}}
       requestBody:
@@ -237,8 +245,34 @@ components:
         summary: {type: string}
         remedy: {type: string}
         evidence: {type: object, required: [signal, exit_code, stderr, preload, backtrace]}
+        fix: {$ref: "#/components/schemas/Fix"}
+        other_faults:
+          description: The launch's further faults, which the search has met
+          type: array
+          items: {$ref: "#/components/schemas/Diagnosis"}
+        search:
+          description: How the search for a fix ended. It is absent if there was none.
+          required: [outcome, rehearsals]
+          properties:
+            outcome: {enum: [found, none, unproven, out_of_time]}
+            rehearsals: {type: integer}
         plugins: {$ref: "#/components/schemas/Names", description: In a list of failures}
         architectures: {$ref: "#/components/schemas/Names", description: In a list of failures}
+    Fix:
+      description: A launch that was rehearsed, and starts
+      required: [arguments, environment, command, costs, proven]
+      properties:
+        arguments: {$ref: "#/components/schemas/Names", description: "All of the engine's own, but for the model. A secret is masked."}
+        environment:
+          description: Variables to set, or with null to unset
+          type: object
+          additionalProperties: {$ref: "#/components/schemas/OptionalText"}
+        command: {type: string, description: "For a shell, with MODEL in the place of the client's path"}
+        program: {$ref: "#/components/schemas/Names", description: The words that the model follows}
+        secret_variables: {$ref: "#/components/schemas/Names", description: The command takes its secrets from these}
+        costs: {$ref: "#/components/schemas/Names"}
+        proven: {const: true}
+        other_faults: {type: array, items: {$ref: "#/components/schemas/Diagnosis"}, description: It cures these too}
     Cache:
       required: [hit, algorithm, key]
       properties:
@@ -292,6 +326,8 @@ components:
             context_length: {type: integer}
             most_usable_bytes: {type: integer, description: The most that other settings can make usable}
             least_kv_bytes: {type: integer, description: The least cache that they can give one request}
+            model_context_length: {type: integer, description: The model's own longest context}
+            device_count: {type: integer, description: "How many GPUs there are, if that is fixed"}
             max_context_length: {type: integer, description: The longest context that starts}
             error_bytes: {type: integer, description: How far the room may be off}
             needed_bytes: {type: integer, description: All that the device would have to hold}

@@ -182,3 +182,4 @@ fixes:
 
 record:
   device: '\b(?:NVIDIA|Tesla)[ _]((?:GeForce[ _])?(?:RTX[ _])?(?:PRO[ _])?[A-Z]{0,2}\d{1,4}[A-Z]?(?:[ _-](?:SXM\d?|PCI[eE]|NVL|Ada|Ti|SUPER|D|\d+GB))*)\b(?!\.\d)'
+  memory: '(?:CUDA out of memory\..* total capaci?ty of |Free memory on device (?:cuda:\d+ )?\([\d.]+/)([\d.]+ [GM]iB)'

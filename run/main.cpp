@@ -1,26 +1,26 @@
 // archreg-run REPORT_FILE TERMINATION_LOG ADAPTER_DIRS json|text ptrace|plain NOTICE_SECONDS
-// [NAME=VALUE]... -- COMMAND... `archreg run` parses the options, then becomes this program.
+//     FIX_SECONDS CHECK_OPTIONS [NAME=VALUE]... -- COMMAND...
+// `archreg run` parses the options, then becomes this program. A list has one item to a line.
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <poll.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "diagnosis/diagnosis_text.hpp"
 #include "diagnosis/elf/elf_file.hpp"
 #include "diagnosis/log/launch_diagnosis.hpp"
+#include "run/fix_search.hpp"
 #include "run/helper_process.hpp"
+#include "run/reporter.hpp"
 #include "run/run_diagnosis.hpp"
 #include "run/watched_command.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/installation.hpp"
-#include "support/output_file.hpp"
+#include "support/terminal.hpp"
 
 namespace archreg {
 namespace {
@@ -42,37 +42,6 @@ Diagnosis cannot_start(const std::string& program, int code) {
         "Use a build for this system's C library, or install that loader."};
   }
   return diagnosis;
-}
-
-void tell(const Json& report, const Environment& environment) {
-  Json diagnosis = report["diagnosis"];
-  diagnosis["evidence"].erase("stderr");  // It is on the screen already.
-  Terminal out(STDERR_FILENO, environment);
-  out.line({{"archreg: ", Tone::strong},
-            fmt::format("{} {}", member_text(report, "program"), member_text(report, "status"))});
-  print_evidence(out, diagnosis);
-  print_conclusion(out, diagnosis);
-  out.flush();
-}
-
-// The diagnosis follows the command's last output. A reader that has stalled gets both later, from
-// helpers that outlive archreg.
-void finish_output(std::vector<OutputTap>& taps, const std::function<void()>& print) {
-  // How long a reader may take nothing. The helpers of a container's first process die with it.
-  const int patience = getpid() == 1 ? 20000 : 1000;
-  bool has_stalled = false;
-  for (OutputTap& tap : taps) {
-    if (!tap.wait_until_passed_on(patience) && tap.has_stderr()) has_stalled = true;
-  }
-  if (!print) return;
-  Pipe life = make_pipe();
-  const pid_t teller = fork();
-  if (teller == 0 && has_stalled) taps.back().wait_until_passed_on(-1);
-  if (teller <= 0) print();
-  if (teller == 0) _exit(0);
-  life.writer.reset();
-  pollfd end{life.reader.get(), POLLIN};
-  if (teller > 0 && !has_stalled && poll(&end, 1, patience) > 0) waitpid(teller, nullptr, 0);
 }
 
 // A shell ends a loop, and a service manager sees a clean stop, only if the signal itself did it.
@@ -100,6 +69,18 @@ bool is_interactive_shell(const Strings& command) {
                              [&](const std::string& shell) { return file_name(shell) == name; });
 }
 
+// The cause is out before the search begins, in case archreg is killed during it.
+void report_with_fix(Json report, const FixRequest& request, const FixSettings& settings,
+                     Reporter& reporter) {
+  report["diagnosis"]["search"] = {{"outcome", "searching"}};
+  if (!reporter.announce_search(report, settings.seconds)) {
+    report["diagnosis"].erase("search");  // archreg does not wait for a reader that has stalled.
+    return reporter.revise_report(report);
+  }
+  ask_check_for_fix(request, settings, report["diagnosis"]);
+  reporter.conclude_search(report);
+}
+
 int run(const Strings& arguments, char** own_words) {
   enum Argument {
     report_path,
@@ -108,6 +89,8 @@ int run(const Strings& arguments, char** own_words) {
     format,
     tracing,
     notice,
+    fix_seconds,
+    check_options,
     first_variable
   };
   const auto separator = std::ranges::find(arguments, "--");
@@ -127,20 +110,18 @@ int run(const Strings& arguments, char** own_words) {
        Environment({arguments.begin() + first_variable, separator})) {
     watched.environment.set(variable, value);
   }
-  OutputFile report_file(arguments[report_path], outputs::report);
-  OutputFile termination_log(arguments[termination_path], outputs::termination_log);
+  std::vector<OutputTap> taps;
+  Reporter reporter(arguments[report_path], arguments[termination_path],
+                    arguments[format] == "json", watched.environment, taps);
 
   const Strings& command = watched.command;
   const auto program = watched.environment.find_program(command[0]);
   watched.program = program.value_or(command[0]);
-  std::vector<OutputTap> taps;
   Secrets secrets(watched.environment);
   secrets.learn_arguments(command);
   const std::string name = secrets.masked(command[0]);
   const auto write_drafts = [&](const Diagnosis& diagnosis) {
-    const Json report = launch_report(LaunchStatus::not_ready, &diagnosis, name, std::nullopt);
-    report_file.write_draft(json_text(report, 2) + "\n");
-    termination_log.write_draft(termination_message(diagnosis));
+    reporter.write_drafts(launch_report(LaunchStatus::not_ready, &diagnosis, name, std::nullopt));
   };
   LaunchWatch launch({.adapter_folders = std::move(adapter_folders),
                       .command = command,
@@ -153,44 +134,41 @@ int run(const Strings& arguments, char** own_words) {
       watched.observation = {.worker = {.exit_code = 127}, .exec_error = ENOENT};
   if (program) {
     // A diagnosis that nobody could read is not worth a pipe.
-    const bool has_reader = !is_stderr_discarded() || !arguments[report_path].empty() ||
-                            !arguments[termination_path].empty();
-    if (has_reader) taps = tap_output(!is_interactive_shell(command));
+    if (reporter.has_reader()) taps = tap_output(!is_interactive_shell(command));
     observation = watch_command(*program, command, watched.environment,
                                 arguments[tracing] == "ptrace", taps, launch);
   }
-  report_file.withdraw_draft();
-  termination_log.withdraw_draft();
+  reporter.withdraw_drafts();
   const Ending& ending = observation.worker;
   const int code = ending.signal ? 128 + *ending.signal : ending.exit_code.value_or(1);
-  std::function<void()> print;
   try {
     std::signal(SIGPIPE, SIG_IGN);
-    auto [status, diagnosis] =
+    RunResult result =
         observation.exec_error != 0
             ? RunResult{LaunchStatus::failed, cannot_start(watched.program, observation.exec_error)}
             : diagnose_run(watched, launch);
+    std::optional<Diagnosis>& diagnosis = result.diagnosis;
     const auto masked = [&](const std::string& text) { return secrets.masked(text); };
     if (observation.exec_error != 0) diagnosis->rewrite(masked);
-    Json report = launch_report(status, diagnosis ? &*diagnosis : nullptr, name, code);
+    Json report = launch_report(result.status, diagnosis ? &*diagnosis : nullptr, name, code);
     if (!observation.why_untraced.empty()) {
       report["note"] = observation.why_untraced + ", so descendants were not watched";
     }
-    report_file.write_or_warn(json_text(report, 2) + "\n");
-    if (diagnosis && !diagnosis->is_warning)
-      termination_log.write_or_warn(termination_message(*diagnosis));
-    if (arguments[format] == "json") {
-      print = [report] { write_all(STDERR_FILENO, json_text(report) + "\n"); };
-    } else if (diagnosis && is_worth_telling(*diagnosis)) {
-      print = [report, &watched] { tell(report, watched.environment); };
+    const FixSettings fixing{parse_number<double>(arguments[fix_seconds]).value_or(0),
+                             split(arguments[check_options], "\n")};
+    const bool may_search = fixing.seconds > 0 && reporter.has_reader();
+    if (const auto request =
+            may_search ? prepare_fix_request(watched, result, launch) : std::nullopt) {
+      report_with_fix(std::move(report), *request, fixing, reporter);
+    } else {
+      reporter.conclude(report, diagnosis && is_worth_telling(*diagnosis));
     }
   } catch (const std::exception& error) {
-    print = [message = std::string(error.what())] { print_notice(message); };
-  }
-  try {
-    finish_output(taps, print);
-  } catch (const Error&) {
-    return code;  // The command's status stands, though stderr is gone.
+    try {
+      reporter.tell_trouble(error.what());
+    } catch (const Error&) {
+      return code;  // The command's status stands, though stderr is gone.
+    }
   }
   end_by_same_signal(ending);
   return code;

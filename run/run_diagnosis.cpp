@@ -129,7 +129,8 @@ class RunDiagnoser {
     if (reading != nullptr && !is_borne_out(*reading, struck)) reading = nullptr;
     if (launch.engine == nullptr && reading != nullptr) {
       launch = launch_in_log(story, reading->engine);
-      launch.options.clear();  // The engine and the GPU are here.
+      launch.release.clear();  // The engine and the GPU are here.
+      launch.gpu = {};
       if (launch.engine == nullptr) launch.words = run_.command;
     }
 

@@ -70,6 +70,21 @@ void OutputFile::withdraw_draft() {
   }
 }
 
+// The file is never empty meanwhile, in case this process is killed.
+void OutputFile::revise_or_warn(std::string_view text) {
+  const bool is_in_place = can_be_revised();
+  const std::size_t before = std::exchange(revised_bytes_, text.size());
+  if (before == 0 || !is_in_place) return write_or_warn(text);
+  const bool appends = (fcntl(file_.get(), F_GETFL) & O_APPEND) != 0;
+  if (appends && ftruncate(file_.get(), 0) != 0) return write_or_warn(text);
+  lseek(file_.get(), 0, SEEK_SET);
+  // A shorter text is padded, so that the file is whole at each moment.
+  write_or_warn(std::string(text) + std::string(before - std::min(before, text.size()), ' '));
+  if (ftruncate(file_.get(), static_cast<off_t>(text.size())) == 0) lseek(file_.get(), 0, SEEK_END);
+}
+
+bool OutputFile::can_be_revised() const { return size_if_regular(file_) == revised_bytes_; }
+
 void OutputFile::write_or_warn(std::string_view text) const {
   try {
     write(text);

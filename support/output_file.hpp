@@ -41,10 +41,16 @@ class OutputFile {
   void write_draft(std::string_view text);
   void withdraw_draft();
 
+  // Takes the place of the last text that this wrote. It follows that in a pipe, or in a file that
+  // holds anything else.
+  void revise_or_warn(std::string_view text);
+  bool can_be_revised() const;  // In place.
+
  private:
   std::string action_;
   Descriptor file_;
   std::size_t draft_bytes_ = 0;
+  std::size_t revised_bytes_ = 0;
 };
 
 }  // namespace archreg

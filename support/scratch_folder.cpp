@@ -25,28 +25,33 @@ void remove_tree(const std::string& path) {
   std::filesystem::remove_all(path, ignored);
 }
 
-void remove_abandoned(const std::string& parent) {
+std::string scratch_parent(const Environment& environment) {
+  const std::string named = environment.get("TMPDIR");
+  return named.empty() ? "/tmp" : absolute_path(named);
+}
+
+}  // namespace
+
+void remove_abandoned_scratch(const Environment& environment) {
+  const std::string parent = scratch_parent(environment);
   for (const std::string& name : list_folder(parent).value_or(Strings{})) {
     if (!name.starts_with(scratch_prefix)) continue;
     const std::string path = join({parent, name}, "/");
     const Descriptor lock = lock_folder(path);
     struct stat status{};
     if (!lock || fstat(lock.get(), &status) != 0 || status.st_uid != geteuid()) continue;
-    // A new, empty folder may be one that its maker is about to lock.
+    // A new, empty folder may be one that its maker is about to lock, and then to make sticky.
     constexpr int minute = 60;
-    if (time(nullptr) - status.st_mtime > minute ||
+    if ((status.st_mode & S_ISVTX) != 0 || time(nullptr) - status.st_mtime > minute ||
         !list_folder(path).value_or(Strings{}).empty()) {
       remove_tree(path);
     }
   }
 }
 
-}  // namespace
-
 ScratchFolder::ScratchFolder(const Environment& environment) {
-  const std::string named = environment.get("TMPDIR");
-  const std::string parent = named.empty() ? "/tmp" : absolute_path(named);
-  remove_abandoned(parent);
+  remove_abandoned_scratch(environment);
+  const std::string parent = scratch_parent(environment);
   path_ = parent + "/" + std::string(scratch_prefix) + "XXXXXX";
   if (mkdtemp(path_.data()) == nullptr) {
     throw ScratchError("cannot make a scratch folder in " + parent + ": " + error_text(errno) +
@@ -54,6 +59,7 @@ ScratchFolder::ScratchFolder(const Environment& environment) {
   }
   lock_.reset(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   flock(lock_.get(), LOCK_EX);
+  fchmod(lock_.get(), S_ISVTX | S_IRWXU);
 }
 
 ScratchFolder::~ScratchFolder() { remove_tree(path_); }

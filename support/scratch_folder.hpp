@@ -29,6 +29,9 @@ class ScratchFolder {
   Descriptor lock_;
 };
 
+// Removes those that killed processes have left.
+void remove_abandoned_scratch(const Environment& environment);
+
 bool is_in_scratch_folder(const std::string& path);
 
 }  // namespace archreg

@@ -36,8 +36,11 @@ bool is_unjudged(const Trial& trial) {
 // walks the same way each time, as far as the trials reach.
 class FixWalk {
  public:
-  FixWalk(const Trials& trials, const FixGuide& guide, const Environment& environment)
-      : ground_{guide, environment, trials}, launch_(trials.at(0).attempt, ground_) {}
+  FixWalk(const Trials& trials, const FixGuide& guide, const Environment& environment,
+          const AttemptFilter& may_try)
+      : ground_{guide, environment, trials},
+        launch_(trials.at(0).attempt, ground_),
+        may_try_(may_try) {}
 
   FixSearch run() {
     FixSearch search{.rehearsals = ground_.trials.size() - 1};
@@ -83,6 +86,7 @@ class FixWalk {
     if (lacks_files_or_gpu(trial)) return true;
     for (const Move& next : moves_at(path_.back())) {
       if (!is_permitted(differences(launch_, next.draft, ground_.options), ground_.guide)) continue;
+      if (may_try_ && !may_try_(next.draft.attempt())) continue;
       const Trial* result = find_trial(ground_.trials, next.draft.attempt());
       if (result == nullptr) {
         wanted_ = next.draft.attempt();
@@ -231,6 +235,7 @@ class FixWalk {
 
   SearchGround ground_;
   Draft launch_;
+  const AttemptFilter& may_try_;
   Path path_;
   Path furthest_;  // This got past the most stages, where none starts.
   std::vector<const Trial*> visited_;
@@ -242,8 +247,8 @@ class FixWalk {
 }  // namespace
 
 FixSearch search_for_fix(const Trials& trials, const FixGuide& guide,
-                         const Environment& environment) {
-  return FixWalk(trials, guide, environment).run();
+                         const Environment& environment, const AttemptFilter& may_try) {
+  return FixWalk(trials, guide, environment, may_try).run();
 }
 
 }  // namespace archreg

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "check/search/trial.hpp"
 #include "config/fix_guide.hpp"
 #include "support/environment.hpp"
@@ -29,8 +31,11 @@ struct FixSearch {
 
 inline constexpr std::size_t most_fix_rehearsals = 32;
 
+// It passes the launches that may be rehearsed. An empty one passes all.
+using AttemptFilter = std::function<bool(const LaunchAttempt&)>;
+
 // The first trial is the launch itself, which runs in `environment`. This is pure.
 FixSearch search_for_fix(const Trials& trials, const FixGuide& guide,
-                         const Environment& environment);
+                         const Environment& environment, const AttemptFilter& may_try = {});
 
 }  // namespace archreg

@@ -1,16 +1,15 @@
 #include "diagnosis/log/check_line.hpp"
 
-#include "config/gpu.hpp"
 #include "diagnosis/engine_program.hpp"
+#include "diagnosis/log/echoed_words.hpp"
 #include "diagnosis/log/logged_arguments.hpp"
-#include "support/error.hpp"
 #include "support/secret_forms.hpp"
 
 namespace archreg {
 namespace {
 
 EngineLaunch launch_of(const Manifest& engine, const std::string& model) {
-  EngineLaunch launch{.engine = &engine, .is_whole = false};
+  EngineLaunch launch{.engine = &engine, .model = model, .is_whole = false};
   if (engine.programs.empty()) return launch;
   launch.words = {engine.programs[0]};
   const LaunchSyntax& syntax = engine.launch;
@@ -20,61 +19,145 @@ EngineLaunch launch_of(const Manifest& engine, const std::string& model) {
   return launch;
 }
 
-// The lines that can tell of this launch, its own first. A script echoes it before it starts.
-std::vector<const LogLine*> telling_lines(const LogStory& story) {
-  constexpr std::size_t most = 400;
-  const std::vector<const LogLine*>& own = story.outcome().attempt->lines;
-  std::vector<const LogLine*> lines(own.begin(),
-                                    own.begin() + static_cast<long>(std::min(own.size(), most)));
-  for (const LogLine* line = own.front();
-       line != story.lines().data() && lines.size() < 2 * most;) {
-    if (--line; line->unit == own.front()->unit) lines.push_back(line);
+using TellingLines = std::vector<const LogLine*>;
+constexpr long most_telling_lines = 400;
+
+// A script echoes a launch before it starts. The nearest line is first.
+TellingLines lines_before(const LogStory& story) {
+  const LogLine* const first = story.outcome().attempt->lines.front();
+  TellingLines lines;
+  for (const LogLine* line = first;
+       line != story.lines().data() && std::ssize(lines) < most_telling_lines;) {
+    if (--line; line->unit == first->unit) lines.push_back(line);
   }
   return lines;
 }
 
-std::string first_value(const Pattern& pattern, const std::vector<const LogLine*>& lines) {
+// An engine tells of its launch as it starts, and of its GPU also as it fails.
+TellingLines own_lines(const LogStory& story) {
+  TellingLines lines = story.outcome().attempt->lines;
+  if (std::ssize(lines) > 2 * most_telling_lines)
+    lines.erase(lines.begin() + most_telling_lines, lines.end() - most_telling_lines);
+  return lines;
+}
+
+std::optional<Pattern::Match> first_match(const Pattern& pattern, const TellingLines& lines) {
+  if (pattern.empty()) return std::nullopt;
   for (const LogLine* line : lines) {
-    if (const auto match = pattern.find(line->text)) {
-      return join({match->groups.begin() + 1, match->groups.end()}, "");
+    if (auto match = pattern.find(line->text)) return match;
+  }
+  return std::nullopt;
+}
+
+std::string first_value(const Pattern& pattern, const TellingLines& lines) {
+  const auto match = first_match(pattern, lines);
+  return match ? join({match->groups.begin() + 1, match->groups.end()}, "") : "";
+}
+
+bool sets_variable(const std::string& word) {
+  static const Pattern assignment(R"(^[A-Za-z_]\w*=)");
+  return assignment.find(word).has_value();
+}
+
+// As far as a line tells without the engine's parser.
+std::string model_among(std::span<const std::string> arguments, const LaunchSyntax& syntax) {
+  for (std::size_t at = 0; at < arguments.size(); ++at) {
+    for (const std::string& option : syntax.model_options) {
+      if (option.ends_with('=') && arguments[at].starts_with(option))
+        return arguments[at].substr(option.size());
+      if (arguments[at] == option && at + 1 < arguments.size()) return arguments[at + 1];
     }
   }
-  return {};
+  const bool is_positional = arguments.size() > 1 && has(syntax.subcommands, arguments[0]) &&
+                             !arguments[1].starts_with('-');
+  return is_positional ? arguments[1] : "";
+}
+
+// Only the engine's own are taken: the others are about that host, and some would run code here.
+Strings echoed_variables(const EngineLaunch& launch, TellingLines lines) {
+  std::ranges::sort(lines, std::greater());  // The last value of each counts.
+  Strings assignments = launch.variables;
+  for (const LogLine* line : lines) {
+    const Strings words = echoed_words(line->text).value_or(Strings{});
+    // One that is set for another program is not the launch's.
+    if (words.empty() || (words[0] != "export" && words.size() > 1)) continue;
+    std::ranges::copy_if(words, std::back_inserter(assignments), sets_variable);
+  }
+  const std::string& kind = launch.engine->kind;
+  const std::string prefix = upper_case(kind.substr(0, kind.find('.'))) + "_";
+  Strings variables = Environment(assignments).assignments();
+  std::erase_if(variables, [&](const std::string& each) { return !each.starts_with(prefix); });
+  return variables;
 }
 
 // Only the nearest is this launch's.
-std::optional<EngineLaunch> echoed_launch(const std::vector<const LogLine*>& lines,
-                                          const Manifests& adapters) {
+std::optional<EngineLaunch> echoed_launch(const TellingLines& lines, const Manifests& adapters) {
   for (const LogLine* line : lines) {
-    if (!starts_with_any(line->text, {"+ ", "$ "})) continue;
-    EngineLaunch launch = launch_in_command(split(line->text, " "), adapters);
-    if (launch.engine == nullptr) continue;
-    // A line with a shell's own syntax in it cannot be split at spaces.
-    if (line->text.find_first_of("'\"\\|;&<>`$", 2) != std::string::npos) break;
+    const std::string& text = line->text;
+    if (!starts_with_any(text, {"+ ", "$ "}) ||
+        launch_in_command(split(text, " "), adapters).engine == nullptr) {
+      continue;
+    }
+    EngineLaunch launch = launch_in_command(echoed_words(text).value_or(Strings{}), adapters);
+    if (launch.engine == nullptr) break;
+    launch.variables = echoed_variables(launch, lines);
     return launch;
   }
   return std::nullopt;
 }
 
-EngineLaunch recorded_launch(const Manifest& engine, const std::vector<const LogLine*>& lines,
+EngineLaunch recorded_launch(const Manifest& engine, const TellingLines& lines,
                              const LogGuide& guide) {
   const LaunchRecord& record = guide.record_of(&engine);
   const LoggedArguments logged = arguments_in(first_value(record.arguments, lines), record);
-  if (logged.model.empty())
-    return launch_of(engine, first_value(guide.logged_model(engine), lines));
-  EngineLaunch launch = launch_of(engine, logged.model);
-  launch.words.insert(launch.words.end(), logged.words.begin(), logged.words.end());
-  launch.is_whole = logged.is_whole;
+  const bool has_list = !logged.model.empty();
+  EngineLaunch launch =
+      launch_of(engine, has_list ? logged.model : first_value(guide.logged_model(engine), lines));
+  launch.variables = echoed_variables(launch, lines);
+  if (has_list) {
+    launch.words.insert(launch.words.end(), logged.words.begin(), logged.words.end());
+    launch.is_whole = logged.is_whole;
+    return launch;
+  }
+  for (const auto& [words, pattern] : record.options) {
+    if (const auto match = first_match(pattern, lines)) {
+      for (const std::string& word : split(words, " ")) launch.words.push_back(match->format(word));
+    }
+  }
   return launch;
 }
 
-// A GPU that archreg cannot describe is left for the user to name.
-std::string device_name(const std::string& logged) {
-  try {
-    return logged.empty() ? "" : parse_gpu(logged).name;
-  } catch (const UsageError&) {
-    return {};
+std::string logged_release(const Manifest& engine, const TellingLines& lines,
+                           const LogGuide& guide) {
+  const LaunchRecord& record = guide.record_of(&engine);
+  const std::string version = first_value(record.version, lines);
+  if (version.empty()) return {};
+  std::string name = engine.kind;
+  for (const auto& [build, pattern] : record.builds) {
+    if (first_match(pattern, lines)) name = build;
   }
+  return name + "@" + version;
+}
+
+LoggedGpu logged_gpu(const Manifest& engine, const TellingLines& lines, const LogGuide& guide) {
+  const auto value_of = [&](Pattern LaunchRecord::* pattern) {
+    const std::string own = first_value(guide.record_of(&engine).*pattern, lines);
+    return own.empty() ? first_value(guide.record_of(nullptr).*pattern, lines) : own;
+  };
+  return {value_of(&LaunchRecord::device), value_of(&LaunchRecord::memory),
+          value_of(&LaunchRecord::capability), value_of(&LaunchRecord::devices)};
+}
+
+std::string shell_line(const Strings& words, const EngineLaunch& launch, Secrets& secrets) {
+  secrets.learn_arguments(launch.words);
+  secrets.learn(Environment(launch.variables));
+  Strings shown;
+  for (const std::string& word : words) {
+    // Quoting would hide a secret that has a quote in it.
+    const std::string masked = secrets.masked(word);
+    shown.push_back(masked == mask_text ? masked : shell_word(masked));
+  }
+  return join(shown, " ");
 }
 
 }  // namespace
@@ -88,7 +171,12 @@ EngineLaunch launch_in_command(const Strings& command, const Manifests& adapters
     if (is_module ||
         (!arguments.empty() &&
          (subcommands.empty() ? arguments[0].starts_with('-') : has(subcommands, arguments[0])))) {
-      return {engine.get(), {word, command.end()}};
+      const auto before =
+          std::find_if_not(std::make_reverse_iterator(word), command.rend(), sets_variable);
+      return {engine.get(),
+              {word, command.end()},
+              model_among(arguments, engine->launch),
+              {before.base(), word}};
     }
   }
   return {};
@@ -105,33 +193,42 @@ bool is_engines_command(const Strings& command, const Manifests& adapters) {
 EngineLaunch launch_in_log(const LogStory& story, const Manifest* engine) {
   if (story.outcome().attempt == nullptr) return {};
   const LogGuide& guide = story.guide();
-  const std::vector<const LogLine*> lines = telling_lines(story);
+  TellingLines lines = own_lines(story);
+  std::ranges::copy(lines_before(story), std::back_inserter(lines));
   std::optional<EngineLaunch> launch = echoed_launch(lines, guide.adapters());
   if (!launch || (engine != nullptr && launch->engine != engine)) {
     if (engine == nullptr) return {};
     launch = recorded_launch(*engine, lines, guide);
   }
-  const LaunchRecord& record = guide.record_of(launch->engine);
-  if (const std::string version = first_value(record.version, lines); !version.empty()) {
-    launch->options = {"--engine", launch->engine->kind + "@" + version};
-  }
-  std::string device = device_name(first_value(record.device, lines));
-  if (device.empty()) device = device_name(first_value(guide.record_of(nullptr).device, lines));
-  if (!device.empty()) launch->options.insert(launch->options.end(), {"--device", device});
+  launch->release = logged_release(*launch->engine, lines, guide);
+  launch->gpu = options_for(logged_gpu(*launch->engine, lines, guide));
   return *launch;
 }
 
 std::string check_line(const EngineLaunch& launch, Secrets secrets) {
-  secrets.learn_arguments(launch.words);
-  std::string line = "archreg check";
-  for (const std::string& option : launch.options) line += " " + shell_word(option);
-  line += launch.words.empty() ? " MODEL" : " --";
-  for (const std::string& word : launch.words) {
-    // Quoting would hide a secret that has a quote in it.
-    const std::string masked = secrets.masked(word);
-    line += " " + (masked == mask_text ? masked : shell_word(masked));
+  Strings words{"archreg", "check"};
+  if (!launch.release.empty()) words.insert(words.end(), {"--engine", launch.release});
+  std::ranges::copy(launch.gpu.options, std::back_inserter(words));
+  words.emplace_back(launch.words.empty() ? "MODEL" : "--");
+  if (!launch.words.empty()) std::ranges::copy(launch.variables, std::back_inserter(words));
+  std::ranges::copy(launch.words, std::back_inserter(words));
+  return shell_line(words, launch, secrets);
+}
+
+std::string fit_line(const EngineLaunch& launch, Secrets secrets) {
+  Strings words{"archreg", "fit", launch.model.empty() ? "MODEL" : launch.model};
+  const std::string& kind = launch.engine->kind;
+  if (!launch.release.empty()) {
+    words.insert(words.end(), {"--engine", launch.release});
+  } else if (!launch.words.empty() && contains(launch.words[0], "/")) {
+    words.insert(words.end(), {"--engine", kind + "=" + launch.words[0]});
+  } else {
+    words.insert(words.end(), {"--plugin", kind});
   }
-  return line;
+  // How many it takes is for `fit` to say.
+  const Strings& gpu = launch.gpu.options;
+  words.insert(words.end(), gpu.begin(), std::ranges::find(gpu, "--devices"));
+  return shell_line(words, launch, secrets);
 }
 
 }  // namespace archreg

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "diagnosis/log/launch_outcome.hpp"
+#include "diagnosis/log/logged_gpu.hpp"
 
 namespace archreg {
 
@@ -8,8 +9,11 @@ namespace archreg {
 struct EngineLaunch {
   const Manifest* engine = nullptr;  // Null if `words` start none.
   Strings words;
+  std::string model;     // Empty if it is not known.
+  Strings variables;     // NAME=VALUE
   bool is_whole = true;  // False if the arguments are not known.
-  Strings options;       // archreg's own, which name the version and the GPU that a log shows.
+  std::string release;   // NAME@VERSION, if a log shows the version.
+  GpuOptions gpu;
 };
 
 EngineLaunch launch_in_command(const Strings& command, const Manifests& adapters);
@@ -23,5 +27,8 @@ EngineLaunch launch_in_log(const LogStory& story, const Manifest* engine);
 
 // The `archreg check` that rehearses it, masked and ready for a shell.
 std::string check_line(const EngineLaunch& launch, Secrets secrets);
+
+// The same for the `archreg fit` that plans a launch of its model.
+std::string fit_line(const EngineLaunch& launch, Secrets secrets);
 
 }  // namespace archreg

@@ -6,10 +6,13 @@
 
 #include "diagnosis/diagnose.hpp"
 #include "diagnosis/log/launch_shortage.hpp"
+#include "diagnosis/log/next_steps.hpp"
 #include "diagnosis/log/place_diagnosis.hpp"
 #include "diagnosis/log/stall.hpp"
 #include "diagnosis/package_pins.hpp"
 #include "support/printable.hpp"
+#include "support/shell_line.hpp"
+#include "support/terminal.hpp"
 
 namespace archreg {
 namespace {
@@ -71,34 +74,6 @@ void cite(Diagnosis& diagnosis, const Reading& reading, const LogStory& story) {
   if (!source.empty()) diagnosis.facts["log_source"] = source;
 }
 
-// A rehearsal has no GPU that could fail, no network, no port and no requests.
-bool can_be_rehearsed(const Diagnosis& diagnosis) {
-  constexpr std::array outside{Cause::gpu_fault, Cause::distributed_start, Cause::address_in_use,
-                               Cause::killed,    Cause::stalled,           Cause::timeout};
-  return std::ranges::find(outside, diagnosis.cause) == outside.end() &&
-         diagnosis.launch_phase != words_for(LaunchPhase::serving).name;
-}
-
-void add_check_line(Diagnosis& diagnosis, const EngineLaunch& launch, const Secrets& secrets) {
-  if (launch.engine == nullptr || !can_be_rehearsed(diagnosis)) return;
-  const std::string line = check_line(launch, secrets);
-  const Cause cause = diagnosis.cause;
-  const bool is_open = cause == Cause::unknown || cause == Cause::exited ||
-                       cause == Cause::python_error || cause == Cause::engine_error ||
-                       (row_of(cause).section == model_section && cause != Cause::no_device &&
-                        (diagnosis.culprit.empty() || diagnosis.facts.contains("code")));
-  const bool has_model = !contains(line, " MODEL");
-  if (is_open || has_model) diagnosis.facts["check_command"] = line;
-  if (!is_open) return;
-  diagnosis.remedy = fmt::format(
-      "{}Rehearse the launch{}, which sees what the engine has in hand: {}",
-      cause == Cause::unknown && !diagnosis.is_known_error ? "" : diagnosis.remedy + " ",
-      launch.is_whole ? ""
-      : has_model     ? ", adding its other arguments"
-                      : ", filling in its model and arguments",
-      line);
-}
-
 }  // namespace
 
 std::string port_of(const EngineLaunch& launch, const LogStory& story) {
@@ -112,7 +87,7 @@ std::string port_of(const EngineLaunch& launch, const LogStory& story) {
     }
   }
   if (!port.empty() || launch.engine == nullptr || launch.words.empty()) return port;
-  const bool has_seen_arguments = launch.is_whole || launch.words.back() != "MODEL";
+  const bool has_seen_arguments = launch.is_whole || !launch.model.empty();
   return has_seen_arguments ? launch.engine->launch.port : "";
 }
 
@@ -178,7 +153,7 @@ void add_story(Diagnosis& diagnosis, const Reading* reading, const EngineLaunch&
   if (outcome.restarts > 0) diagnosis.facts["restarts"] = outcome.restarts;
   if (!outcome.other_failed.empty()) diagnosis.facts["also_failed"] = outcome.other_failed;
   diagnosis.rewrite([&](const std::string& text) { return story.secrets().masked(text); });
-  add_check_line(diagnosis, launch, story.secrets());
+  add_next_steps(diagnosis, launch, story.secrets());
 }
 
 std::optional<Diagnosis> diagnose_log(const LogStory& story) {
@@ -205,16 +180,27 @@ Json launch_report(LaunchStatus status, const Diagnosis* diagnosis, const std::s
           {"diagnosis", diagnosis_json(diagnosis)}};
 }
 
-std::string termination_message(const Diagnosis& diagnosis) {
-  const auto part = [](const std::string& text) {
-    constexpr std::size_t longest = 2000;
+std::string termination_message(const Json& diagnosis) {
+  constexpr std::size_t kept_bytes = 4096;
+  const Json& fix = member(diagnosis, "fix");
+  const auto part = [&](const std::string& text) {
+    const std::size_t longest = fix.is_null() ? 2000 : 1000;
     std::string shown = printable(join(split(text, "\r\n"), " "));
     // A cut at a space cannot fall inside a character.
     if (shown.size() > longest) shown = shown.substr(0, shown.rfind(' ', longest) + 1) + "...";
     return shown;
   };
-  return fmt::format("Cause ({}): {}\nFix: {}\n", name_of(diagnosis.cause), part(diagnosis.summary),
-                     part(diagnosis.remedy));
+  std::string message =
+      fmt::format("Cause ({}): {}\nFix: {}\n", member_text(diagnosis, "cause"),
+                  part(member_text(diagnosis, "summary")), part(member_text(diagnosis, "remedy")));
+  if (fix.is_null()) return message;
+  // A command that was cut would be another launch, so a line is whole or absent.
+  const auto add = [&](const std::string& line) {
+    if (message.size() + line.size() < kept_bytes) message += line + "\n";
+  };
+  for (const Json& cost : member(fix, "costs")) add("Cost: " + part(plain_text(cost)));
+  add("Rehearsed, and starts: " + pasteable_line(member_text(fix, "command")));
+  return message;
 }
 
 }  // namespace archreg

@@ -26,7 +26,7 @@ std::optional<Diagnosis> diagnose_log(const LogStory& story);
 Json launch_report(LaunchStatus status, const Diagnosis* diagnosis, const std::string& program,
                    std::optional<int> code);
 
-// Cause and remedy, within the 4,096 bytes that Kubernetes keeps.
-std::string termination_message(const Diagnosis& diagnosis);
+// Cause, remedy and any fix, within the 4,096 bytes that Kubernetes keeps.
+std::string termination_message(const Json& diagnosis);
 
 }  // namespace archreg

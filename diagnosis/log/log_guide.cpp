@@ -75,13 +75,36 @@ std::map<std::string, std::string> read_texts(const YamlDocument& document,
   return texts;
 }
 
+LaunchRecord::Patterns read_patterns(const YamlDocument& document, const ManifestSection& owner,
+                                     const std::string& key, const YAML::Node& node) {
+  LaunchRecord::Patterns patterns;
+  for (const auto& [name, text] : read_texts(document, owner, key, node)) {
+    try {
+      patterns.emplace_back(name, Pattern(text));
+    } catch (const UsageError& error) {
+      owner.refuse(key, error.what());
+    }
+  }
+  return patterns;
+}
+
 LaunchRecord read_record(const YamlDocument& document, const YAML::Node& node) {
-  const ManifestSection section(
-      document, node, {"version", "device", "arguments", "model_keys", "left_out", "defaults"});
-  return {
-      Pattern(section, "version"),   Pattern(section, "device"),
-      Pattern(section, "arguments"), section.names("model_keys"),
-      section.names("left_out"),     read_texts(document, section, "defaults", node["defaults"])};
+  const ManifestSection section(document, node,
+                                {"version", "builds", "device", "memory", "capability", "devices",
+                                 "options", "arguments", "model_keys", "left_out", "repeated",
+                                 "defaults"});
+  return {.version = Pattern(section, "version"),
+          .builds = read_patterns(document, section, "builds", node["builds"]),
+          .device = Pattern(section, "device"),
+          .memory = Pattern(section, "memory"),
+          .capability = Pattern(section, "capability"),
+          .devices = Pattern(section, "devices"),
+          .options = read_patterns(document, section, "options", node["options"]),
+          .arguments = Pattern(section, "arguments"),
+          .model_keys = section.names("model_keys"),
+          .left_out = section.names("left_out"),
+          .repeated = section.names("repeated"),
+          .defaults = read_texts(document, section, "defaults", node["defaults"])};
 }
 
 }  // namespace

@@ -52,11 +52,19 @@ struct PlaceRow {
 
 // Where an engine's output tells how it was launched.
 struct LaunchRecord {
+  using Patterns = std::vector<std::pair<std::string, Pattern>>;
+
   Pattern version;
+  Patterns builds;  // By the name of a recipe other than the usual one.
   Pattern device;
+  Pattern memory;
+  Pattern capability;
+  Pattern devices;
+  Patterns options;  // By the words that a line stands for, where there is no list of `arguments`.
   Pattern arguments;
   Strings model_keys;
   Strings left_out;
+  Strings repeated;  // The option is given once for each item of such a list.
   std::map<std::string, std::string> defaults;  // If it has any, no other key is carried over.
 };
 

@@ -35,27 +35,57 @@ std::vector<std::string_view> items_of(std::string_view text, bool& is_closed) {
   return items;
 }
 
-// Nothing for an object, or for whatever else JSON cannot hold.
-std::optional<Json> python_value(std::string_view text) {
-  std::string json;
-  while (!text.empty()) {
-    std::size_t length = 1;
-    if (text[0] == '\'') {
-      length = quoted_length(text);
-      const std::string inside(text.substr(1, std::max<std::size_t>(length, 2) - 2));
-      json += '"' + replace_all(replace_all(inside, "\\'", "'"), "\"", "\\\"") + '"';
-    } else if (text[0] == '"') {
-      length = quoted_length(text);
-      json += text.substr(0, length);
-    } else if (starts_with_any(text, {"True", "None", "False"})) {
-      length = text[0] == 'F' ? 5 : 4;
-      json += text[0] == 'N' ? "null" : lower_case(text.substr(0, length));
-    } else {
-      json += text[0];
+std::optional<Json> python_value(std::string_view text, int depth = 0);
+
+// Of `'key': value` or `key=value`. The key is empty for anything else.
+std::pair<std::string, std::string_view> entry_of(std::string_view item) {
+  static const Pattern entry(R"(^(?:'([^']+)': |(\w+)=))");
+  const auto match = entry.find(item);
+  if (!match) return {};
+  return {match->group(1) + match->group(2), item.substr(match->group(0).size())};
+}
+
+// `text` follows the opening bracket. A field of an object that is None has not been set.
+std::optional<Json> python_items(std::string_view text, Json items, bool is_object, int depth) {
+  bool is_closed = false;
+  for (const std::string_view item : items_of(text, is_closed)) {
+    if (item.empty()) continue;
+    const auto [key, rest] = entry_of(item);
+    const auto value = python_value(items.is_array() ? item : rest, depth + 1);
+    if (!value) return std::nullopt;
+    if (items.is_array()) {
+      items.push_back(*value);
+    } else if (!is_object || !value->is_null()) {
+      items[key] = *value;
     }
-    text.remove_prefix(length);
   }
-  return parse_json(json);
+  return is_closed ? std::optional(std::move(items)) : std::nullopt;
+}
+
+// Engines take a dataclass as a JSON object, and an enum by its value or else its name. Nothing for
+// whatever else JSON cannot hold.
+std::optional<Json> python_value(std::string_view text, int depth) {
+  static const Pattern object(R"(^[A-Z]\w*\()");
+  static const Pattern member_of_enum(R"(^<\w+\.(\w+): (.*)>$)");
+  constexpr int deepest = 16;
+  if (text.empty() || depth > deepest) return std::nullopt;
+  if (text[0] == '[' || text[0] == '(')
+    return python_items(text.substr(1), Json::array(), false, depth);
+  if (text[0] == '{') return python_items(text.substr(1), Json::object(), false, depth);
+  if (const auto match = object.find(text))
+    return python_items(text.substr(match->group(0).size()), Json::object(), true, depth);
+  if (const auto match = member_of_enum.find(text)) {
+    const auto value = python_value(match->group(2), depth + 1);
+    return value && value->is_primitive() && !contains(match->group(2), ".")
+               ? *value
+               : Json(match->group(1));
+  }
+  if (text[0] == '\'' && text.size() > 1) {
+    const std::string inside(text.substr(1, text.size() - 2));
+    return parse_json('"' + replace_all(replace_all(inside, "\\'", "'"), "\"", "\\\"") + '"');
+  }
+  if (text == "None") return Json();
+  return parse_json(text == "True" || text == "False" ? lower_case(text) : std::string(text));
 }
 
 std::string word_for(const Json& value) {
@@ -76,13 +106,10 @@ void add_option(const std::string& key, const Json& value, Strings& words) {
 }  // namespace
 
 LoggedArguments arguments_in(std::string_view settings, const LaunchRecord& record) {
-  static const Pattern entry(R"(^(?:'(\w+)': |(\w+)=))");
   LoggedArguments found;
   for (const std::string_view item : items_of(settings, found.is_whole)) {
-    const auto match = entry.find(item);
-    if (!match) continue;
-    const std::string key = match->group(1) + match->group(2);
-    const std::string_view text = item.substr(match->group(0).size());
+    const auto [key, text] = entry_of(item);
+    if (key.empty()) continue;
     const auto value = python_value(text);
     if (has(record.model_keys, key)) {
       if (found.model.empty() && value && value->is_string()) found.model = word_for(*value);
@@ -92,12 +119,15 @@ LoggedArguments arguments_in(std::string_view settings, const LaunchRecord& reco
     const bool is_usual = usual != record.defaults.end() ? has(split(usual->second, "|"), text)
                                                          : !record.defaults.empty();
     if (is_usual || has(record.left_out, key)) continue;
-    if (value) {
+    if (value && has(record.repeated, key)) {
+      for (const Json& each : *value) add_option(key, each, found.words);
+    } else if (value) {
       add_option(key, *value, found.words);
     } else {
       found.is_whole = false;
     }
   }
+  if (!record.defaults.empty()) found.is_whole = false;
   return found;
 }
 

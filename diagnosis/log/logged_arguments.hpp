@@ -7,7 +7,7 @@ namespace archreg {
 struct LoggedArguments {
   std::string model;
   Strings words;
-  bool is_whole = true;  // False if a value has no form on a command line.
+  bool is_whole = true;  // False if a value has no form on a command line, or only some are taken.
 };
 
 // Turns the settings that a Python engine logs, as `'key': value, ...` or `key=value, ...`, back

@@ -62,15 +62,34 @@ places:
 
 fixes:
   weights: The weights themselves do not fit, so a shorter context does not help. Keep some on the CPU with a lower -ngl or with --n-cpu-moe, or use a smaller quantisation.
-  cache: The KV cache does not fit. Give a smaller -c, or a quantised cache with -ctk q8_0 -ctv q8_0.
-  batch: The compute buffers do not fit. Give a smaller -ub or -c, or -fa on, or lower -ngl.
+  cache: The KV cache does not fit. Give a smaller -c, or quantise the cache with -ctk and -ctv.
+  batch: The compute buffers do not fit. Give a smaller -ub or -c, switch flash attention on, or lower -ngl.
   requests: Leave more room on the GPU, with a smaller -ub, -c or -ngl.
   gpu: Give a lower -ngl, or a smaller -c or -ub.
   buffer: One buffer is over the driver's limit, so freeing memory does not help. Use another driver (RADV for AMDVLK) or backend, or keep the large tensor on the CPU with -ot.
-  kernel: Try -fa off and -ctk f16 -ctv f16, or a llama.cpp that was built for this GPU (CMAKE_CUDA_ARCHITECTURES or GPU_TARGETS). -ngl 0 shows whether the GPU's backend is at fault.
-  kernel_fault: A kernel or the driver is the suspect, and not the hardware. Try -fa off, a smaller -ub, or another version of llama.cpp or the driver.
+  kernel: Try it without flash attention and a quantised cache, or a llama.cpp that was built for this GPU (CMAKE_CUDA_ARCHITECTURES or GPU_TARGETS). A start with no layers on the GPU shows whether the GPU's backend is at fault.
+  kernel_fault: A kernel or the driver is the suspect, and not the hardware. Try it without flash attention, with a smaller -ub, or on another version of llama.cpp or the driver.
   stalled: If it stays at that step, 'gdb -p PID -batch -ex "thread apply all bt"' shows what it is doing.
   stalled_weights: Slow storage, or a model that does not fit in main memory, is the usual reason. Try --no-mmap, and allow it more time.
 
 record:
   version: '^(?:main: )?build(?:_info)?(?::| =) b?([1-9]\d{3,})[ -]'
+  memory: '^\s*(?:Device \d+: .*, compute capability .*VRAM: |- CUDA\d+ +: .*\()(\d+ MiB)'
+  capability: '^\s*Device \d+: .*, compute capability (\d+\.\d)'
+  devices: '^ggml_cuda_init: found (\d+) CUDA devices'
+  # It logs no list of its arguments, only what came of some. Defaults are left out.
+  options:
+    --ctx-size $1: '^llama_\w+: n_ctx +=\s+(\d+)$'
+    --batch-size $1: '^llama_\w+: n_batch +=\s+(?!2048$)(\d+)$'
+    --ubatch-size $1: '^llama_\w+: n_ubatch +=\s+(?!512$)(\d+)$'
+    --parallel $1: '^llama_\w+: n_seq_max +=\s+(?!1$)(\d+)$'
+    --kv-unified: '^llama_\w+: kv_unified += true$'
+    --flash-attn: '^llama_\w+: flash_attn += 1$'
+    --flash-attn on: '^llama_\w+: flash_attn += enabled$'
+    --flash-attn off: '^llama_\w+: flash_attn += disabled$'
+    --n-gpu-layers $1: '^\w*load_tensors: offloaded (\d+)/\d+ layers to GPU'
+    --cache-type-k $1: '^llama_\w+: .*size = .* K \((?!f16)(\w+)\):'
+    --cache-type-v $1: '^llama_\w+: .*size = .* V \((?!f16)(\w+)\):'
+    --model-draft $1: "load_model: loading draft model '([^']+)'"
+    --mmproj $1: "load_model: (?:loaded|failed to load) multimodal model, '([^']+)'"
+    --lora $1: "loading lora adapter from '([^']+)'"

@@ -103,10 +103,10 @@ fixes:
   requests: Lower --mem-fraction-static, --chunked-prefill-size or --max-running-requests.
   share: Stop the other process that holds the GPU, which nvidia-smi or amd-smi shows, or choose another with CUDA_VISIBLE_DEVICES.
   kernel: Choose other kernels with --attention-backend, --moe-runner-backend, --quantization or --tp-size, or use an SGLang that was built for this GPU.
-  flashinfer: Give --attention-backend triton and --sampling-backend pytorch, or install a FlashInfer that fits this GPU and CUDA.
-  aiter: Set SGLANG_USE_AITER=0 and give --attention-backend triton, or update aiter.
+  flashinfer: Do without FlashInfer, with another --attention-backend and --sampling-backend, or install a FlashInfer that fits this GPU and CUDA.
+  aiter: Set SGLANG_USE_AITER=0 and choose another --attention-backend, or update aiter.
   deep_gemm: Set SGLANG_ENABLE_JIT_DEEPGEMM=0, or install a CUDA toolkit that DeepGEMM can use.
-  attention: Choose another with --attention-backend, such as triton.
+  attention: Choose another with --attention-backend.
   triton: Choose another --attention-backend, --kv-cache-dtype or --moe-runner-backend, or install the Triton that this PyTorch declares.
   compile: Give --disable-cuda-graph, and leave out --enable-torch-compile.
   stalled_graphs: A first start compiles kernels here for minutes. Allow it more time, lower --cuda-graph-max-bs, or give --disable-cuda-graph.
@@ -140,6 +140,12 @@ record:
     disable_cuda_graph: 'False'
     disable_radix_cache: 'False'
     json_model_override_args: "'{}'"
+    tokenizer_mode: "'auto'"
+    model_impl: "'auto'"
+    page_size: None|1
+    enable_torch_compile: 'False'
+    enable_lora: None|False
+    max_lora_rank: None
     chat_template: None
     tool_call_parser: None
     reasoning_parser: None

@@ -1,7 +1,6 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "support/printable.hpp"
 #include "tests/diagnosis/explained.hpp"
 #include "tests/diagnosis/gpu_logs.hpp"
 
@@ -177,76 +176,6 @@ TEST(Log, IsMaskedOfTheSecretsThatItDeclares) {
         explain(declaration + "\n" + started + fatal("ValueError: bad " + log_secret)).value();
     EXPECT_THAT(diagnosis_json(&diagnosis).dump(), Not(HasSubstr(log_secret))) << declaration;
   }
-}
-
-TEST(CheckLine, IsGivenWhereTheOutputIsNotEnough) {
-  const std::string text = bare_assertion();
-  EXPECT_THAT(explain(text).value().remedy, EndsWith("archreg check -- vllm serve org/big"));
-  EXPECT_THAT(
-      explain("+ vllm serve org/big -tp 2 --api-key " + log_secret + "\n" + text).value().remedy,
-      EndsWith("-- vllm serve org/big -tp 2 --api-key [masked]"));
-  EXPECT_THAT(explain(replace_all(text, "org/big", "a$(reboot)")).value().remedy,
-              EndsWith("serve 'a$(reboot)'"));
-}
-
-TEST(CheckLine, HasTheVersionTheGpuAndTheArgumentsThatTheLogShows) {
-  const std::string arguments =
-      "(APIServer pid=1) INFO 01-02 03:04:00 [utils.py:9] non-default args: {'model_tag': "
-      "'org/big', "
-      "'port': 9, 'model': 'org/big', 'api_key': ['" +
-      log_secret +
-      "'], 'max_model_len': 4096, "
-      "'enforce_eager': True, 'enable_prefix_caching': False, 'served_model_name': ['a', \"b's\"], "
-      "'hf_overrides': {'rope': {'on': True, 'kind': 'a, b)'}}, 'revision': None}\n";
-  const std::string gpu = step("03:04:01", "Using tuned settings for NVIDIA H100 80GB HBM3");
-  EXPECT_EQ(
-      fact_in(started + arguments + gpu + fatal(out_of_memory), "check_command"),
-      "archreg check --engine vllm@0.11.0 --device H100 -- vllm serve org/big --max-model-len 4096 "
-      "--enforce-eager --no-enable-prefix-caching --served-model-name a " +
-          shell_word("b's") + R"x( --hf-overrides '{"rope":{"on":true,"kind":"a, b)"}}')x");
-  EXPECT_EQ(
-      fact_in("[2026-01-02 03:04:05] server_args=ServerArgs(model_path='/m', tp_size=2, dp_size=1, "
-              "api_key='" +
-                  log_secret + "', random_seed=7, context_length=None)\n" + out_of_memory,
-              "check_command"),
-      "archreg check -- sglang serve /m --tp-size 2");
-  EXPECT_EQ(
-      fact_in(started + arguments + fatal("RuntimeError: CUDA error: uncorrectable ECC error"),
-              "check_command"),
-      "");
-}
-
-TEST(CheckLine, SaysSoIfAnArgumentCannotBeCarriedOver) {
-  const std::string text =
-      replace_all(bare_assertion(), "'org/big'", "'org/big', 'a': A(b=1), 'c': 2");
-  EXPECT_THAT(explain(text).value().remedy,
-              testing::AllOf(HasSubstr("adding its other arguments"), EndsWith("org/big --c 2")));
-}
-
-TEST(CheckLine, StartsAtTheEnginesProgram) {
-  for (const auto& [command, launch] : std::map<std::string, std::string>{
-           {"timeout 9 /v/bin/vllm serve m", "/v/bin/vllm serve m"},
-           {"env python3 -u -X dev -m sglang.launch_server --model m",
-            "python3 -u -X dev -m sglang.launch_server --model m"},
-           {"nice llama-server -m m", "llama-server -m m"},
-           {"python mine.py -m sglang.launch_server", ""},
-           {"pip install vllm torch", ""},
-           {"python -m", ""}}) {
-    EXPECT_EQ(
-        join(launch_in_command(split(command, " "), installed_tables().adapters()).words, " "),
-        launch);
-  }
-}
-
-using PastedCheckLine = Sandbox;
-
-TEST_F(PastedCheckLine, GivesAShellTheLaunchsOwnWordsButForSecrets) {
-  const Strings words{"it's", R"({"a": "\"b\" \\ \n"})", "two\nlines\t'\\", "", "$HOME `id` *",
-                      "é"};
-  const std::string line = printable(
-      check_line({.words = words + Strings{"--api-key", "a'b c\"d\\e"}}, Secrets(Environment())));
-  EXPECT_EQ(run({"bash", "-c", "archreg() { printf '%s|' \"$@\"; }; " + line}).out,
-            "check|--|" + join(words, "|") + "|--api-key|[masked]|");
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <filesystem>
 #include <future>
 #include <sstream>
 #include <thread>
@@ -91,6 +92,72 @@ TEST_F(Library, RehearsesALaunch) {
   const archreg::Answer named = client.check_config(read("rose/config.json"));
   EXPECT_EQ(named.stage(Stage::build), StageState::not_rehearsed);
   EXPECT_EQ(named.verdict(), archreg::Verdict::none);
+}
+
+class LibraryWithFixes : public Sandbox {
+ protected:
+  archreg::Client client(const std::string& variable = "MOSS_PACE=1") const {
+    return archreg::Client(Document{{"adapter_dirs", {SOURCE_FOLDER "/tests/python"}},
+                                    {"engines", {"moss=/usr/bin/python3"}},
+                                    {"env", {variable, "TMPDIR=" + path("tmp")}},
+                                    {"cache_dir", path("cache")}}.dump());
+  }
+  std::string rose(const std::string& more) {
+    write("tmp/kept", "");
+    write("rose/config.json", R"({"architectures": ["RoseForCausalLM"], )" + more + "}");
+    return path("rose");
+  }
+};
+
+TEST_F(LibraryWithFixes, GivesTheFixAndTheOtherFaults) {
+  const std::string model = rose(R"("gibibytes": 20)");
+  const archreg::Launch launch{{"--dtype", "fp16", "--api-key", "madeUp5Tq8Wn2Xc7"}, "L4", 0, 1};
+  const archreg::Diagnosis fault = client("MOSS_PACE=x").rehearse(model, launch).diagnosis().value();
+  const archreg::Fix fix = fault.fix.value();
+  EXPECT_EQ(fault.search, "found");
+  EXPECT_TRUE(fix.proven);
+  EXPECT_THAT(fix.arguments, testing::IsSupersetOf({"half", "[masked]", "--context"}));
+  EXPECT_THAT(fix.environment, testing::ElementsAre(testing::Pair("MOSS_PACE", std::nullopt)));
+  EXPECT_THAT(fix.command, HasSubstr("moss serve " + model));
+  EXPECT_EQ(fix.secret_variables, Words{"API_KEY"});
+  EXPECT_THAT(fix.costs, testing::Contains(HasSubstr("context falls")));
+  ASSERT_EQ(fault.other_faults.size(), 2);
+  EXPECT_EQ(fault.other_faults[1].cause, "too_large");
+  EXPECT_EQ(archreg_fix_command(archreg_diagnosis_fix(archreg_answer_diagnosis(nullptr))), nullptr);
+}
+
+TEST_F(LibraryWithFixes, PlansALaunchForEachDevice) {
+  const std::string model = rose(R"("gibibytes": 60)");
+  const archreg::Answer answer = client().fit(model, {{"L4", "T4"}, 1024, 2, {"--dtype", "half"}});
+  const std::vector<archreg::Plan> plans = answer.plans();
+  EXPECT_TRUE(answer.is_supported());
+  ASSERT_EQ(plans.size(), 2);
+  EXPECT_EQ(plans[0].device, "L4");
+  EXPECT_EQ(plans[0].plugin, "moss");
+  EXPECT_EQ(plans[0].devices, 4);
+  EXPECT_EQ(plans[0].context_length, 1024);
+  EXPECT_GE(plans[0].kv_tokens, 2048);
+  EXPECT_EQ(plans[0].memory.model_context_length, 8192);
+  EXPECT_EQ(plans[0].memory.weights_bytes, 15ULL << 30);
+  EXPECT_THAT(plans[0].launch.value().arguments, testing::IsSupersetOf({"half", "--ranks"}));
+  EXPECT_FALSE(plans[0].diagnosis);
+  EXPECT_FALSE(plans[1].launch);
+  EXPECT_EQ(plans[1].diagnosis.value().cause, "too_large");
+  EXPECT_EQ(client().fit(model, {{"T4"}}).status(), archreg::Status::unsupported);
+  EXPECT_THROW(client().fit(model, {{"H1000"}}), archreg::Error);
+}
+
+TEST_F(LibraryWithFixes, CancelsAFitAndLeavesNoFiles) {
+  const std::string model = rose(R"("hangs": true)");
+  const auto files = [&] {
+    return std::distance(std::filesystem::directory_iterator(path("tmp")), {});
+  };
+  const archreg::CancelToken token;
+  auto call = std::async(std::launch::async, [&] { client().fit(model, {{"L4"}}, {.cancel = token}); });
+  ASSERT_TRUE(eventually([&] { return files() > 1; }));
+  token.cancel();
+  EXPECT_THAT([&] { call.get(); }, testing::ThrowsMessage<archreg::Error>(HasSubstr("cancelled")));
+  EXPECT_EQ(files(), 1);
 }
 
 TEST_F(Library, TurnsTroubleIntoErrorAnswers) {

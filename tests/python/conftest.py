@@ -53,10 +53,26 @@ def mini(box):
 @pytest.fixture
 def orchid(box):
     shutil.copytree(Path(__file__).with_name("orchid"), box.root / "adapters/orchid")
-    (box.root / "tmp").mkdir()
+    (box.root / "tmp").mkdir(exist_ok=True)
     box.environment |= {
         "ARCHREG_ADAPTER_DIRS": str(box.root / "adapters"),
         "ARCHREG_ENGINES": f"orchid={sys.executable}",
+        "TMPDIR": str(box.root / "tmp"),
+    }
+    return box
+
+
+@pytest.fixture
+def moss(box):
+    """Its program is on PATH."""
+    shutil.copytree(Path(__file__).with_name("moss"), box.root / "adapters/moss")
+    program = (box.root / "adapters/moss/adapter.py").read_text()
+    box.write("bin/moss", f"#!{sys.executable}\n{program}").chmod(0o755)
+    (box.root / "tmp").mkdir(exist_ok=True)
+    box.environment |= {
+        "ARCHREG_ADAPTER_DIRS": str(box.root / "adapters"),
+        "ARCHREG_ENGINES": f"moss={box.root}/bin/moss",
+        "PATH": f"{box.root}/bin:{box.environment['PATH']}",
         "TMPDIR": str(box.root / "tmp"),
     }
     return box

@@ -17,7 +17,7 @@ def closed(node):
     return node
 
 
-def test_every_route_is_described_and_replies_as_described(mini, orchid):
+def test_every_route_is_described_and_replies_as_described(mini, moss, orchid):
     jsonschema, yaml = pytest.importorskip("jsonschema"), pytest.importorskip("yaml")
     document = closed(yaml.safe_load((SOURCE / "docs/openapi.yaml").read_text()))
     source = (SOURCE / "daemon/routes.cpp").read_text()
@@ -46,7 +46,7 @@ def test_every_route_is_described_and_replies_as_described(mini, orchid):
     mini.plugin("libslow", "Slow", on_load('while (access("go", F_OK)) usleep(1000);'))
     mini.model("broken", "import absent")
     one = "/v1/architectures/{name}"
-    mini.options += ["--engine", f"orchid={sys.executable}"]
+    mini.options += ["--engine", f"orchid={sys.executable}", "--engine", f"moss={sys.executable}"]
     with mini.daemon("--keep-warm") as daemon:
         assert verify(one, daemon.request("/v1/architectures/Slow")) == 503
         assert verify("/readyz", daemon.request("/readyz")) == 503
@@ -62,6 +62,10 @@ def test_every_route_is_described_and_replies_as_described(mini, orchid):
         assert verify("/v1/check", queued) == 202
         place = queued.getheader("Location")
         eventually(lambda: verify("/v1/checks/{id}", daemon.control(place, method="GET")) == 200)
+        broken = "engine=moss&allow=absent-files&argument=--contxt=1&argument=--dtype=fp16"
+        fixed = daemon.control(f"/v1/check?depth=load&{broken}", config).getheader("Location")
+        eventually(lambda: verify("/v1/checks/{id}", daemon.control(fixed, method="GET")) == 200)
+        assert json.loads(daemon.control(fixed, method="GET").body)["diagnosis"]["fix"]
 
         for path, operations in document["paths"].items():
             [(method, operation)] = operations.items()

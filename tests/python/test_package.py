@@ -199,3 +199,33 @@ def test_a_rehearsal_has_typed_stages_and_memory(orchid):
     with orchid.daemon("--keep-warm") as daemon:
         remote = archreg.Client(environment=orchid.environment, server=daemon.server)
         assert remote.rehearse(folder, ["--context", 64]).rehearsal == rehearsal
+
+
+def test_a_diagnosis_has_its_typed_fix(moss):
+    client = archreg.Client(environment=moss.environment | {"MOSS_PACE": "x"})
+    folder = moss.root / model(moss)
+    diagnosis = client.rehearse(folder, "--contxt 64").diagnosis
+    assert (diagnosis.fix.arguments, diagnosis.fix.proven) == (["--context", "64"], True)
+    assert diagnosis.fix.environment == {"MOSS_PACE": None}
+    assert [each.culprit for each in diagnosis.other_faults] == ["MOSS_PACE"]
+    assert diagnosis.search.outcome == "found"
+    hasty = archreg.Client(environment=moss.environment, fix_budget=0)
+    assert hasty.rehearse(folder, "--contxt 64").diagnosis.fix is None
+
+
+def test_fit_has_typed_plans_that_equal_the_clis(moss):
+    client = archreg.Client(environment=moss.environment, server=f"unix:{moss.root}/absent")
+    folder = moss.root / model(moss, gibibytes=60)
+    fit = client.fit(folder, "--dtype half", devices=["H100", "L4", "T4"], context=4096)
+    assert fit.is_supported and [plan.devices for plan in fit.plans] == [1, 4, None]
+    _, split, none = fit.plans
+    assert split.arguments[:2] == ["--dtype", "half"] and split.command.startswith("moss serve")
+    assert (split.context_length, split.memory.weights_bytes) == (4096, 15 << 30)
+    assert (none.command, none.diagnosis.cause) == (None, "too_large")
+    devices = ["--device=H100", "--device=L4", "--device=T4"]
+    words = ["fit", "--json", folder, *devices, "--context", "4096", "--", "--dtype", "half"]
+    assert json.loads(moss.text(*words).stdout) == fit.json
+    assert client.fit(folder, devices="T4").status == "unsupported"
+    for wrong in ({"devices": ["H1000"]}, {"devices": "L4", "context": 9000}, {"concurrency": -1}):
+        with pytest.raises(archreg.ArchregError):
+            client.fit(folder, **wrong)

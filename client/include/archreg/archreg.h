@@ -20,6 +20,10 @@ extern "C" {
 typedef struct archreg_client archreg_client;
 typedef struct archreg_answer archreg_answer;
 typedef struct archreg_cancel_token archreg_cancel_token;
+/* These are parts of an answer, and live as long as it does. */
+typedef struct archreg_diagnosis archreg_diagnosis;
+typedef struct archreg_fix archreg_fix;
+typedef struct archreg_plan archreg_plan;
 
 typedef enum archreg_status {
   ARCHREG_SUPPORTED = 0,
@@ -53,6 +57,16 @@ typedef struct archreg_launch {
   uint64_t memory_budget;       /* Bytes on each device; 0 for none. */
   uint64_t devices;             /* How many GPUs there are; 0 for the default. */
 } archreg_launch;
+
+/* What a model is to be planned for. Zero it, then set `size` to sizeof(archreg_workload). */
+typedef struct archreg_workload {
+  size_t size;
+  const char* const* devices; /* GPUs, ending with a null; none for this host's, or common ones. */
+  uint64_t context_length;    /* Tokens; 0 for the model's own. */
+  uint64_t concurrency;       /* Requests of that length at once; 0 for one. */
+  const char* const*
+      arguments; /* The engine's own, which every plan keeps; they end with a null. */
+} archreg_workload;
 
 typedef enum archreg_stage {
   ARCHREG_STAGE_CONFIG = 0,
@@ -88,7 +102,11 @@ typedef enum archreg_memory_figure {
   ARCHREG_MEMORY_ERROR_BYTES = 11,
   ARCHREG_MEMORY_NEEDED_BYTES = 12,
   ARCHREG_MEMORY_HOST_FREE_BYTES = 13,
-  ARCHREG_MEMORY_SHARED_MEMORY_BYTES = 14
+  ARCHREG_MEMORY_SHARED_MEMORY_BYTES = 14,
+  ARCHREG_MEMORY_MODEL_CONTEXT_LENGTH = 15,
+  ARCHREG_MEMORY_DEVICE_COUNT = 16,
+  ARCHREG_MEMORY_MOST_USABLE_BYTES = 17,
+  ARCHREG_MEMORY_LEAST_KV_BYTES = 18
 } archreg_memory_figure;
 
 const char* archreg_version(void);
@@ -116,6 +134,11 @@ archreg_answer* archreg_check_config(archreg_client* client, const char* config,
 /* As archreg_check, for a launch. `launch` may be null. */
 archreg_answer* archreg_rehearse(archreg_client* client, const char* model,
                                  const archreg_launch* launch, const archreg_request* request);
+/* For each device, the fewest of them and the arguments with which the model starts, as by
+ * `archreg fit`. Its status is ARCHREG_SUPPORTED if any device has a plan, ARCHREG_UNSUPPORTED if
+ * none can have one, and ARCHREG_UNDETERMINED if one was not judged. `workload` may be null. */
+archreg_answer* archreg_fit(archreg_client* client, const char* model,
+                            const archreg_workload* workload, const archreg_request* request);
 /* Every architecture, in the JSON. Its status is ARCHREG_SUPPORTED unless it is an error. */
 archreg_answer* archreg_list(archreg_client* client, const archreg_request* request);
 
@@ -163,6 +186,46 @@ bool archreg_answer_get_memory(const archreg_answer* answer, archreg_memory_figu
 /* The room for the KV cache, which may be negative. */
 bool archreg_answer_get_kv_available(const archreg_answer* answer, int64_t* bytes);
 const char* archreg_answer_device(const archreg_answer* answer);
+
+/* The diagnosis that matters most, as a value; null where there is none. */
+const archreg_diagnosis* archreg_answer_diagnosis(const archreg_answer* answer);
+const char* archreg_diagnosis_cause(const archreg_diagnosis* diagnosis);
+const char* archreg_diagnosis_culprit(const archreg_diagnosis* diagnosis);
+const char* archreg_diagnosis_summary(const archreg_diagnosis* diagnosis);
+const char* archreg_diagnosis_remedy(const archreg_diagnosis* diagnosis);
+bool archreg_diagnosis_is_proven(const archreg_diagnosis* diagnosis);
+bool archreg_diagnosis_is_warning(const archreg_diagnosis* diagnosis);
+/* How the search for a fix ended, such as "found" or "out_of_time"; null if there was none. */
+const char* archreg_diagnosis_search(const archreg_diagnosis* diagnosis);
+/* The launch that starts, or null. It also cures the other faults, which are null past the last. */
+const archreg_fix* archreg_diagnosis_fix(const archreg_diagnosis* diagnosis);
+const archreg_diagnosis* archreg_diagnosis_other_fault(const archreg_diagnosis* diagnosis,
+                                                       size_t index);
+
+/* A launch that was rehearsed, with its secrets masked. Each list is null past its last item. */
+const char* archreg_fix_command(const archreg_fix* fix);                /* For a shell. */
+const char* archreg_fix_argument(const archreg_fix* fix, size_t index); /* All but the model. */
+/* A variable's name. `value`, unless it is null, gets its value, or null for one to unset. */
+const char* archreg_fix_variable(const archreg_fix* fix, size_t index, const char** value);
+/* The command takes its secrets from these variables, which the user has to set. */
+const char* archreg_fix_secret_variable(const archreg_fix* fix, size_t index);
+const char* archreg_fix_cost(const archreg_fix* fix, size_t index);
+bool archreg_fix_is_proven(const archreg_fix* fix);
+
+/* archreg_fit gives one for each engine and device; null past the last. A plan has a launch, or
+ * else 0 devices and a diagnosis. A figure that is not known is 0. */
+const archreg_plan* archreg_answer_plan(const archreg_answer* answer, size_t index);
+const char* archreg_plan_plugin(const archreg_plan* plan);
+const char* archreg_plan_device(const archreg_plan* plan);
+uint64_t archreg_plan_devices(const archreg_plan* plan);
+uint64_t archreg_plan_context_length(const archreg_plan* plan);
+uint64_t archreg_plan_kv_tokens(const archreg_plan* plan);
+const char* archreg_plan_note(const archreg_plan* plan, size_t index); /* Null past the last. */
+const archreg_fix* archreg_plan_launch(const archreg_plan* plan);
+const archreg_diagnosis* archreg_plan_diagnosis(const archreg_plan* plan);
+bool archreg_plan_get_memory(const archreg_plan* plan, archreg_memory_figure figure,
+                             uint64_t* value);
+bool archreg_plan_get_kv_available(const archreg_plan* plan, int64_t* bytes);
 
 /* Cancelling ends the calls that hold the token, now or later. It is async-signal-safe. */
 archreg_cancel_token* archreg_cancel_token_new(void);

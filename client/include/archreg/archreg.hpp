@@ -2,6 +2,7 @@
 #ifndef ARCHREG_ARCHREG_HPP
 #define ARCHREG_ARCHREG_HPP
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -34,6 +35,16 @@ enum class Verdict {
   not_judged = ARCHREG_VERDICT_NOT_JUDGED,
 };
 
+// A launch that was rehearsed, with its secrets masked.
+struct Fix {
+  std::vector<std::string> arguments;  // All of the engine's own, but for the model.
+  std::map<std::string, std::optional<std::string>> environment;  // One with no value is unset.
+  std::string command;                                            // For a shell.
+  std::vector<std::string> costs;
+  bool proven = false;
+  std::vector<std::string> secret_variables;  // The command needs these to be set.
+};
+
 struct Diagnosis {
   std::string cause;
   std::string culprit;  // Empty if the evidence names none.
@@ -41,6 +52,10 @@ struct Diagnosis {
   std::string remedy;
   bool proven = false;
   bool is_warning = false;
+  // The initialisers spare older callers a warning about missing fields.
+  std::optional<Fix> fix = std::nullopt;
+  std::vector<Diagnosis> other_faults = {};  // The fix cures these too.
+  std::string search = {};  // How the search for a fix ended; empty if there was none.
 };
 
 enum class Stage {
@@ -79,7 +94,91 @@ struct Memory {
   std::optional<uint64_t> host_free_bytes;
   std::optional<uint64_t> shared_memory_bytes;
   std::optional<int64_t> kv_available_bytes;
+  std::optional<uint64_t> model_context_length;
+  std::optional<uint64_t> device_count;
+  std::optional<uint64_t> most_usable_bytes;
+  std::optional<uint64_t> least_kv_bytes;
 };
+
+// How a model starts on the fewest GPUs of one kind.
+struct Plan {
+  std::string device;
+  uint64_t devices = 0;  // With 0 it has no launch, and a diagnosis.
+  std::optional<Fix> launch;
+  uint64_t context_length = 0;
+  uint64_t kv_tokens = 0;
+  Memory memory;
+  std::optional<Diagnosis> diagnosis;
+  std::string plugin;
+  std::vector<std::string> notes;
+};
+
+namespace detail {
+
+inline std::string text(const char* value) { return value != nullptr ? value : ""; }
+
+template <typename Owner>
+std::vector<std::string> texts(const Owner* owner, const char* (*getter)(const Owner*, size_t)) {
+  std::vector<std::string> items;
+  while (const char* item = getter(owner, items.size())) items.emplace_back(item);
+  return items;
+}
+
+template <typename Owner>
+Memory memory_of(const Owner* owner, bool (*get)(const Owner*, archreg_memory_figure, uint64_t*),
+                 bool (*get_room)(const Owner*, int64_t*)) {
+  const auto told = [&](archreg_memory_figure figure) {
+    uint64_t value = 0;
+    return get(owner, figure, &value) ? std::optional<uint64_t>(value) : std::nullopt;
+  };
+  int64_t room = 0;
+  const bool tells_room = get_room(owner, &room);
+  return {told(ARCHREG_MEMORY_WEIGHTS_BYTES),
+          told(ARCHREG_MEMORY_KV_BYTES_PER_TOKEN),
+          told(ARCHREG_MEMORY_KV_BYTES),
+          told(ARCHREG_MEMORY_CONTEXT_LENGTH),
+          told(ARCHREG_MEMORY_DEVICES),
+          told(ARCHREG_MEMORY_DEVICE_BYTES),
+          told(ARCHREG_MEMORY_USABLE_BYTES),
+          told(ARCHREG_MEMORY_ACTIVATION_BYTES),
+          told(ARCHREG_MEMORY_RUNTIME_BYTES),
+          told(ARCHREG_MEMORY_KV_TOKENS),
+          told(ARCHREG_MEMORY_MAX_CONTEXT_LENGTH),
+          told(ARCHREG_MEMORY_ERROR_BYTES),
+          told(ARCHREG_MEMORY_NEEDED_BYTES),
+          told(ARCHREG_MEMORY_HOST_FREE_BYTES),
+          told(ARCHREG_MEMORY_SHARED_MEMORY_BYTES),
+          tells_room ? std::optional<int64_t>(room) : std::nullopt,
+          told(ARCHREG_MEMORY_MODEL_CONTEXT_LENGTH),
+          told(ARCHREG_MEMORY_DEVICE_COUNT),
+          told(ARCHREG_MEMORY_MOST_USABLE_BYTES),
+          told(ARCHREG_MEMORY_LEAST_KV_BYTES)};
+}
+
+inline std::optional<Fix> fix_of(const archreg_fix* plain) {
+  if (plain == nullptr) return std::nullopt;
+  Fix fix{texts(plain, archreg_fix_argument), {},
+          text(archreg_fix_command(plain)),   texts(plain, archreg_fix_cost),
+          archreg_fix_is_proven(plain),       texts(plain, archreg_fix_secret_variable)};
+  const char* value = nullptr;
+  while (const char* name = archreg_fix_variable(plain, fix.environment.size(), &value))
+    fix.environment[name] = value != nullptr ? std::optional<std::string>(value) : std::nullopt;
+  return fix;
+}
+
+inline std::optional<Diagnosis> diagnosis_of(const archreg_diagnosis* plain) {
+  if (archreg_diagnosis_cause(plain) == nullptr) return std::nullopt;
+  std::vector<Diagnosis> others;
+  while (auto other = diagnosis_of(archreg_diagnosis_other_fault(plain, others.size())))
+    others.push_back(std::move(*other));
+  return Diagnosis{archreg_diagnosis_cause(plain),         text(archreg_diagnosis_culprit(plain)),
+                   text(archreg_diagnosis_summary(plain)), text(archreg_diagnosis_remedy(plain)),
+                   archreg_diagnosis_is_proven(plain),     archreg_diagnosis_is_warning(plain),
+                   fix_of(archreg_diagnosis_fix(plain)),   std::move(others),
+                   text(archreg_diagnosis_search(plain))};
+}
+
+}  // namespace detail
 
 class Answer {
  public:
@@ -91,52 +190,44 @@ class Answer {
   Status status() const { return static_cast<Status>(archreg_answer_status(get())); }
   bool is_supported() const { return status() == Status::supported; }
   Verdict verdict() const { return static_cast<Verdict>(archreg_answer_verdict(get())); }
-  std::vector<std::string> allowed() const { return texts(archreg_answer_allowed); }
+  std::vector<std::string> allowed() const { return detail::texts(get(), archreg_answer_allowed); }
   std::string json() const { return archreg_answer_json(get()); }
-  std::string architecture() const { return text(archreg_answer_architecture(get())); }
-  std::string plugin() const { return text(archreg_answer_plugin(get())); }
+  std::string architecture() const { return detail::text(archreg_answer_architecture(get())); }
+  std::string plugin() const { return detail::text(archreg_answer_plugin(get())); }
 
   std::optional<Diagnosis> diagnosis() const {
-    if (archreg_answer_cause(get()) == nullptr) return std::nullopt;
-    return Diagnosis{archreg_answer_cause(get()),         text(archreg_answer_culprit(get())),
-                     text(archreg_answer_summary(get())), text(archreg_answer_remedy(get())),
-                     archreg_answer_is_proven(get()),     archreg_answer_is_warning(get())};
+    return detail::diagnosis_of(archreg_answer_diagnosis(get()));
   }
 
-  std::vector<std::string> suggestions() const { return texts(archreg_answer_suggestion); }
+  std::vector<std::string> suggestions() const {
+    return detail::texts(get(), archreg_answer_suggestion);
+  }
+
+  // From `fit`: one for each engine and device.
+  std::vector<Plan> plans() const {
+    std::vector<Plan> all;
+    while (const archreg_plan* plan = archreg_answer_plan(get(), all.size())) {
+      all.push_back(
+          {detail::text(archreg_plan_device(plan)), archreg_plan_devices(plan),
+           detail::fix_of(archreg_plan_launch(plan)), archreg_plan_context_length(plan),
+           archreg_plan_kv_tokens(plan),
+           detail::memory_of(plan, archreg_plan_get_memory, archreg_plan_get_kv_available),
+           detail::diagnosis_of(archreg_plan_diagnosis(plan)),
+           detail::text(archreg_plan_plugin(plan)), detail::texts(plan, archreg_plan_note)});
+    }
+    return all;
+  }
 
   // These four tell of a rehearsal.
   StageState stage(Stage which) const {
     return static_cast<StageState>(archreg_answer_stage(get(), static_cast<archreg_stage>(which)));
   }
   std::string stage_reason(Stage which) const {
-    return text(archreg_answer_stage_reason(get(), static_cast<archreg_stage>(which)));
+    return detail::text(archreg_answer_stage_reason(get(), static_cast<archreg_stage>(which)));
   }
-  std::string device() const { return text(archreg_answer_device(get())); }
+  std::string device() const { return detail::text(archreg_answer_device(get())); }
   Memory memory() const {
-    const auto told = [this](archreg_memory_figure figure) {
-      uint64_t value = 0;
-      return archreg_answer_get_memory(get(), figure, &value) ? std::optional<uint64_t>(value)
-                                                              : std::nullopt;
-    };
-    int64_t room = 0;
-    const bool tells_room = archreg_answer_get_kv_available(get(), &room);
-    return {told(ARCHREG_MEMORY_WEIGHTS_BYTES),
-            told(ARCHREG_MEMORY_KV_BYTES_PER_TOKEN),
-            told(ARCHREG_MEMORY_KV_BYTES),
-            told(ARCHREG_MEMORY_CONTEXT_LENGTH),
-            told(ARCHREG_MEMORY_DEVICES),
-            told(ARCHREG_MEMORY_DEVICE_BYTES),
-            told(ARCHREG_MEMORY_USABLE_BYTES),
-            told(ARCHREG_MEMORY_ACTIVATION_BYTES),
-            told(ARCHREG_MEMORY_RUNTIME_BYTES),
-            told(ARCHREG_MEMORY_KV_TOKENS),
-            told(ARCHREG_MEMORY_MAX_CONTEXT_LENGTH),
-            told(ARCHREG_MEMORY_ERROR_BYTES),
-            told(ARCHREG_MEMORY_NEEDED_BYTES),
-            told(ARCHREG_MEMORY_HOST_FREE_BYTES),
-            told(ARCHREG_MEMORY_SHARED_MEMORY_BYTES),
-            tells_room ? std::optional<int64_t>(room) : std::nullopt};
+    return detail::memory_of(get(), archreg_answer_get_memory, archreg_answer_get_kv_available);
   }
 
   // Capabilities. Nothing if the plugin does not report one, or it has another type.
@@ -163,13 +254,6 @@ class Answer {
 
  private:
   const archreg_answer* get() const { return handle_.get(); }
-  static std::string text(const char* value) { return value != nullptr ? value : ""; }
-
-  std::vector<std::string> texts(const char* (*getter)(const archreg_answer*, size_t)) const {
-    std::vector<std::string> items;
-    while (const char* item = getter(get(), items.size())) items.emplace_back(item);
-    return items;
-  }
 
   template <typename T>
   std::optional<T> read(bool (*getter)(const archreg_answer*, const char*, T*),
@@ -208,6 +292,14 @@ struct Launch {
   uint64_t devices = 0;        // How many GPUs there are.
 };
 
+// What a model is to be planned for.
+struct Workload {
+  std::vector<std::string> devices;         // None for this host's GPU, or a few common ones.
+  uint64_t context_length = 0;              // 0 for the model's own.
+  uint64_t concurrency = 1;                 // Requests of that length at once.
+  std::vector<std::string> arguments = {};  // The engine's own, which every plan keeps.
+};
+
 // Thread-safe.
 class Client {
  public:
@@ -236,6 +328,19 @@ class Client {
                                launch.memory_budget, launch.devices};
     return ask(request, [&](const archreg_request* plain) {
       return archreg_rehearse(handle_.get(), model.c_str(), &terms, plain);
+    });
+  }
+
+  // For each device, the fewest of them and the arguments with which the model starts. The answer
+  // is supported if any has a plan.
+  Answer fit(const std::string& model, const Workload& workload = {},
+             const Request& request = {}) const {
+    const std::vector<const char*> devices = c_list(workload.devices);
+    const std::vector<const char*> arguments = c_list(workload.arguments);
+    const archreg_workload terms{sizeof(archreg_workload), devices.data(), workload.context_length,
+                                 workload.concurrency, arguments.data()};
+    return ask(request, [&](const archreg_request* plain) {
+      return archreg_fit(handle_.get(), model.c_str(), &terms, plain);
     });
   }
 

@@ -16,6 +16,26 @@ def _known(kind: type, document: dict[str, Any]) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
+class Fix:
+    """A launch that was rehearsed, with its secrets masked."""
+
+    arguments: list[str]  # All of the engine's own, but for the model.
+    command: str  # For a shell.
+    costs: list[str]
+    proven: bool
+    environment: dict[str, str | None] = field(default_factory=dict)  # None unsets one.
+    secret_variables: list[str] = field(default_factory=list)  # The command needs these to be set.
+
+
+@dataclass(frozen=True)
+class Search:
+    """How the search for a fix ended."""
+
+    outcome: Literal["found", "none", "unproven", "out_of_time"]
+    rehearsals: int
+
+
+@dataclass(frozen=True)
 class Diagnosis:
     cause: str
     severity: Literal["error", "warning"]
@@ -25,10 +45,20 @@ class Diagnosis:
     summary: str
     remedy: str
     evidence: dict[str, Any] = field(repr=False)
+    fix: Fix | None = None
+    other_faults: list[Diagnosis] = field(default_factory=list)  # The fix cures these too.
+    search: Search | None = None
 
     @staticmethod
     def from_json(document: dict[str, Any] | None) -> Diagnosis | None:
-        return Diagnosis(**_known(Diagnosis, document)) if document else None
+        if not document:
+            return None
+        known = _known(Diagnosis, document)
+        for name, kind in (("fix", Fix), ("search", Search)):
+            if known.get(name):
+                known[name] = kind(**_known(kind, known[name]))
+        known["other_faults"] = list(map(Diagnosis.from_json, known.get("other_faults", ())))
+        return Diagnosis(**known)
 
 
 @dataclass(frozen=True)
@@ -62,6 +92,10 @@ class Memory:
     host_free_bytes: int | None = None
     shared_memory_bytes: int | None = None
     kv_available_bytes: int | None = None  # It may be negative.
+    model_context_length: int | None = None
+    device_count: int | None = None
+    most_usable_bytes: int | None = None
+    least_kv_bytes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -166,3 +200,46 @@ class Answer:
     def rehearsal(self) -> Rehearsal | None:
         """This is None where the answer rests on the architecture's name."""
         return self.results[0].rehearsal if self.results else None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a model starts on the fewest GPUs of one kind. Without `devices`, it has a diagnosis."""
+
+    device: str
+    devices: int | None
+    arguments: list[str] = field(default_factory=list)
+    environment: dict[str, str | None] = field(default_factory=dict)
+    command: str | None = None
+    context_length: int | None = None
+    kv_tokens: int | None = None
+    costs: list[str] = field(default_factory=list)
+    proven: bool = False
+    memory: Memory = Memory()
+    secret_variables: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    allowed: list[str] = field(default_factory=list)
+    plugin: str | None = None
+    diagnosis: Diagnosis | None = None
+
+    @staticmethod
+    def from_json(document: dict[str, Any]) -> Plan:
+        known = _known(Plan, document)
+        known["memory"] = Memory(**_known(Memory, document.get("memory") or {}))
+        known["diagnosis"] = Diagnosis.from_json(document.get("diagnosis"))
+        return Plan(**known)
+
+
+@dataclass(frozen=True)
+class Fit:
+    status: Status  # It is supported if any device has a plan.
+    plans: list[Plan]  # One for each engine and device.
+    json: dict[str, Any] = field(repr=False)
+
+    @staticmethod
+    def from_json(document: dict[str, Any]) -> Fit:
+        return Fit(document["status"], list(map(Plan.from_json, document["plans"])), document)
+
+    @property
+    def is_supported(self) -> bool:
+        return self.status == "supported"

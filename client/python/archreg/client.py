@@ -11,8 +11,19 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from . import library
-from .answers import Answer
+from .answers import Answer, Fit
 from .errors import ArchregError
+
+
+def _words(arguments: Iterable[object]) -> Iterable[str]:
+    return shlex.split(arguments) if isinstance(arguments, str) else map(str, arguments)
+
+
+def _count(name: str, number: int, unit: str) -> int:
+    """ctypes would wrap one that is out of range."""
+    if not 0 <= number < 1 << 64:
+        raise ArchregError(f"{name}: expected a number of {unit}, not {number}")
+    return number
 
 
 class Client:
@@ -75,22 +86,41 @@ class Client:
 
         `arguments` are words, or one text as a shell would split it. `memory_budget` is in bytes.
         """
-        if not 0 <= memory_budget < 1 << 64:
-            raise ArchregError(f"memory_budget: expected a number of bytes, not {memory_budget}")
-        if not 0 <= devices < 1 << 64:
-            raise ArchregError(f"devices: expected a number of GPUs, not {devices}")
-        words = shlex.split(arguments) if isinstance(arguments, str) else map(str, arguments)
         launch = library.Launch(
             ctypes.sizeof(library.Launch),
-            library.c_strings(words),
+            library.c_strings(_words(arguments)),
             library.c_string(device),
-            memory_budget,
-            devices,
+            _count("memory_budget", memory_budget, "bytes"),
+            _count("devices", devices, "GPUs"),
         )
         function = self._library.archreg_rehearse
         return Answer.from_json(
             self._ask(function, [library.c_string(model), launch], require, plugin)
         )
+
+    def fit(
+        self,
+        model: str | os.PathLike[str],
+        arguments: Iterable[object] = (),
+        *,
+        devices: Iterable[str] = (),
+        context: int = 0,
+        concurrency: int = 1,
+        plugin: str = "",
+    ) -> Fit:
+        """The fewest of each device, and the arguments, that start the model, as by `archreg fit`.
+
+        Every plan keeps `arguments`. With no `context`, it is the model's own.
+        """
+        workload = library.Workload(
+            ctypes.sizeof(library.Workload),
+            library.c_strings([devices] if isinstance(devices, str) else devices),
+            _count("context", context, "tokens"),
+            _count("concurrency", concurrency, "requests"),
+            library.c_strings(_words(arguments)),
+        )
+        function = self._library.archreg_fit
+        return Fit.from_json(self._ask(function, [library.c_string(model), workload], (), plugin))
 
     def list(self, *, plugin: str = "") -> tuple[Answer, ...]:
         document = self._ask(self._library.archreg_list, [], (), plugin)

@@ -33,6 +33,16 @@ class Launch(ctypes.Structure):
     )
 
 
+class Workload(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("devices", POINTER(c_char_p)),
+        ("context_length", c_uint64),
+        ("concurrency", c_uint64),
+        ("arguments", POINTER(c_char_p)),
+    )
+
+
 _FUNCTIONS: dict[str, tuple[type | None, list[type]]] = {
     "archreg_open_with_environment": (c_void_p, [c_char_p, POINTER(c_char_p)]),
     "archreg_close": (None, [c_void_p]),
@@ -40,6 +50,7 @@ _FUNCTIONS: dict[str, tuple[type | None, list[type]]] = {
     "archreg_check": (c_void_p, [c_void_p, c_char_p, POINTER(Request)]),
     "archreg_check_config": (c_void_p, [c_void_p, c_char_p, c_size_t, POINTER(Request)]),
     "archreg_rehearse": (c_void_p, [c_void_p, c_char_p, POINTER(Launch), POINTER(Request)]),
+    "archreg_fit": (c_void_p, [c_void_p, c_char_p, POINTER(Workload), POINTER(Request)]),
     "archreg_list": (c_void_p, [c_void_p, POINTER(Request)]),
     "archreg_answer_json": (c_char_p, [c_void_p]),
     "archreg_answer_free": (None, [c_void_p]),

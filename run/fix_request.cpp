@@ -1,0 +1,68 @@
+#include "run/fix_request.hpp"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "check/launch.hpp"
+#include "diagnosis/engine_program.hpp"
+#include "diagnosis/log/next_steps.hpp"
+#include "model/hub_cache.hpp"
+#include "run/run_endings.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+
+namespace archreg {
+namespace {
+
+bool was_ended_from_outside(const WatchedRun& run, const LaunchWatch& watch) {
+  const int signal = run.observation.worker.signal.value_or(0);
+  return watch.was_stopped() || signal == SIGKILL || LaunchWatch::is_request_to_stop(signal);
+}
+
+// A wrapper may change the words, the variables and the folder, or start the engine on another
+// host. So behind one, only a process that the tracer saw will do.
+std::optional<FixRequest> engines_own_launch(const WatchedRun& run, const Manifests& adapters) {
+  const EngineLaunch given = launch_in_command(run.command, adapters);
+  const std::size_t before = run.command.size() - given.words.size() - given.variables.size();
+  if (given.engine != nullptr && before == 0) return FixRequest{run.command, run.environment};
+  if (given.engine != nullptr && before == 1 && file_name(run.command[0]) == "env")
+    return FixRequest{{run.command.begin() + 1, run.command.end()}, run.environment};
+
+  const auto is_engine = [&](const Ending& each) {
+    return is_engines_command(each.command, adapters);
+  };
+  const Observation& seen = run.observation;
+  const Ending* engine = is_engine(seen.worker) ? &seen.worker : last_descendant(seen, is_engine);
+  if (engine == nullptr || chdir(engine->working_folder.c_str()) != 0) return std::nullopt;
+  return FixRequest{launch_in_command(engine->command, adapters).words,
+                    Environment(engine->environment)};
+}
+
+}  // namespace
+
+std::optional<FixRequest> prepare_fix_request(const WatchedRun& run, const RunResult& result,
+                                              LaunchWatch& watch) {
+  if (result.status != LaunchStatus::failed || !result.diagnosis ||
+      !may_be_cured(*result.diagnosis) || was_ended_from_outside(run, watch)) {
+    return std::nullopt;
+  }
+  const Manifests& adapters = watch.tables().adapters();
+  std::optional<FixRequest> request = engines_own_launch(run, adapters);
+  if (!request) return std::nullopt;
+  try {
+    const Launch launch = parse_launch(request->launch, adapters, request->environment);
+    if (launch.manifest->fixes.empty() || launch.obstacle || launch.is_router) return std::nullopt;
+    const std::string& model = launch.models.at(0).name;
+    if (contains(model, "://")) return std::nullopt;  // `check` would go online.
+    Environment variables = request->environment;
+    for (const auto& [name, value] : Environment(launch.variables)) variables.set(name, value);
+    if (!exists(model)) find_in_hub_cache(model, variables);
+    request->trusts_model_code = launch.trusts_model_code;
+  } catch (const UsageError&) {
+    return std::nullopt;
+  }
+  return request;
+}
+
+}  // namespace archreg
