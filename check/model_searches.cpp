@@ -38,6 +38,15 @@ bool is_plain(const LaunchAttempt& attempt) {
          });
 }
 
+// It was rehearsed with those of --env, which the user's shell does not have.
+LaunchLead with_variables(LaunchLead lead, const Settings& settings) {
+  const Environment own(lead.variables);
+  for (const auto& [name, value] : settings.env) {
+    if (!own.find(name)) lead.variables.push_back(name + "=" + value);
+  }
+  return lead;
+}
+
 }  // namespace
 
 Trials ModelChecker::try_out(const Case& original, const Plugin& engine,
@@ -110,7 +119,8 @@ void ModelChecker::seek_fix(const Case& each, Judgement::OnEngine& result,
   if (result.verdict.kind == Verdict::Kind::not_judged && !trials[0].lacks_memory()) return;
   const FixGuide guide = read_fix_guide(engine.manifest->fixes);
   const Environment& own = registry_.inspector().worker_environment();
-  const Environment environment = clients_variables_ ? shared_part(own, *engine.manifest, *clients_variables_) : own;
+  const Environment environment =
+      clients_variables_ ? shared_part(own, *engine.manifest, *clients_variables_) : own;
   FixSearch found;
   const auto next = [&](const Trials& so_far) {
     found =
@@ -132,7 +142,8 @@ void ModelChecker::seek_fix(const Case& each, Judgement::OnEngine& result,
   const LaunchLead lead =
       launch_lead_ ? *launch_lead_
                    : lead_for(each.name, each.model, *engine.manifest, guide, environment);
-  result.fix = report_on(std::move(found), lead, environment, *fault);
+  result.fix =
+      report_on(std::move(found), with_variables(lead, registry_.settings()), environment, *fault);
 }
 
 Json ModelChecker::fit(Candidate candidate, const std::string& name, const FitQuestion& question,
@@ -149,7 +160,8 @@ Json ModelChecker::fit(Candidate candidate, const std::string& name, const FitQu
   for (const Plugin& engine : plugins_) {
     if (!has_fix_guide(engine) || !has(engine.declared_formats(), original.model.format)) continue;
     const FixGuide guide = read_fix_guide(engine.manifest->fixes);
-    const LaunchLead lead = lead_for(name, original.model, *engine.manifest, guide, environment);
+    const LaunchLead lead = with_variables(
+        lead_for(name, original.model, *engine.manifest, guide, environment), registry_.settings());
     Trials trials;
     FitSearch found;
     const auto next = [&](const Trials& so_far) {

@@ -17,6 +17,10 @@ std::string remedy_after(const FixSearch& search, const Diagnosis& fault) {
   }
   if (search.outcome == FixSearch::Outcome::unproven) return search.advice;
   if (search.outcome != FixSearch::Outcome::out_of_time) return "";
+  if (search.rehearsals >= most_fix_rehearsals) {
+    return fault.remedy +
+           " The search for a fix has used all its rehearsals, so there may yet be one.";
+  }
   return fault.remedy +
          " The search for a fix ran out of time, so there may yet be one; check again to go on, or "
          "raise --fix-budget.";

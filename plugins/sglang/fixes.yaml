@@ -180,6 +180,7 @@ kept:
   - --lora-paths
   - --lora-modules
   - --config
+  - --chat-template
   - --revision
 
 costs:

@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 
+import fixes
 import growth
 import launches
 import many_models
@@ -21,6 +22,7 @@ BENCHMARKS = {
     "check": real_engines.check,
     "rehearsal": rehearsals.rehearsal,
     "memory": rehearsals.memory,
+    "fixes": fixes.fixes,
     "serving": serving.serving,
     "values": values.values,
     "hub": many_models.hub,
