@@ -170,6 +170,12 @@
   culprit: --lora
   summary: The file that --lora names is a whole model, and not an adapter.
   remedy: Give --lora a GGUF that convert_lora_to_gguf.py wrote.
+# It gives a reason for any other fault of a projector.
+- match: '\A(?![\s\S]*(?:gguf_init|clip_init))[\s\S]*?Failed to load CLIP model from (.*)'
+  cause: wrong_artifact
+  culprit: --mmproj
+  summary: The file $1 is no projector, since it has no encoder for images or sound.
+  remedy: Give --mmproj the projector that was made for this model, which is usually named mmproj-*.gguf.
 
 # What this build lacks.
 - match: 'tensor ''(\S+)'' has invalid ggml type (-?\d+)'

@@ -224,9 +224,8 @@ TEST(FixSearch, TriesASavingOnlyForAWantOfMemory) {
 }
 
 TEST(FixSearch, PutsAnAdaptersTranslationInThePlaceOfItsFlag) {
-  const FixSearch search =
-      fix_for({.tries = {"!--task --backend mine"}}, "--task x --eager", "H100");
-  EXPECT_EQ(fixed_line(search), "--backend mine --eager");
+  const FixSearch search = fix_for({.tries = {"!--task --rank 8"}}, "--task x --eager", "H100");
+  EXPECT_EQ(fixed_line(search), "--rank 8 --eager");
   EXPECT_THAT(search.fix.value().costs, ElementsAre());
 }
 

@@ -72,6 +72,11 @@ def test_one_fix_cures_several_faults_and_keeps_the_exit_code(fern):
     assert finished.stdout.count("Also:  ") == 3
 
 
+def test_a_command_has_the_variables_that_it_was_rehearsed_with(fern):
+    fix = check(fern, model(fern), *L4, "--env", "FERN_A=1 2")["diagnosis"]["fix"]
+    assert pasted(fern, "sh", fix["command"])[1]["FERN_A"] == fix["environment"]["FERN_A"] == "1 2"
+
+
 def test_a_launch_keeps_its_own_words(fern):
     launch = ["FERN_A=1 2", "fern", "serve", "--name", "m", "--model", model(fern)]
     fix = check(fern, *L4, "--", *launch)["diagnosis"]["fix"]
