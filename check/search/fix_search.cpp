@@ -223,8 +223,9 @@ class FixWalk {
     const std::uint64_t before = count_of(split_of(meant, ground_.guide));
     const std::uint64_t after = count_of(split_of(move.draft, ground_.guide));
     if (before != after) {
+      const std::string unit = trial->rehearsal.gpu.name.empty() ? "rank" : "GPU";
       fix.costs.push_back(fmt::format("It runs on {}, where the launch asked for {}.",
-                                      after == 1 ? "one GPU" : fmt::format("{} GPUs", after),
+                                      after == 1 ? "one " + unit : fmt::format("{} {}s", after, unit),
                                       before));
     }
     std::ranges::move(costs_of(changes, ground_), std::back_inserter(fix.costs));

@@ -138,6 +138,8 @@ TEST(FixSearch, StatesNoCostForASlipAndOneForEachGpu) {
               ElementsAre());
   EXPECT_THAT(fix_for({.weights = 30}, "--context 4096", "L4").fix.value().costs,
               ElementsAre("It runs on 2 GPUs, where the launch asked for 1."));
+  EXPECT_THAT(fix_for({.is_for_cpu = true}, "--tensor-size 5").fix.value().costs,
+              ElementsAre("It runs on 4 ranks, where the launch asked for 5."));
 }
 
 TEST(FixSearch, NeverTrustsCodeLoadsDummiesOrDropsAGuard) {

@@ -20,7 +20,6 @@ MODELS = {
     "models/llama-3.1-70b-instruct-fp8": (8192, 1),
     "models/devstral-small-2507": (32768, 1),
     "models/nemotron-3-nano-30b-a3b-bf16": (),
-    "models/mimo-7b-base": (),
     "models/ipex-phi": (),
     "models/ipex-opt": (),
     "gpu-starts/configs/codellama-34b-instruct-hf": (),

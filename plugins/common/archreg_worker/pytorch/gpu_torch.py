@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import ctypes
 import importlib
@@ -27,6 +28,8 @@ _SHARED_MEMORY = {(7, 0): 96, (7, 5): 64, (8, 0): 163, (8, 7): 163, (9, 0): 227}
 # A description does not give these figures, which only tune kernels. They are an H100's.
 _MULTIPROCESSORS = 132
 _CACHE_BYTES = 50 << 20
+_GIGABYTES_A_SECOND = 3350.0
+_TERAOPS = 989.0
 
 
 def _giving(value: object) -> Callable[..., Any]:
@@ -177,6 +180,8 @@ def _humming_device(gpu: Gpu) -> Description:
         sm_count=properties.multi_processor_count,
         default_smem_size=properties.shared_memory_per_block,
         l2_cache_size=_CACHE_BYTES,
+        memory_bandwidth_gbps=_GIGABYTES_A_SECOND,
+        tensorcore_tops=collections.defaultdict(lambda: _TERAOPS, float16=_TERAOPS),
         max_smem_size=properties.shared_memory_per_block_optin,
     )
 
