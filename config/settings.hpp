@@ -55,7 +55,7 @@ struct Settings {
   double timeout = 120;  // Seconds.
   std::uint64_t memory_limit_mib = 8192;
   std::optional<double> experiment_budget;  // Seconds.
-  std::optional<double> fix_budget;  // Seconds. Each command has its own default.
+  std::optional<double> fix_budget;         // Seconds. Each command has its own default.
   unsigned jobs = 0;                        // 0: the usable cores.
   bool ptrace = true;
   std::map<std::string, std::string> env;

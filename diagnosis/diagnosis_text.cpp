@@ -92,11 +92,11 @@ void print_evidence(Terminal& out, const Json& diagnosis) {
   add_row("signal", signal_line(evidence));
   // These have rows of their own, or the conclusion states them.
   Strings shown_otherwise{
-      "signal", "signal_code", "address",  "backtrace",  "threads",      "stderr",
-      "stdout", "proof",       "culprits", "reason",     "lacking",      "untold",
-      "plugin", "used",        "hidden",   "defect",     "also_missing", "line",
-      "column", "limit",       "size",     "least_size", "formats",      "unrecognised_engine",
- "check_note", "fit_command"};
+      "signal",     "signal_code", "address",  "backtrace",  "threads",      "stderr",
+      "stdout",     "proof",       "culprits", "reason",     "lacking",      "untold",
+      "plugin",     "used",        "hidden",   "defect",     "also_missing", "line",
+      "column",     "limit",       "size",     "least_size", "formats",      "unrecognised_engine",
+      "check_note", "fit_command"};
   if (evidence.contains("log_lines")) {
     shown_otherwise.insert(shown_otherwise.end(),
                            {"exception", "exception_chain", "check_command", "step_seconds"});

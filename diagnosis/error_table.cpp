@@ -10,7 +10,7 @@ ErrorRow read_error_row(const ManifestSection& section) {
                          .summary = section.text("summary"),
                          .remedy = section.text("remedy"),
                          .fix = section.text("fix"),
-.tries = section.texts("try")}};
+                         .tries = section.texts("try")}};
   section.require("match");
   row.pattern = Pattern(section, "match");
   row.within = Pattern(section, "within");
@@ -48,7 +48,7 @@ std::optional<KnownError> apply_row(const ErrorRow& row, const Strings& messages
                       .summary = match->format(row.error.summary),
                       .remedy = match->format(row.error.remedy),
                       .fix = row.error.fix,
-.tries = std::move(tries),
+                      .tries = std::move(tries),
                       .message = message,
                       .lines = message.substr(first, end - first),
                       .is_catch_all = row.stage.has_value()};

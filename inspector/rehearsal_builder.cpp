@@ -105,7 +105,8 @@ Diagnosis explain_refusal(const Exchange& exchange, const Plugin& plugin,
     diagnosis = investigator.investigate(exchange, {exchange.request}).diagnosis;
   }
   // A bad variable may matter only beside an argument, which is not to blame for it.
-  const bool names_variable = diagnosis.cause == Cause::environment && diagnosis.is_known_error && !diagnosis.culprit.empty();
+  const bool names_variable = diagnosis.cause == Cause::environment && diagnosis.is_known_error &&
+                              !diagnosis.culprit.empty();
   if (!diagnosis.proven && !names_variable && !is_passing_trouble(diagnosis.cause) &&
       row_of(diagnosis.cause).experimenting == Experimenting::can_help) {
     blame_arguments(exchange, plugin, context, diagnosis);

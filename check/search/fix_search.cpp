@@ -224,9 +224,9 @@ class FixWalk {
     const std::uint64_t after = count_of(split_of(move.draft, ground_.guide));
     if (before != after) {
       const std::string unit = trial->rehearsal.gpu.name.empty() ? "rank" : "GPU";
-      fix.costs.push_back(fmt::format("It runs on {}, where the launch asked for {}.",
-                                      after == 1 ? "one " + unit : fmt::format("{} {}s", after, unit),
-                                      before));
+      fix.costs.push_back(
+          fmt::format("It runs on {}, where the launch asked for {}.",
+                      after == 1 ? "one " + unit : fmt::format("{} {}s", after, unit), before));
     }
     std::ranges::move(costs_of(changes, ground_), std::back_inserter(fix.costs));
     if (trial->verdict.allowed.contains(Allowance::not_judged))

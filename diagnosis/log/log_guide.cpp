@@ -89,10 +89,10 @@ LaunchRecord::Patterns read_patterns(const YamlDocument& document, const Manifes
 }
 
 LaunchRecord read_record(const YamlDocument& document, const YAML::Node& node) {
-  const ManifestSection section(document, node,
-                                {"version", "builds", "device", "memory", "capability", "devices",
-                                 "options", "arguments", "model_keys", "left_out", "repeated",
-                                 "defaults"});
+  const ManifestSection section(
+      document, node,
+      {"version", "builds", "device", "memory", "capability", "devices", "options", "arguments",
+       "model_keys", "left_out", "repeated", "defaults"});
   return {.version = Pattern(section, "version"),
           .builds = read_patterns(document, section, "builds", node["builds"]),
           .device = Pattern(section, "device"),

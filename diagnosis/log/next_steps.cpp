@@ -72,7 +72,8 @@ void add_next_steps(Diagnosis& diagnosis, const EngineLaunch& launch, const Secr
   if (!is_open(diagnosis) && !finds_fix && launch.model.empty()) return;
   const std::string line = check_line(launch, secrets);
   diagnosis.facts["check_command"] = line;
-  if (has_shortage(diagnosis, "weights")) diagnosis.facts["fit_command"] = fit_line(launch, secrets);
+  if (has_shortage(diagnosis, "weights"))
+    diagnosis.facts["fit_command"] = fit_line(launch, secrets);
 
   Strings notes;
   if (is_open(diagnosis)) {

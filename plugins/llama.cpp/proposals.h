@@ -1,4 +1,5 @@
-/* Changes to a launch that archreg's search for a fix may rehearse. docs/adapters.md has the form. */
+/* Changes to a launch that archreg's search for a fix may rehearse. docs/adapters.md has the form.
+ */
 #pragma once
 
 #include <archreg/plugin.h>

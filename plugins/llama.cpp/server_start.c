@@ -80,7 +80,8 @@ static pid_t spawn(const char** words, int reports, int stream, int output) {
   setenv(RELAY_VARIABLE, number, 1);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO + STDERR_FILENO - stream, "/dev/null", O_WRONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO + STDERR_FILENO - stream, "/dev/null",
+                                   O_WRONLY, 0);
   posix_spawn_file_actions_adddup2(&actions, output, stream);
   pid_t child = -1;
   const int error = posix_spawn(&child, words[0], &actions, NULL, (char* const*)words, environ);

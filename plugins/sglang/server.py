@@ -114,7 +114,11 @@ class Server:
 
         replace(home_of("Server", "uvicorn").Server, "serve", serve)
         settings = home_of("Config", "uvicorn.config")
-        level = "--log-level-http" if self._context.get_observability().log_level_http else "--log-level"
+        level = (
+            "--log-level-http"
+            if self._context.get_observability().log_level_http
+            else "--log-level"
+        )
         blame_calls(settings.Config, "configure_logging", level)
         blame_calls(settings, "create_ssl_context", "--ssl-certfile")
         silence(self.http, "_run_granian_server")

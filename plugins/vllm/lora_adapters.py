@@ -130,7 +130,9 @@ class LoraAdapters:
         except Exception as error:
             if "greater than max_lora_rank" in str(error):
                 if not self._propose_limit(requests, runner.lora_config.max_lora_rank):
-                    reason = f"no value of --max-lora-rank reaches the rank {_highest_rank(requests)}"
+                    reason = (
+                        f"no value of --max-lora-rank reaches the rank {_highest_rank(requests)}"
+                    )
                     raise ValueError(reason) from error
             elif not (limit_of_meta_tensors(error) or own_trouble_behind(error)):
                 self._report_refusal(error, manager, origins, config, base_shapes)

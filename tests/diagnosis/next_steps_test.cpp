@@ -14,7 +14,8 @@ using namespace harness;
 namespace {
 
 const std::string made_up_key = "madeUp5Tq8Wn2Xc7Jv4Hb9Lm";
-const std::string no_room = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 896.00 MiB.";
+const std::string no_room =
+    "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 896.00 MiB.";
 
 TEST(CheckLine, IsGivenWhereTheOutputIsNotEnough) {
   const std::string text = bare_assertion();
@@ -123,17 +124,17 @@ TEST(CheckLine, DescribesTheGpuAsFarAsTheLogDoes) {
     std::string options;
     std::string doubt;
   };
-  for (const auto& [gpu, options, doubt] : std::vector<Case>{
-           {{}, ""},
-           {{"L4", "22.05 GiB", "", "2"}, "--device L4 --devices 2"},
-           {{"A100", "39.39 GiB"}, "--device A100-40GB"},
-           {{"H100", "9.75 GiB"}, "--device H100 --memory-budget 9984MiB"},
-           {{"GeForce RTX 3060", "12036 MiB", "8.6"}, "--device cuda:8.6:12036MiB"},
-           {{"GeForce RTX 3090 Ti", "23.56 GiB"}, "", "describe its GPU"},
-           {{"", "14.56 GiB"}, "--device T4"},
-           {{"", "22.05 GiB"}, "--device L4", "A10G"},
-           {{"", "7.6 GiB"}, "", "describe its GPU"},
-           {{"", "", "", "0"}, ""}}) {
+  for (const auto& [gpu, options, doubt] :
+       std::vector<Case>{{{}, ""},
+                         {{"L4", "22.05 GiB", "", "2"}, "--device L4 --devices 2"},
+                         {{"A100", "39.39 GiB"}, "--device A100-40GB"},
+                         {{"H100", "9.75 GiB"}, "--device H100 --memory-budget 9984MiB"},
+                         {{"GeForce RTX 3060", "12036 MiB", "8.6"}, "--device cuda:8.6:12036MiB"},
+                         {{"GeForce RTX 3090 Ti", "23.56 GiB"}, "", "describe its GPU"},
+                         {{"", "14.56 GiB"}, "--device T4"},
+                         {{"", "22.05 GiB"}, "--device L4", "A10G"},
+                         {{"", "7.6 GiB"}, "", "describe its GPU"},
+                         {{"", "", "", "0"}, ""}}) {
     const GpuOptions found = options_for(gpu);
     EXPECT_EQ(join(found.options, " "), options);
     EXPECT_THAT(found.doubt, HasSubstr(doubt));
@@ -164,9 +165,9 @@ main: exiting due to model loading error
 }
 
 TEST(CheckLine, NamesTheBuildForCpus) {
-  EXPECT_THAT(fact_in(replace_all(started, "0.11.0", "0.11.0+cpu") + bare_assertion(),
-                      "check_command"),
-              HasSubstr("--engine vllm-cpu@0.11.0 "));
+  EXPECT_THAT(
+      fact_in(replace_all(started, "0.11.0", "0.11.0+cpu") + bare_assertion(), "check_command"),
+      HasSubstr("--engine vllm-cpu@0.11.0 "));
 }
 
 std::string conclusion_of(const std::string& log) {
@@ -182,7 +183,7 @@ TEST(CheckLine, IsSaidToFindTheFixOnlyWhereArgumentsMayHelp) {
               testing::AllOf(HasSubstr("archreg check -- vllm serve MODEL"),
                              HasSubstr("filling in its model"), HasSubstr("finds the fix")));
   for (const char* hopeless : {"ModuleNotFoundError: No module named 'triton'",
-                            "RuntimeError: CUDA error: uncorrectable ECC error"}) {
+                               "RuntimeError: CUDA error: uncorrectable ECC error"}) {
     EXPECT_THAT(conclusion_of(launch(logged(core, hopeless))), Not(HasSubstr("finds the fix")));
   }
 }
@@ -197,7 +198,8 @@ TEST(CheckLine, PointsToFitIfTheWeightsDoNotFit) {
 }
 
 TEST(LogGuides, AdviseNoValueForAFlag) {
-  const Pattern value(R"((?<![\w'])--?[a-z][\w-]+ (?:\d|[A-Z]{2,}_|[a-z]+\d|(?:on|off|triton)\b)\S*)");
+  const Pattern value(
+      R"((?<![\w'])--?[a-z][\w-]+ (?:\d|[A-Z]{2,}_|[a-z]+\d|(?:on|off|triton)\b)\S*)");
   std::size_t fixes = 0;
   for (const auto& engine : installed_tables().adapters()) {
     if (engine->launch.guide.empty()) continue;

@@ -97,10 +97,12 @@ TEST_F(Library, RehearsesALaunch) {
 class LibraryWithFixes : public Sandbox {
  protected:
   archreg::Client client(const std::string& variable = "MOSS_PACE=1") const {
-    return archreg::Client(Document{{"adapter_dirs", {SOURCE_FOLDER "/tests/python"}},
-                                    {"engines", {"moss=/usr/bin/python3"}},
-                                    {"env", {variable, "TMPDIR=" + path("tmp")}},
-                                    {"cache_dir", path("cache")}}.dump());
+    return archreg::Client(Document{
+        {"adapter_dirs", {SOURCE_FOLDER "/tests/python"}},
+        {"engines", {"moss=/usr/bin/python3"}},
+        {"env", {variable, "TMPDIR=" + path("tmp")}},
+        {"cache_dir",
+         path("cache")}}.dump());
   }
   std::string rose(const std::string& more) {
     write("tmp/kept", "");
@@ -112,7 +114,8 @@ class LibraryWithFixes : public Sandbox {
 TEST_F(LibraryWithFixes, GivesTheFixAndTheOtherFaults) {
   const std::string model = rose(R"("gibibytes": 20)");
   const archreg::Launch launch{{"--dtype", "fp16", "--api-key", "madeUp5Tq8Wn2Xc7"}, "L4", 0, 1};
-  const archreg::Diagnosis fault = client("MOSS_PACE=x").rehearse(model, launch).diagnosis().value();
+  const archreg::Diagnosis fault =
+      client("MOSS_PACE=x").rehearse(model, launch).diagnosis().value();
   const archreg::Fix fix = fault.fix.value();
   EXPECT_EQ(fault.search, "found");
   EXPECT_TRUE(fix.proven);
@@ -153,7 +156,8 @@ TEST_F(LibraryWithFixes, CancelsAFitAndLeavesNoFiles) {
     return std::distance(std::filesystem::directory_iterator(path("tmp")), {});
   };
   const archreg::CancelToken token;
-  auto call = std::async(std::launch::async, [&] { client().fit(model, {{"L4"}}, {.cancel = token}); });
+  auto call =
+      std::async(std::launch::async, [&] { client().fit(model, {{"L4"}}, {.cancel = token}); });
   ASSERT_TRUE(eventually([&] { return files() > 1; }));
   token.cancel();
   EXPECT_THAT([&] { call.get(); }, testing::ThrowsMessage<archreg::Error>(HasSubstr("cancelled")));

@@ -8,7 +8,7 @@ from harness import ARCHREG
 
 def offered_line(box, launch, echoes=False):
     """Gives the line, and all the text that `explain` prints."""
-    script = f"exec 2>&1; {'set -x;' if echoes else ''} \"$@\""
+    script = f'exec 2>&1; {"set -x;" if echoes else ""} "$@"'
     log = box.run("bash", "-c", script, "bash", *launch).stdout
     report = json.loads(box.run(ARCHREG, "explain", "--json", stdin=log).stdout)
     line = report["diagnosis"]["evidence"]["check_command"]

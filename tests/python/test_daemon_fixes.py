@@ -38,7 +38,9 @@ def test_the_fix_is_the_local_one_with_the_clients_own_path_and_launch(moss, war
         [model(moss, "large", gibibytes=20), "--device", "L4", "--devices", "1"],
         [model(moss, "quick", needs_pace=True)],
     ):
-        local, remote = (diagnosis_of(moss, *way, *words) for way in ([], ["--server", warm.server]))
+        local, remote = (
+            diagnosis_of(moss, *way, *words) for way in ([], ["--server", warm.server])
+        )
         for key in ("remedy", "search"):
             assert remote[key] == local[key]
         for fix in (local["fix"], remote["fix"]):

@@ -225,7 +225,9 @@ def test_llama_server_gets_its_fix_and_keeps_its_status(stage, arguments, code, 
 
 def test_the_line_for_an_echoed_launch_finds_its_fix(stage):
     (stage.box.root / "m.gguf").rename(stage.box.root / "it's m.gguf")
-    line, text = offered_line(stage.box, stage.llama("it's m.gguf", "--ctx-sise", "256"), echoes=True)
+    line, text = offered_line(
+        stage.box, stage.llama("it's m.gguf", "--ctx-sise", "256"), echoes=True
+    )
     assert "finds the fix" in text and "adding" not in text
     assert "--ctx-size 256" in paste_line(stage.box, line)["fix"]["command"]
 
