@@ -28,7 +28,7 @@ std::optional<Diagnosis> trouble_of(const Rehearsal& control, const Rehearsal& r
 }  // namespace
 
 Strings engine_variables(const Manifest& engine, const Environment& environment) {
-  const std::string prefix = upper_case(engine.kind.substr(0, engine.kind.find('.'))) + "_";
+  const std::string prefix = engine.variable_prefix();
   Strings names;
   for (const auto& [name, value] : environment) {
     if (name.starts_with(prefix)) names.push_back(name);

@@ -38,13 +38,19 @@ bool is_plain(const LaunchAttempt& attempt) {
          });
 }
 
-// It was rehearsed with those of --env, which the user's shell does not have.
-LaunchLead with_variables(LaunchLead lead, const Settings& settings) {
-  const Environment own(lead.variables);
-  for (const auto& [name, value] : settings.env) {
-    if (!own.find(name)) lead.variables.push_back(name + "=" + value);
+// Values never travel, so names are all that can be compared.
+std::string caveat_for_client(const Environment& own, const Manifest& engine,
+                              const Strings& clients) {
+  Strings names = engine_variables(engine, own);
+  std::erase_if(names, [&](const std::string& name) { return has(clients, name); });
+  for (const std::string& name : clients) {
+    if (name.starts_with(engine.variable_prefix()) && !own.find(name)) names.push_back(name);
   }
-  return lead;
+  if (names.empty()) return "";
+  return fmt::format(
+      "It was rehearsed with the daemon's variables, which differ from yours in {}. Check without "
+      "the daemon to prove it with yours.",
+      join(names, ", "));
 }
 
 }  // namespace
@@ -133,6 +139,8 @@ void ModelChecker::seek_fix(const Case& each, Judgement::OnEngine& result,
     found.fix->costs.emplace_back(
         "It was rehearsed with the model's own code, which only you can tell the engine to trust.");
   if (clients_variables_) {
+    const std::string caveat = caveat_for_client(own, *engine.manifest, *clients_variables_);
+    if (found.fix && !caveat.empty()) found.fix->costs.push_back(caveat);
     LaunchLead lead{.words = guide.command};
     lead.words.emplace_back("MODEL");
     result.fix = report_on(std::move(found), lead, environment, *fault);
@@ -140,10 +148,11 @@ void ModelChecker::seek_fix(const Case& each, Judgement::OnEngine& result,
     return;
   }
   const LaunchLead lead =
-      launch_lead_ ? *launch_lead_
-                   : lead_for(each.name, each.model, *engine.manifest, guide, environment);
-  result.fix =
-      report_on(std::move(found), with_variables(lead, registry_.settings()), environment, *fault);
+      launch_lead_
+          ? *launch_lead_
+          : with_variables(lead_for(each.name, each.model, *engine.manifest, guide, environment),
+                           registry_.settings().env);
+  result.fix = report_on(std::move(found), lead, environment, *fault);
 }
 
 Json ModelChecker::fit(Candidate candidate, const std::string& name, const FitQuestion& question,
@@ -160,8 +169,9 @@ Json ModelChecker::fit(Candidate candidate, const std::string& name, const FitQu
   for (const Plugin& engine : plugins_) {
     if (!has_fix_guide(engine) || !has(engine.declared_formats(), original.model.format)) continue;
     const FixGuide guide = read_fix_guide(engine.manifest->fixes);
-    const LaunchLead lead = with_variables(
-        lead_for(name, original.model, *engine.manifest, guide, environment), registry_.settings());
+    const LaunchLead lead =
+        with_variables(lead_for(name, original.model, *engine.manifest, guide, environment),
+                       registry_.settings().env);
     Trials trials;
     FitSearch found;
     const auto next = [&](const Trials& so_far) {

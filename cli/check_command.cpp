@@ -92,7 +92,7 @@ std::optional<Launch> take_launch(Invocation& call) {
     throw UsageError("--save-skeleton takes one model");
   options.terms.arguments = launch.arguments;
   options.engine_kind = launch.manifest->kind;
-  options.launch_lead = launch.lead;
+  options.launch_lead = with_variables(launch.lead, call.settings.env);
   // What would cure one of its models is not proven for the others.
   if (launch.is_router) call.settings.fix_budget = 0;
   options.sets_variables = !launch.variables.empty() || !launch.lead.unset_variables.empty();

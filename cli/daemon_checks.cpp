@@ -12,6 +12,7 @@
 #include "model/skeleton_archive.hpp"
 #include "registry/discovery.hpp"
 #include "support/files.hpp"
+#include "support/secrets.hpp"
 #include "support/url.hpp"
 
 namespace archreg {
@@ -68,6 +69,15 @@ void rename_in(Json& value, const std::string& from, const std::string& to) {
   if (value.is_string()) value = replace_all(value.get<std::string>(), from, to);
   if (!value.is_structured()) return;
   for (Json& item : value) rename_in(item, from, to);
+}
+
+// The daemon does not know the client's secrets. A fix's command has stand-ins for them already.
+void mask_diagnoses(Json& value, const Secrets& secrets, bool is_inside = false) {
+  if (value.is_string() && is_inside) value = secrets.masked(value.get<std::string>());
+  if (!value.is_structured()) return;
+  for (const auto& [key, item] : value.items()) {
+    if (key != "command") mask_diagnoses(item, secrets, is_inside || key == "diagnosis");
+  }
 }
 
 // The daemon knows neither the client's launch nor its path to the model.
@@ -139,6 +149,7 @@ std::vector<Json> answers_of_daemon(const Invocation& call, const CheckOptions& 
                                               {.command = program}, call.environment);
       };
       make_fixes_own(answer, lead_after, call.environment);
+      mask_diagnoses(answer, Secrets(call.environment));
     } else if (model.problem) {
       answer = options.rehearses ? judgement_json(model, judge_broken_files(model, allowances))
                                  : name_answer_json(model, judge_problem(model));

@@ -75,6 +75,9 @@ struct Manifest {
 
   std::vector<Recipe> recipes;
 
+  // The engine's own variables start so.
+  std::string variable_prefix() const { return upper_case(kind.substr(0, kind.find('.'))) + "_"; }
+
   bool operator==(const Manifest&) const = default;
 };
 

@@ -8,7 +8,7 @@
 #include "diagnosis/engine_program.hpp"
 #include "diagnosis/log/next_steps.hpp"
 #include "model/hub_cache.hpp"
-#include "run/run_endings.hpp"
+#include "run/engine_process.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 
@@ -20,23 +20,41 @@ bool was_ended_from_outside(const WatchedRun& run, const LaunchWatch& watch) {
   return watch.was_stopped() || signal == SIGKILL || LaunchWatch::is_request_to_stop(signal);
 }
 
+FixRequest request_for(const WatchedRun& run, const Manifest& engine, const Strings& words,
+                       Environment environment) {
+  Strings launch{"env"};
+  Strings assignments;
+  for (const auto& [name, value] : added_variables(run, engine, environment)) {
+    if (value) {
+      assignments.push_back(name + "=" + *value);
+    } else {
+      launch.insert(launch.end(), {"-u", name});
+    }
+  }
+  std::ranges::copy(assignments, std::back_inserter(launch));
+  std::ranges::copy(words, std::back_inserter(launch));
+  return {std::move(launch), std::move(environment)};
+}
+
 // A wrapper may change the words, the variables and the folder, or start the engine on another
 // host. So behind one, only a process that the tracer saw will do.
 std::optional<FixRequest> engines_own_launch(const WatchedRun& run, const Manifests& adapters) {
   const EngineLaunch given = launch_in_command(run.command, adapters);
-  const std::size_t before = run.command.size() - given.words.size() - given.variables.size();
-  if (given.engine != nullptr && before == 0) return FixRequest{run.command, run.environment};
-  if (given.engine != nullptr && before == 1 && file_name(run.command[0]) == "env")
-    return FixRequest{{run.command.begin() + 1, run.command.end()}, run.environment};
+  const auto before =
+      std::ssize(run.command) - std::ssize(given.words) - std::ssize(given.variables);
+  if (given.engine != nullptr &&
+      (before == 0 || (before == 1 && file_name(run.command[0]) == "env")))
+    return request_for(run, *given.engine, {run.command.begin() + before, run.command.end()},
+                       run.environment);
 
-  const auto is_engine = [&](const Ending& each) {
-    return is_engines_command(each.command, adapters);
-  };
-  const Observation& seen = run.observation;
-  const Ending* engine = is_engine(seen.worker) ? &seen.worker : last_descendant(seen, is_engine);
-  if (engine == nullptr || chdir(engine->working_folder.c_str()) != 0) return std::nullopt;
-  return FixRequest{launch_in_command(engine->command, adapters).words,
-                    Environment(engine->environment)};
+  const Ending* process = failed_engine(run.observation, adapters);
+  const std::string own_folder = real_path(".");
+  if (process == nullptr || chdir(process->working_folder.c_str()) != 0) return std::nullopt;
+  const EngineLaunch seen = launch_in_command(process->command, adapters);
+  FixRequest request =
+      request_for(run, *seen.engine, seen.words, Environment(process->environment));
+  if (real_path(".") != own_folder) request.folder = process->working_folder;
+  return request;
 }
 
 }  // namespace

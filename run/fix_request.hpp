@@ -8,6 +8,7 @@ namespace archreg {
 struct FixRequest {
   Strings launch;
   Environment environment;
+  std::string folder;  // The engine's, if that is not the one that archreg was started in.
   bool trusts_model_code = false;
 };
 

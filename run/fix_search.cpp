@@ -9,6 +9,7 @@
 #include "run/bounded_child.hpp"
 #include "support/installation.hpp"
 #include "support/set_aside.h"
+#include "support/shell_line.hpp"
 #include "support/terminal.hpp"
 
 namespace archreg {
@@ -63,6 +64,10 @@ void ask_check_for_fix(const FixRequest& request, const FixSettings& settings, J
     diagnosis["remedy"] = rehearsed["remedy"];
   for (const char* key : {"fix", "other_faults", "search"}) {
     if (rehearsed.contains(key)) diagnosis[key] = rehearsed[key];
+  }
+  if (rehearsed.contains("fix") && !request.folder.empty()) {
+    diagnosis["fix"]["command"] = fmt::format("cd {} && {}", exact_shell_word(request.folder),
+                                              member_text(rehearsed["fix"], "command"));
   }
   if (!is_same_fault(rehearsed, diagnosis)) {
     // The rehearsal has met the launch's fault only after another.

@@ -7,6 +7,7 @@
 #include "diagnosis/diagnose.hpp"
 #include "diagnosis/log/launch_diagnosis.hpp"
 #include "diagnosis/log/stall.hpp"
+#include "run/engine_process.hpp"
 #include "run/hidden_package.hpp"
 #include "run/port_holder.hpp"
 #include "run/run_endings.hpp"
@@ -22,6 +23,13 @@ EngineLaunch launch_in_tree(const WatchedRun& run, const Manifests& adapters) {
     launch = launch_in_command(run.observation.worker.command, adapters);
   for (const Ending& each : run.observation.descendants) {
     if (launch.engine == nullptr) launch = launch_in_command(each.command, adapters);
+  }
+  if (launch.engine == nullptr) return launch;
+  const Ending* process = failed_engine(run.observation, adapters);
+  const Environment own = process != nullptr ? Environment(process->environment) : run.environment;
+  Environment variables(launch.variables);
+  for (const auto& [name, value] : added_variables(run, *launch.engine, own)) {
+    if (value && !variables.find(name)) launch.variables.push_back(name + "=" + *value);
   }
   return launch;
 }

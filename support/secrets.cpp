@@ -139,15 +139,17 @@ void Secrets::learn_arguments(const Strings& arguments) {
   for (const std::string& word : arguments) {
     const bool is_value = !label.empty() && !is_option_name(word);
     const std::string name = word.substr(0, word.find('='));
-    // Python's argparse takes the start of an option for all of it.
+    // Python's argparse takes the start of an option for all of it, and prints a misspelt one.
     constexpr std::string_view key_option = "--api-key";
-    const bool is_shortened = name.starts_with("--api-k") && key_option.starts_with(name);
-    const bool is_label = is_shortened || labels_a_secret(name);
+    const bool is_like_key =
+        (name.starts_with("--api-k") && key_option.starts_with(name)) ||
+        (name.size() <= key_option.size() + 2 && edit_distance(name, key_option) <= 2);
+    const bool is_label = is_like_key || labels_a_secret(name);
     const std::string value = is_value ? word : word.substr(std::min(name.size() + 1, word.size()));
     if ((is_value || is_label) && !is_path(value)) learn_value(value);
     if (is_value && takes_several_secrets(label)) continue;
     label = !is_value && is_label && name == word && word.starts_with('-') ? word : "";
-    if (is_shortened && !label.empty()) label = key_option;
+    if (is_like_key && !label.empty()) label = key_option;
   }
 }
 

@@ -155,6 +155,15 @@ class LaunchShower {
 
 }  // namespace
 
+LaunchLead with_variables(LaunchLead lead, const std::map<std::string, std::string>& variables) {
+  const Environment own(lead.variables);
+  for (const auto& [name, value] : variables) {
+    if (!own.find(name) && !has(lead.unset_variables, name))
+      lead.variables.push_back(name + "=" + value);
+  }
+  return lead;
+}
+
 LaunchLead lead_for(const std::string& name, const Model& model, const Manifest& engine,
                     const FixGuide& guide, const Environment& environment) {
   const bool is_cached_repository =

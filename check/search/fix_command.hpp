@@ -16,6 +16,9 @@ struct LaunchLead {
   Strings unset_variables;
 };
 
+// Adds those of --env, which the launch was rehearsed with, and the user's shell does not have.
+LaunchLead with_variables(LaunchLead lead, const std::map<std::string, std::string>& variables);
+
 // For a model that was not given in a launch. `name` is as the user gave it, and may be empty.
 LaunchLead lead_for(const std::string& name, const Model& model, const Manifest& engine,
                     const FixGuide& guide, const Environment& environment);

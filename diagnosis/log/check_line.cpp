@@ -1,5 +1,7 @@
 #include "diagnosis/log/check_line.hpp"
 
+#include <utility>
+
 #include "diagnosis/engine_program.hpp"
 #include "diagnosis/log/echoed_words.hpp"
 #include "diagnosis/log/logged_arguments.hpp"
@@ -73,19 +75,44 @@ std::string model_among(std::span<const std::string> arguments, const LaunchSynt
   return is_positional ? arguments[1] : "";
 }
 
-// Only the engine's own are taken: the others are about that host, and some would run code here.
-Strings echoed_variables(const EngineLaunch& launch, TellingLines lines) {
-  std::ranges::sort(lines, std::greater());  // The last value of each counts.
-  Strings assignments = launch.variables;
+// A trace shows `A=1 program` as two lines, so a bare assignment holds for the next command alone.
+Environment traced_variables(const TellingLines& lines) {
+  Environment exported;
+  Environment assigned;
+  Strings for_command;
+  bool follows_command = false;
   for (const LogLine* line : lines) {
     const Strings words = echoed_words(line->text).value_or(Strings{});
-    // One that is set for another program is not the launch's.
-    if (words.empty() || (words[0] != "export" && words.size() > 1)) continue;
-    std::ranges::copy_if(words, std::back_inserter(assignments), sets_variable);
+    if (words.empty()) continue;
+    if (std::exchange(follows_command, false)) for_command.clear();
+    if (words.size() == 1 && sets_variable(words[0])) {
+      for_command.push_back(words[0]);
+      for (const auto& [name, value] : Environment(words)) {
+        assigned.set(name, value);
+        if (exported.find(name)) exported.set(name, value);
+      }
+      continue;
+    }
+    follows_command = true;
+    for (const std::string& word : words) {
+      const std::string name = word.substr(0, word.find('='));
+      const auto value = name == word ? assigned.find(name) : word.substr(name.size() + 1);
+      if (words[0] == "export" && value) exported.set(name, *value);
+      if (words[0] == "unset") exported.unset(name);
+    }
   }
-  const std::string& kind = launch.engine->kind;
-  const std::string prefix = upper_case(kind.substr(0, kind.find('.'))) + "_";
-  Strings variables = Environment(assignments).assignments();
+  for (const auto& [name, value] : Environment(for_command)) exported.set(name, value);
+  return exported;
+}
+
+// Only the engine's own are taken: the others are about that host, and some would run code here.
+Strings echoed_variables(const EngineLaunch& launch, TellingLines lines, const LogLine* last) {
+  std::erase_if(lines, [&](const LogLine* line) { return line > last; });
+  std::ranges::sort(lines);
+  Environment all = traced_variables(lines);
+  for (const auto& [name, value] : Environment(launch.variables)) all.set(name, value);
+  Strings variables = all.assignments();
+  const std::string prefix = launch.engine->variable_prefix();
   std::erase_if(variables, [&](const std::string& each) { return !each.starts_with(prefix); });
   return variables;
 }
@@ -100,7 +127,7 @@ std::optional<EngineLaunch> echoed_launch(const TellingLines& lines, const Manif
     }
     EngineLaunch launch = launch_in_command(echoed_words(text).value_or(Strings{}), adapters);
     if (launch.engine == nullptr) break;
-    launch.variables = echoed_variables(launch, lines);
+    launch.variables = echoed_variables(launch, lines, line);
     return launch;
   }
   return std::nullopt;
@@ -113,7 +140,7 @@ EngineLaunch recorded_launch(const Manifest& engine, const TellingLines& lines,
   const bool has_list = !logged.model.empty();
   EngineLaunch launch =
       launch_of(engine, has_list ? logged.model : first_value(guide.logged_model(engine), lines));
-  launch.variables = echoed_variables(launch, lines);
+  launch.variables = echoed_variables(launch, lines, std::ranges::max(lines));
   if (has_list) {
     launch.words.insert(launch.words.end(), logged.words.begin(), logged.words.end());
     launch.is_whole = logged.is_whole;

@@ -11,9 +11,13 @@ std::optional<Strings> echoed_words(std::string_view line) {
   for (std::size_t at = 2; at < line.size(); ++at) {
     const char mark = line[at];
     if (contains("|;&<>", line.substr(at, 1))) {
-      if (is_in_word && mark == '>' && has({"1", "2"}, words.back())) words.pop_back();
+      const bool names_stream = is_in_word && mark == '>' && has({"1", "2"}, words.back());
+      if (is_in_word && is_trace && !names_stream) return std::nullopt;
+      if (names_stream) words.pop_back();
       break;
     }
+    if (!is_in_word && !is_trace && mark == '#') break;
+    if (!is_in_word && !is_trace && mark == '~') return std::nullopt;
     if (mark == '$' || mark == '`' || (mark == '"' && is_trace)) return std::nullopt;
     if (mark != ' ' && !is_in_word) words.emplace_back();
     is_in_word = mark != ' ';

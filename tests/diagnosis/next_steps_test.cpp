@@ -84,6 +84,9 @@ TEST(CheckLine, TakesTheWordsThatAShellEchoed) {
            {"$ a -n 2 > log", Strings{"a", "-n", "2"}},
            {R"(+ a {"b": 1})", std::nullopt},
            {"$ a $MODEL", std::nullopt},
+           {"$ a ~/m", std::nullopt},
+           {"+ a b;c d", std::nullopt},
+           {"$ a b#c # note", Strings{"a", "b#c"}},
            {R"($ a "$MODEL")", std::nullopt},
            {R"($ a \)", std::nullopt},
            {"$ a 'b", std::nullopt},
@@ -94,8 +97,9 @@ TEST(CheckLine, TakesTheWordsThatAShellEchoed) {
 
 TEST(CheckLine, HasTheEnginesOwnVariablesAndNoOthers) {
   const std::string script =
-      "+ export VLLM_A=old HOME=/h\n+ export VLLM_A=new\n+ VLLM_B='x y'\n+ LD_PRELOAD=/p.so\n"
-      "+ VLLM_OTHER=1 ls\n+ VLLM_API_KEY=" +
+      "+ export VLLM_A=old HOME=/h VLLM_GONE=1\n+ VLLM_A=new\n+ VLLM_B='x y'\n+ export VLLM_B\n"
+      "+ unset VLLM_GONE\n+ VLLM_BENCH=1\n+ python bench.py\n+ VLLM_OTHER=1 ls\n"
+      "+ LD_PRELOAD=/p.so\n+ VLLM_API_KEY=" +
       made_up_key + "\n+ vllm serve m --hf-overrides '{\"a\": 1}'\n";
   EXPECT_EQ(fact_in(script + launch(logged(core, no_room)), "check_command"),
             "archreg check -- 'VLLM_A=new' 'VLLM_API_KEY=[masked]' 'VLLM_B=x y' vllm serve m "

@@ -62,12 +62,12 @@ def test_each_plan_starts_and_no_smaller_count_does(box):
             if plan["devices"] is None:
                 planless.append((name, plan["device"], plan["diagnosis"]["summary"]))
                 continue
-            claims[plan["device"], *plan["arguments"]].append((folder, concurrency, True))
+            claims[(plan["device"], *plan["arguments"])].append((folder, concurrency, True))
             for tensor, stages in splits_below(plan["devices"]):
                 words = ["--max-model-len", str(context)] if wishes else []
                 words += ["--tensor-parallel-size", str(tensor)] if tensor > 1 else []
                 words += ["--pipeline-parallel-size", str(stages)] if stages > 1 else []
-                claims[plan["device"], *words].append((folder, concurrency, False))
+                claims[(plan["device"], *words)].append((folder, concurrency, False))
 
     wrong = []
     for (device, *words), group in claims.items():

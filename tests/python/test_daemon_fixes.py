@@ -79,6 +79,20 @@ def test_a_fix_unsets_only_a_variable_that_the_client_has_too(moss):
         assert "fix" not in diagnosis_of(moss, *words)
 
 
+def test_a_fix_says_where_the_daemons_variables_differ(moss):
+    with moss.daemon("--keep-warm", "--env", "MOSS_PACE=1") as daemon:
+        words = ["--server", daemon.server, model(moss, needs_pace=True), "--", "--contxt", "64"]
+        [caveat] = diagnosis_of(moss, *words, MOSS_MINE="1")["fix"]["costs"]
+        assert "differ from yours in MOSS_PACE, MOSS_MINE" in caveat
+        assert diagnosis_of(moss, *words, MOSS_PACE="1")["fix"]["costs"] == []
+
+
+def test_the_clients_secrets_are_masked_in_the_daemons_words(moss, warm):
+    words = ["--server", warm.server, model(moss), "--", "--dtype", SECRET]
+    told = json.dumps(diagnosis_of(moss, *words, MY_TOKEN=SECRET))
+    assert "[masked]" in told and SECRET not in told
+
+
 def test_no_correction_gives_an_option_that_a_daemon_refuses(moss, warm):
     words = [model(moss), "--", "--worker-cl", "os"]
     assert diagnosis_of(moss, *words)["fix"]["arguments"] == ["--worker-cls", "os"]

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -69,6 +70,36 @@ def test_behind_a_wrapper_it_takes_the_engines_own_variables_and_folder(moss, co
     assert finished.returncode == moss.run(*command).returncode
     assert diagnosis["fix"]["environment"] == {"MOSS_PACE": None}
     assert diagnosis["fix"]["command"].endswith(fixed)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "--env MOSS_PACE=1 --env MOSS_KEY={} -- moss serve in/rose --contxt 64",
+        "-- sh -c 'cd in; export MOSS_PACE=1 MOSS_KEY={} MINE=1; moss serve rose --contxt 64'",
+    ],
+)
+def test_the_fix_has_the_variables_and_the_folder_that_it_was_proven_with(moss, line):
+    model(moss, "in/rose", needs_pace=True)
+    finished, diagnosis = run(moss, *shlex.split(line.format(SECRET)))
+    fix = diagnosis["fix"]
+    assert fix["environment"] == {"MOSS_KEY": "[masked]", "MOSS_PACE": "1"}
+    assert "MOSS_PACE=1" in diagnosis["evidence"]["check_command"]
+    assert SECRET not in finished.stderr + json.dumps(diagnosis)
+    assert moss.run("sh", "-c", fix["command"]).returncode != 0
+    assert moss.run("sh", "-c", fix["command"], MOSS_KEY=SECRET).stdout == "moss is ready\n"
+
+
+def test_the_key_after_a_misspelt_flag_is_masked(moss):
+    finished, diagnosis = run(moss, "--", "moss", "serve", model(moss), "--api-kye", SECRET)
+    assert diagnosis["fix"]["arguments"] == ["--api-key", "[masked]"]
+    assert SECRET not in finished.stderr.partition("archreg: ")[2] + json.dumps(diagnosis)
+
+
+def test_one_engines_cause_does_not_get_anothers_fix(moss):
+    model(moss)
+    script = "moss serve rose --contxt 64; moss serve rose --contxt 32 2>/dev/null; exit 1"
+    assert "search" not in run(moss, "--", "sh", "-c", script)[1]
 
 
 def test_a_model_in_the_hub_cache_is_at_hand(moss):
@@ -155,7 +186,7 @@ def test_a_signal_ends_the_search_and_loses_nothing(moss, number):
             env=moss.environment,
             cwd=moss.root,
             stderr=errors,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
     # The second skeleton is that of the first candidate, whose rehearsal never ends.
     eventually(lambda: list(moss.root.glob("tmp/archreg-scratch-*/2")))

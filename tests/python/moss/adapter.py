@@ -51,8 +51,8 @@ if __name__ == "__main__":
     exec(os.environ.get("AFTER_MOSS", ""))
     sys.exit()
 
-from archreg_worker.engine import Description, Engine
-from archreg_worker.options import report_options
+from archreg_worker.engine import Description, Engine  # noqa: E402
+from archreg_worker.options import report_options  # noqa: E402
 
 
 class Adapter(Engine):

@@ -24,14 +24,15 @@ class Setup:
 
     def change_to(self, request: Rehearse) -> None:
         """For a fork, which is of no further use if this raises."""
-        for name, _ in request.variables:
-            is_own = name.startswith(tuple(self._engine.own_variables))
-            if not is_own or self._variables.may_have_used(name, self._package):
-                raise NeedsOwnImportError(f"the import may have used {name}")
         if request.hardware != self._hardware:
             questions.ask_again(
                 lambda: change_hardware(request.hardware), self._engine.values_read_late
             )
+        # Only now is it known which variables the import reads on this GPU.
+        for name, _ in request.variables:
+            is_own = name.startswith(tuple(self._engine.own_variables))
+            if not is_own or self._variables.may_have_used(name, self._package):
+                raise NeedsOwnImportError(f"the import may have used {name}")
         for name, value in request.variables:
             if value is None:
                 os.environ.pop(name, None)
