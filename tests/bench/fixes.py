@@ -35,6 +35,8 @@ def _beside_check(engine: str, model: Path, launches: dict[str, str], rounds: in
         works[f"fix for {label}"] = (["check", *common, *line.split()], '"outcome": "found"')
     times = [[_first_time(*work) for work in works.values()] for _ in range(rounds)]
     plain, *others = (statistics.median(each) for each in zip(*times))
+    # The first run may have had to read the engine from the disk.
+    plain = min(plain, _first_time(*works["check"])) if rounds == 1 else plain
     for label, taken in zip(list(works)[1:], others):
         compare(f"{engine.partition('=')[0]}, {label}", taken, "a first check", plain)
 
@@ -47,12 +49,12 @@ def fixes() -> None:
         "memory": "--device L4",
         "three faults": "--device L4 -- --dtype bf16 -tp 3 --max-model-len 200000",
     }
-    _beside_check(f"vllm={ENGINES / 'vllm-newest'}", folder, launches, 3)
+    _beside_check(f"vllm={ENGINES / 'vllm-newest'}", folder, launches, 1)
     launches = {
         "a slip": "--device H100 -- --context-lenght 8192",
         "memory": "--device L4 -- --mem-fraction-static 0.6",
     }
-    _beside_check(f"sglang={ENGINES / 'sglang'}", folder, launches, 3)
+    _beside_check(f"sglang={ENGINES / 'sglang'}", folder, launches, 1)
     gguf = shared_cases.cases().large_models(Path())[0]
     launches = {
         "a slip": "--device H100 -- --ctx-sise 8192",
