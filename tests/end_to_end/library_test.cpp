@@ -120,7 +120,8 @@ TEST_F(LibraryWithFixes, GivesTheFixAndTheOtherFaults) {
   EXPECT_EQ(fault.search, "found");
   EXPECT_TRUE(fix.proven);
   EXPECT_THAT(fix.arguments, testing::IsSupersetOf({"half", "[masked]", "--context"}));
-  EXPECT_THAT(fix.environment, testing::ElementsAre(testing::Pair("MOSS_PACE", std::nullopt)));
+  EXPECT_THAT(fix.environment, testing::ElementsAre(testing::Pair("MOSS_PACE", std::nullopt),
+                                                    testing::Pair("TMPDIR", path("tmp"))));
   EXPECT_THAT(fix.command, HasSubstr("moss serve " + model));
   EXPECT_EQ(fix.secret_variables, Words{"API_KEY"});
   EXPECT_THAT(fix.costs, testing::Contains(HasSubstr("context falls")));

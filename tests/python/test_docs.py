@@ -29,6 +29,8 @@ def test_every_link_leads_somewhere():
 @pytest.mark.parametrize(("language", "compiler"), [("c", "cc"), ("cpp", "c++")])
 def test_the_librarys_samples_run(box, language, compiler):
     box.environment["ARCHREG_PLUGIN_DIRS"] = str(box.plugin("libllama", "LlamaForCausalLM").parent)
+    box.environment["ARCHREG_ADAPTER_DIRS"] = str(SOURCE / "tests/python")
+    box.environment["ARCHREG_ENGINES"] = f"moss={sys.executable}"  # `fit` needs an engine.
     model = box.write("llama/config.json", '{"architectures": ["LlamaForCausalLM"]}').parent
     [sample] = blocks("docs/library.md", language)
     includes, _, statements = sample.replace("/models/llama", str(model)).partition("\n\n")

@@ -72,7 +72,7 @@ def test_a_shortage_is_worded_from_the_figures(gpu):
     found = answer["diagnosis"]
     assert (code, found["cause"], memory_state(answer)) == (1, "too_large", "failed")
     assert found["summary"].startswith("One request of 8,192 tokens needs 8.0 GiB of KV cache")
-    assert "at most 6,144 tokens" in found["remedy"]
+    assert found["remedy"] == "Use a shorter context, or use more or larger devices."
     evidence = found["evidence"]
     assert (evidence["needed_bytes"], evidence["budget_bytes"]) == (20 * GIB, 18 * GIB)
     assert evidence["shortage"] == "sequence" and "the cache is too small" in evidence["exception"]
