@@ -35,10 +35,10 @@ bool sizes_launch(const std::string& name, const SearchGround& ground) {
          std::ranges::any_of(ground.guide.splits, is_it);
 }
 
-// A file that was given to the wrong flag is still used.
+// A file that was given to the wrong flag is still used, and so is a value that is now a variable's.
 bool has_moved(const Difference& gone, const std::vector<Difference>& all) {
   return !gone.after && std::ranges::any_of(all, [&](const Difference& other) {
-    return !other.before && contains_any(other.value, {".", "/"}) &&
+    return !other.before && (other.is_variable || contains_any(other.value, {".", "/"})) &&
            !parse_number<double>(other.value) &&
            gone.before.value_or("").ends_with(" " + other.value);
   });

@@ -48,6 +48,11 @@ def _rope_overrides(flag: str, arguments: Sequence[str], config: Mapping[str, An
         rope = {name: present[name] for name in _KEPT_OF_ROPE if name in present} | value
     rope["rope_type"] = rope.pop("type", None) or rope.get("rope_type", "default")
     target["rope_parameters"] = rope
+    # The flag stretched the context by YaRN's factor. Newer versions take it as stretched already.
+    if flag == "--rope-scaling" and rope["rope_type"] == "yarn":
+        original = rope.get("original_max_position_embeddings", text.get("max_position_embeddings"))
+        rope["original_max_position_embeddings"] = original
+        target.setdefault("max_position_embeddings", int(original * rope.get("factor")))
     # A change is parted at its spaces.
     return json.dumps(overrides, separators=(",", ":")).replace(" ", "\\u0020")
 

@@ -134,6 +134,7 @@ TEST(FixSearch, ListsNoFaultOfItsOwnGuess) {
 }
 
 TEST(FixSearch, StatesNoCostForASlipAndOneForEachGpu) {
+  EXPECT_THAT(fix_for({}, "--old-name rose").fix.value().costs, ElementsAre());
   EXPECT_THAT(fix_for({}, "--tensr-size 2 --dtype fp16 --eager false").fix.value().costs,
               ElementsAre());
   EXPECT_THAT(fix_for({.weights = 30}, "--context 4096", "L4").fix.value().costs,

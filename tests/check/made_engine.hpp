@@ -22,6 +22,7 @@ renamed:
   --old-quiet: [--not-here, --quiet]
   --old-scale: ['--overrides {"scale":$VALUE}']
   --old-backend: [--backend $VALUE]
+  --old-name: [MADE_NAME=$VALUE]
   --old-context: [--context $VALUE]
   --quite: []
 synonyms: {fp16: [half]}

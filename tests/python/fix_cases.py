@@ -27,6 +27,7 @@ class Broken:
     keeps: list = dataclasses.field(default_factory=list)  # The fix must hold each of these words.
     faults: int = 1  # It must name at least so many.
     runs_here: bool = False  # Its command is really started.
+    known_miss: str = ""  # Why it gets no fix.
 
     @property
     def kind(self):

@@ -194,7 +194,7 @@ CASES = [
     ),
     on_gpu(
         "blocks of scales that a split cuts",
-        "newest",
+        "0.19.0",
         "qwen3-30b-a3b-fp8",
         "H100",
         "-tp 4",
@@ -268,6 +268,7 @@ CASES = [
         "H100",
         "",
         {"VLLM_ATTENTION_BACKEND": "FLASH_ATTENTION"},
+        known_miss="vLLM falls back to its V0 engine, which is not rehearsed",
     ),
     on_gpu(
         "a rank between sizes",

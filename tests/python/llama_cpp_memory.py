@@ -95,8 +95,10 @@ def fitted_arguments(prefix, path, arguments, variables):
 
 def unfitted_context(build, path, options, arguments):
     """The context that the fix keeps, for a launch that asks for the model's own."""
-    fix = build.answer(path, *options, "--", *arguments, "--fit", "off")["diagnosis"]["fix"]
-    [result] = build.answer(path, *options, "--", *fix["arguments"])["results"]
+    answer = build.answer(path, *options, "--", *arguments, "--fit", "off")
+    if fault := answer["diagnosis"]:
+        answer = build.answer(path, *options, "--", *fault["fix"]["arguments"])
+    [result] = answer["results"]
     assert result["verdict"] == "starts"
     return result["rehearsal"]["memory"]["context_length"]
 

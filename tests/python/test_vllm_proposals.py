@@ -113,10 +113,15 @@ def test_a_task_becomes_a_runner(tmp_path):
 
 def test_scaled_rope_keeps_the_models_theta_and_the_other_overrides(tmp_path):
     words = ("--rope-scaling", '{"type": "yarn", "factor": 4}', "--hf-overrides", '{"a": "b c"}')
-    *flags, overrides = translated(tmp_path, *words, rope_theta=1e6).split(" ")
+    config = {"rope_theta": 1e6, "max_position_embeddings": 1000}
+    *flags, overrides = translated(tmp_path, *words, **config).split(" ")
     assert flags == ["!--rope-scaling", "--hf-overrides"]
     rope = {"rope_theta": 1e6, "rope_type": "yarn", "factor": 4}
-    assert json.loads(overrides) == {"a": "b c", "rope_parameters": rope}
+    assert json.loads(overrides) == {
+        "a": "b c",
+        "rope_parameters": rope | {"original_max_position_embeddings": 1000},
+        "max_position_embeddings": 4000,
+    }
     assert translated(tmp_path, "--rope-scaling", "yarn") == ""
 
 
