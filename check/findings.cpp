@@ -125,6 +125,20 @@ void add_memory(const Rehearsal& rehearsal, const RehearsalTerms& terms, Finding
   }
 }
 
+void add_doubts(const Rehearsal& rehearsal, const RehearsalTerms& terms, Findings& findings) {
+  if (terms.expects_gpu && !terms.gpu && rehearsal.gpu.name.empty() && !rehearsal.refusal) {
+    findings.warnings.push_back(
+        {.cause = Cause::no_device,
+         .summary = "The launch asks for a GPU of no named type, and was rehearsed on a CPU.",
+         .remedy = "Name the GPU with --device.",
+         .is_warning = true});
+  }
+  if (terms.version_doubt.empty()) return;
+  findings.other_version = {.cause = Cause::not_judged,
+                            .summary = terms.version_doubt,
+                            .remedy = "Only the launch's own version can prove that it starts."};
+}
+
 }  // namespace
 
 Findings findings_of_name(const Result& name, const Model& model, bool is_about_name) {
@@ -152,6 +166,7 @@ Findings findings_of_rehearsal(const Rehearsal& rehearsal, const Result& name, c
     if (!rehearsal.has(Stage::memory)) add_memory(rehearsal, terms, findings);
   }
   add_flaws(model, &rehearsal, findings);
+  add_doubts(rehearsal, terms, findings);
   return findings;
 }
 

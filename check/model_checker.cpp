@@ -50,21 +50,35 @@ ModelChecker::ModelChecker(Registry& registry, std::vector<Plugin> plugins, Ques
       allowances_(std::move(allowances)),
       means_(std::move(means)) {}
 
+Environment ModelChecker::environment_for(const RehearsalTerms& terms) const {
+  Environment environment = registry_.inspector().worker_environment();
+  for (const auto& [name, value] : terms.variables)
+    value ? environment.set(name, *value) : environment.unset(name);
+  return environment;
+}
+
+NamedPaths ModelChecker::paths_named_in(const RehearsalTerms& terms) const {
+  return paths_named_by(terms.arguments, plugins_, environment_for(terms));
+}
+
 std::vector<ModelChecker::Checked> ModelChecker::check(std::vector<Candidate> candidates,
-                                                       const Strings& names) {
+                                                       const Strings& names,
+                                                       const std::vector<OwnTerms>& own) {
   grounds_.clear();
   controls_.clear();
-  const NamedPaths named =
-      paths_named_by(terms_.arguments, plugins_, registry_.inspector().worker_environment());
   std::optional<ValueCheck> values;
-  if (show_reading_) values.emplace(candidates, terms_.arguments, named, show_reading_);
+  if (const RehearsalTerms& terms = own.empty() ? terms_ : own[0].terms; show_reading_)
+    values.emplace(candidates, terms.arguments, paths_named_in(terms), show_reading_);
   std::vector<Case> cases;
+  cases.reserve(candidates.size());
   for (Candidate& candidate : candidates) {
-    Case& each = cases.emplace_back(Case{std::move(candidate.model), terms_, plugins_,
-                                         names.empty() ? "" : names.at(cases.size())});
+    const OwnTerms launch = own.empty() ? OwnTerms{terms_} : own.at(cases.size());
+    Case& each = cases.emplace_back(Case{std::move(candidate.model), launch.terms, plugins_,
+                                         names.empty() ? "" : names.at(cases.size()), launch.lead});
     if (!candidate.skeleton) continue;
     each.model.problem.reset();  // It stays among the flaws.
-    each.plan.emplace(std::move(*candidate.skeleton), terms_, named, registry_.cache().hasher());
+    each.plan.emplace(std::move(*candidate.skeleton), each.terms, paths_named_in(each.terms),
+                      registry_.cache().hasher());
   }
   for (const Plugin& plugin : plugins_) {
     std::vector<Case*> readable;
@@ -156,6 +170,7 @@ Rehearsal ModelChecker::control_of(const Plugin& engine, RehearsalTerms terms,
   if (!bytes) throw_system_error("cannot read " + path);
   terms.arguments.clear();
   terms.program = {};
+  terms.given_files.clear();
   for (const std::string& name : unset_variables) terms.variables[name] = std::nullopt;
   Case control;
   const std::string key = engine.id + control.plan
@@ -171,8 +186,7 @@ void ModelChecker::hold_against_control(const Plugin& engine, const RehearsalTer
                                         Rehearsal& rehearsal) {
   const Rehearsal control = control_of(engine, terms, {});
   if (vouches_for(control, rehearsal)) return;
-  const Strings variables =
-      engine_variables(*engine.manifest, registry_.inspector().worker_environment());
+  const Strings variables = engine_variables(*engine.manifest, environment_for(terms));
   if (variables.empty() || control.was_interrupted() ||
       !vouches_for(control_of(engine, terms, variables), rehearsal)) {
     return rehearsal.withdraw_blame(failed_control(control, rehearsal, engine.id),

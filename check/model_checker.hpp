@@ -28,16 +28,18 @@ class ModelChecker {
     Verdict verdict;
     Json json;
   };
+  struct OwnTerms {
+    RehearsalTerms terms;
+    std::optional<LaunchLead> lead;  // That of the launch that was given, if one was.
+  };
   // One answer for each candidate. An engine that is slow to start is started once for them all.
   // `names` are as the user gave them, for a fix's command; without them it has their paths.
-  std::vector<Checked> check(std::vector<Candidate> candidates, const Strings& names = {});
+  // `own` has each one's terms, in the place of the checker's. To read values, they must be alike.
+  std::vector<Checked> check(std::vector<Candidate> candidates, const Strings& names = {},
+                             const std::vector<OwnTerms>& own = {});
 
-  // From now on, `check` searches for so long for each launch that starts. `lead` is that of the
-  // launch that was given, if one was.
-  void seek_fixes(double seconds, std::optional<LaunchLead> lead = std::nullopt) {
-    fix_seconds_ = seconds;
-    launch_lead_ = std::move(lead);
-  }
+  // From now on, `check` searches for so long for each launch that starts.
+  void seek_fixes(double seconds) { fix_seconds_ = seconds; }
 
   // The same for a daemon's client, which has its own path to the model and its own variables. So a
   // command has MODEL, and a fix unsets or corrects no variable but those in `shared_variables`.
@@ -69,6 +71,7 @@ class ModelChecker {
     RehearsalTerms terms;
     std::vector<Plugin> plugins;
     std::string name;
+    std::optional<LaunchLead> lead;
     std::optional<RehearsalPlan> plan;
     std::optional<Rehearse> request;
     std::map<std::string, PluginState> states;  // The rehearsing runs also described its names.
@@ -77,6 +80,8 @@ class ModelChecker {
     bool may_lack_weights = false;  // It is then judged on the files that it has.
   };
 
+  Environment environment_for(const RehearsalTerms& terms) const;
+  NamedPaths paths_named_in(const RehearsalTerms& terms) const;
   void rehearse(const Plugin& plugin, const std::vector<Case*>& cases);
   const Rehearse& request_for(Case& each);
   Catalog catalog_for(Case& each, const Requests& requests);
@@ -104,7 +109,6 @@ class ModelChecker {
   ValueCheck::ShowProgress show_reading_;  // This is empty unless values are read.
   std::vector<Entry> grounds_;
   double fix_seconds_ = 0;
-  std::optional<LaunchLead> launch_lead_;
   std::optional<Strings> clients_variables_;
   std::map<std::string, Rehearsal> controls_;  // By the engine and the plan's key.
   std::optional<ScratchFolder> scratch_;

@@ -66,12 +66,9 @@ Trials ModelChecker::try_out(const Case& original, const Plugin& engine,
                                          .plugins = {engine},
                                          .may_lack_weights = original.may_lack_weights});
     each.terms.arguments = attempt.arguments;
-    each.terms.variables = attempt.variables;
+    for (const auto& [name, value] : attempt.variables) each.terms.variables[name] = value;
     each.terms.gpu = attempt.gpu;
-    Environment environment = registry_.inspector().worker_environment();
-    for (const auto& [name, value] : attempt.variables) environment.set(name, value.value_or(""));
-    each.plan.emplace(original.plan.value(), each.terms,
-                      paths_named_by(attempt.arguments, plugins_, environment),
+    each.plan.emplace(original.plan.value(), each.terms, paths_named_in(each.terms),
                       registry_.cache().hasher());
     all.push_back(&each);
   }
@@ -121,10 +118,10 @@ void ModelChecker::seek_fix(const Case& each, Judgement::OnEngine& result,
       !has(engine.declared_formats(), each.model.format)) {
     return;
   }
-  Trials trials{trial_of({each.terms.arguments, each.terms.variables, each.terms.gpu}, result)};
+  Trials trials{trial_of({each.terms.arguments, {}, each.terms.gpu}, result)};
   if (result.verdict.kind == Verdict::Kind::not_judged && !trials[0].lacks_memory()) return;
   const FixGuide guide = read_fix_guide(engine.manifest->fixes);
-  const Environment& own = registry_.inspector().worker_environment();
+  const Environment own = environment_for(each.terms);
   const Environment environment =
       clients_variables_ ? shared_part(own, *engine.manifest, *clients_variables_) : own;
   FixSearch found;
@@ -134,7 +131,7 @@ void ModelChecker::seek_fix(const Case& each, Judgement::OnEngine& result,
     return found.next ? std::vector{*found.next} : std::vector<LaunchAttempt>{};
   };
   search(each, engine, trials, next, fix_seconds_, values);
-  if (found.fix && each.terms.code == ModelCode::trusted && !launch_lead_ &&
+  if (found.fix && each.terms.code == ModelCode::trusted && !each.lead &&
       each.model.has_remote_code)
     found.fix->costs.emplace_back(
         "It was rehearsed with the model's own code, which only you can tell the engine to trust.");
@@ -148,8 +145,8 @@ void ModelChecker::seek_fix(const Case& each, Judgement::OnEngine& result,
     return;
   }
   const LaunchLead lead =
-      launch_lead_
-          ? *launch_lead_
+      each.lead
+          ? *each.lead
           : with_variables(lead_for(each.name, each.model, *engine.manifest, guide, environment),
                            registry_.settings().env);
   result.fix = report_on(std::move(found), lead, environment, *fault);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <climits>
+#include <filesystem>
 #include <functional>
 
 #include "model/skeleton_archive.hpp"
@@ -41,6 +42,8 @@ void RehearsalPlan::take_terms(const NamedPaths& named, const Hasher& hasher) {
   for (const auto& [text, skeleton] : mentions_) {
     facts.push_back(skeleton.root + hasher.digest(pack_skeleton(skeleton)));
   }
+  for (const auto& [path, content] : terms_.given_files)
+    facts.push_back(path + hasher.digest(content));
   key_ = hasher.digest(
       join({record_text(facts), record_text(terms_.arguments), record_text(named.places)}, "\n"));
 }
@@ -63,8 +66,19 @@ Rehearse RehearsalPlan::write_to(const std::string& folder,
   };
   request.skeleton = write(*model_);
   std::map<std::string, std::string> copies;
+  for (const auto& [path, content] : terms_.given_files) {
+    const std::string place = fmt::format("{}/{}", folder, request.real_paths.size());
+    std::error_code ignored;  // The write reports it.
+    std::filesystem::create_directories(place, ignored);
+    replace_file(copies[path] = place + "/" + file_name(path), content);
+    request.real_paths[copies[path]] = path;
+  }
+  for (auto& [name, value] : request.variables) {
+    if (value && copies.contains(*value)) value = copies[*value];
+  }
   request.arguments =
       change_paths(terms_.arguments, [&](const std::string& text, const auto& option) {
+        if (terms_.given_files.contains(text)) return copies[text];
         if (!mentions_.contains(text) || !is_meant_as_path(text, option)) return text;
         if (!copies.contains(text)) copies[text] = write(mentions_.at(text));
         return copies[text];

@@ -21,6 +21,10 @@ struct RehearsalTerms {
   LaunchProgram program;
   std::optional<std::uint64_t>
       shared_memory;  // The size of the /dev/shm that the launch will have.
+  // Files that exist only where the launch runs, as a ConfigMap's do, by the path that names each.
+  std::map<std::string, std::string> given_files;
+  bool expects_gpu = false;   // It will run on some GPU, so a verdict for a CPU does not hold.
+  std::string version_doubt;  // Why the engine that is asked may not be the launch's own.
 
   bool describe_launch() const { return !arguments.empty() || gpu || devices || memory_budget; }
 

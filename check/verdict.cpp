@@ -122,6 +122,8 @@ std::vector<Shortfall> shortfalls_in(const Findings& findings) {
     all.push_back(unjudged(limit_of_method(open)));
   }
   if (lacks_device) all.push_back(unjudged(*device));
+  if (findings.other_version)
+    all.emplace_back(unjudged(*findings.other_version)).excuse = Allowance::other_version;
   if (findings.unread_values)
     all.emplace_back(unjudged(*findings.unread_values)).is_own_limit = true;
   return all;

@@ -25,7 +25,8 @@ struct Findings {
   std::vector<Objection> objections;
   std::optional<Diagnosis> own_limit;  // archreg's own deadline, worker or adapter failed.
   std::vector<Diagnosis> warnings;
-  std::optional<Diagnosis> close_call;  // This is why the memory stage was not judged.
+  std::optional<Diagnosis> other_version;  // The engine that was asked may not be the launch's.
+  std::optional<Diagnosis> close_call;     // This is why the memory stage was not judged.
   std::optional<Diagnosis>
       unread_values;  // They were asked for, and this kept some from being read.
 };

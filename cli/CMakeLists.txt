@@ -4,6 +4,7 @@ archreg_library(commands
   SOURCES answer_commands.cpp cache_commands.cpp check_command.cpp command_line.cpp command_table.cpp
           config_command.cpp daemon_checks.cpp doctor_command.cpp engines_commands.cpp explain_command.cpp
           fit_command.cpp health_command.cpp invocation.cpp model_checks.cpp model_operand.cpp
+          model_reader.cpp
           process_commands.cpp signal_stop.cpp snapshot_commands.cpp
   PUBLIC archreg_check archreg_daemon archreg_daemon_client archreg_hub archreg_log
          archreg_snapshot archreg_text

@@ -117,14 +117,13 @@ std::optional<Launch> take_launch(Invocation& call) {
 }
 
 CheckedModels check_launch(const Invocation& call, const Launch& launch) {
-  CheckedModels checked;
+  ModelOrders orders;
   for (const LaunchedModel& model : launch.models) {
-    CheckOptions options = call.line.check;
-    Strings& arguments = options.terms.arguments;
+    orders.push_back({model.name, call.line.check});
+    Strings& arguments = orders.back().options.terms.arguments;
     arguments.insert(arguments.begin(), model.own_arguments.begin(), model.own_arguments.end());
-    std::ranges::move(check_models(call, {model.name}, options), std::back_inserter(checked));
   }
-  return checked;
+  return check_models(call, orders);
 }
 
 }  // namespace

@@ -8,12 +8,10 @@
 #include "check/warm_engines.hpp"
 #include "cli/daemon_checks.hpp"
 #include "cli/model_operand.hpp"
+#include "cli/model_reader.hpp"
 #include "cli/signal_stop.hpp"
 #include "cli/text/progress_line.hpp"
-#include "model/hub/fetcher.hpp"
-#include "model/skeleton_archive.hpp"
-#include "support/files.hpp"
-#include "support/output_file.hpp"
+#include "model/hub/reference.hpp"
 #include "support/parallel.hpp"
 
 namespace archreg {
@@ -22,25 +20,6 @@ namespace {
 // Skeletons are held in memory, so a long list is taken a part at a time.
 constexpr std::size_t models_in_batch = 24;
 constexpr unsigned most_parallel_models = 4;
-
-// archreg finds a model from a file in its folder, or a GGUF from its folder. Engines do not.
-void refuse_indirect_model(const std::string& name, const Model& model) {
-  const bool is_gguf = model.format == "gguf";
-  const bool is_direct = exists(name)
-                             ? model.path == absolute_path(name) &&
-                                   (is_gguf || is_folder(name) || is_skeleton_archive(name))
-                             : !is_gguf || contains(name, "://");
-  if (is_direct || model.problem) return;
-  throw UsageError(
-      fmt::format("an engine does not take {} as its model; the launch must name {}", name,
-                  is_gguf || is_folder(model.path) ? model.path : parent_folder(model.path)));
-}
-
-void save_skeleton(const Candidate& candidate, const std::string& file) {
-  if (!candidate.skeleton)
-    return print_notice("warning: no skeleton was saved, since the model cannot be read");
-  OutputFile(file, outputs::skeleton).write(archive_of(*candidate.skeleton));
-}
 
 bool has_warning(const Json& holder) {
   return member(member(holder, "diagnosis"), "severity") == "warning" ||
@@ -67,14 +46,15 @@ Json whether_it_fits(const Json& verdict, std::uint64_t size, const RehearsalTer
 
 class ModelChecks {
  public:
-  ModelChecks(const Invocation& call, const Strings& names, const CheckOptions& options)
+  ModelChecks(const Invocation& call, const ModelOrders& orders)
       : call_(call),
-        names_(names),
-        options_(options),
+        orders_(orders),
+        options_(orders.at(0).options),
         question_{"any", call.line.required_capabilities, call.settings.plugin},
-        allowances_(options.is_for_record ? Allowances{} : call.settings.allow),
+        allowances_(options_.is_for_record ? Allowances{} : call.settings.allow),
         asks_daemon_(!call.settings.server.empty()),
-        progress_(std::in_place, call.environment) {
+        progress_(std::in_place, call.environment),
+        reader_(call, [this](const std::string& text) { progress_->show(place_ + text); }) {
     check_question(question_);
     if (asks_daemon_ && options_.reads_values)
       throw UsageError("a daemon is sent no weights; leave out --server or --depth values");
@@ -83,32 +63,45 @@ class ModelChecks {
   CheckedModels run() {
     rehearses_ = options_.rehearses && (!asks_daemon_ || can_daemon_rehearse());
     if (!asks_daemon_) warm_up_beside_fetching();
-    const std::size_t batch_size =
-        std::max<std::size_t>(models_in_batch, asks_daemon_ ? 0 : call_.settings.usable_jobs());
-    for (std::size_t first = 0; first < names_.size(); first += batch_size) {
-      const std::size_t count = std::min(batch_size, names_.size() - first);
-      if (count < names_.size())
-        place_ = fmt::format("models {} to {} of {}, ", first + 1, first + count, names_.size());
-      std::vector<std::vector<Item>> read(count);
+    for (std::size_t first = 0, count = 0; first < orders_.size(); first += count) {
+      count = size_of_batch_at(first);
+      if (count < orders_.size())
+        place_ = fmt::format("models {} to {} of {}, ", first + 1, first + count, orders_.size());
+      std::vector<std::vector<ModelReader::Item>> read(count);
       for_each_in_parallel(count, most_parallel_models, [&](std::size_t index) {
-        read[index] = items_of(names_[first + index]);
+        const ModelOrder& order = orders_[first + index];
+        read[index] = reader_.read(order.name, order.options, rehearses_);
       });
       std::vector<Item> items;
-      for (std::vector<Item>& each : read) std::ranges::move(each, std::back_inserter(items));
+      for (std::size_t index = 0; index < count; ++index) {
+        for (ModelReader::Item& item : read[index]) {
+          item.checked.order = first + index;
+          items.push_back(std::move(item));
+        }
+      }
       judge(std::move(items));
     }
     progress_.reset();
     if (checker_ && !checker_->cache_warning().empty())
       print_notice("warning: " + checker_->cache_warning());
-    if (registry_ && has_fetched_) registry_->tidy_up(/*has_stored=*/true);
+    if (registry_ && reader_.has_fetched()) registry_->tidy_up(/*has_stored=*/true);
     return std::move(checked_);
   }
 
  private:
-  struct Item {
-    CheckedModel checked;
-    std::optional<Candidate> candidate;
-  };
+  using Item = ModelReader::Item;
+
+  // A daemon, and the reading of values, take one set of terms at a time.
+  std::size_t size_of_batch_at(std::size_t first) const {
+    const std::size_t most =
+        std::max<std::size_t>(models_in_batch, asks_daemon_ ? 0 : call_.settings.usable_jobs());
+    const bool must_be_alike = asks_daemon_ || options_.reads_values;
+    std::size_t count = 1;
+    while (count < most && first + count < orders_.size() &&
+           (!must_be_alike || orders_[first + count].options.terms == orders_[first].options.terms))
+      ++count;
+    return count;
+  }
 
   bool can_daemon_rehearse() const {
     if (!daemon_keeps_warm(call_)) return false;
@@ -133,22 +126,23 @@ class ModelChecks {
     const double fix_seconds = options_.is_for_record ? 0 : call_.settings.fix_seconds();
     warm_.emplace(*registry_);
     means.find_warm = [this, fix_seconds](const Plugin& engine, const Rehearse& setup) {
-      const bool may_be_asked_again = names_.size() > 1 || is_hub_address(names_[0]) ||
+      const bool may_be_asked_again = orders_.size() > 1 || is_hub_address(orders_[0].name) ||
                                       (fix_seconds > 0 && !engine.manifest->fixes.empty());
       return may_be_asked_again ? warm_.value().engine_for(engine, setup) : Registry::WarmStart{};
     };
     checker_.emplace(*registry_, plugins_, question_, options_.terms, allowances_,
                      std::move(means));
-    checker_->seek_fixes(fix_seconds, options_.launch_lead);
+    checker_->seek_fixes(fix_seconds);
     if (options_.reads_values)
       checker_->read_values([this](const std::string& text) { progress_->show(place_ + text); });
   }
 
   void warm_up_beside_fetching() {
-    if (options_.obstacle || std::ranges::none_of(names_, is_hub_address)) return;
+    if (options_.obstacle || std::ranges::none_of(orders_, is_hub_address, &ModelOrder::name))
+      return;
     open_checker();
-    const bool may_need_engine = std::ranges::any_of(names_, [](const std::string& name) {
-      return is_hub_address(name) && !contains(lower_case(name), "gguf");
+    const bool may_need_engine = std::ranges::any_of(orders_, [](const ModelOrder& order) {
+      return is_hub_address(order.name) && !contains(lower_case(order.name), "gguf");
     });
     for (const Plugin& plugin : plugins_) {
       if (!rehearses_ || !may_need_engine || !plugin.runtime().describes_on_request) continue;
@@ -160,91 +154,37 @@ class ModelChecks {
     }
   }
 
-  std::vector<Item> items_of(const std::string& name) {
-    if (auto obstacle = options_.obstacle ? options_.obstacle : out_of_reach(name)) {
-      const Secrets secrets(call_.environment);
-      obstacle->rewrite([&](const std::string& text) { return secrets.masked(text); });
-      std::vector<Item> items(1);
-      items[0].checked.name = secrets.masked(name);
-      items[0].candidate = Candidate{{.path = items[0].checked.name, .problem = obstacle}};
-      return items;
+  std::vector<Json> answers_on(std::vector<Item>& items) {
+    std::vector<Candidate> candidates;
+    Strings names;
+    std::vector<ModelChecker::OwnTerms> terms;
+    for (Item& item : items) {
+      if (!item.candidate) continue;
+      const CheckOptions& own = orders_[item.checked.order].options;
+      candidates.push_back(std::move(*item.candidate));
+      names.push_back(item.checked.name);
+      terms.push_back({own.terms, own.launch_lead});
     }
-    try {
-      std::vector<Item> items = is_hub_address(name) ? fetch(name) : std::vector<Item>(1);
-      if (!items[0].candidate) {
-        // GCC 12 destroys an inner {...} with no type twice if a later member throws.
-        items[0] = {CheckedModel{name},
-                    read_candidate(name, call_.environment, options_.terms.code,
-                                   rehearses_ || !options_.skeleton_file.empty())};
-      }
-      if (items.size() > 1 && !options_.skeleton_file.empty())
-        throw UsageError("--save-skeleton takes one model; add :QUANT to " + name);
-      for (Item& item : items) {
-        Candidate& candidate = item.candidate.value();
-        if (options_.needs_exact_model) refuse_indirect_model(name, candidate.model);
-        if (!options_.skeleton_file.empty()) save_skeleton(candidate, options_.skeleton_file);
-        if (!rehearses_) candidate.skeleton.reset();
-      }
-      return items;
-    } catch (const Error& error) {
-      const Secrets secrets(call_.environment);
-      const bool is_usage = dynamic_cast<const UsageError*>(&error) != nullptr;
-      return {{{secrets.masked(name),
-                {{"schema", json_schema}, {"error", secrets.masked(error.what())}},
-                is_usage ? exit_usage : exit_trouble}}};
-    }
-  }
-
-  std::vector<Item> fetch(const std::string& name) {
-    const HubReference reference = parse_hub_reference(name, call_.environment);
-    const auto show = [&](const std::string& step) {
-      progress_->show(fmt::format("{}reading {}: {}", place_, reference.root(), step));
-    };
-    show("its list of files");
-    has_fetched_ = true;
-    std::vector<HubModel> models =
-        HubFetcher(call_.settings, Installation::of_this_program(), call_.environment)
-            .fetch(reference, options_.terms.code, show);
-    std::ranges::stable_sort(models, {},
-                             [](const HubModel& each) { return each.candidate.model.size_bytes; });
-    std::vector<Item> items;
-    items.reserve(models.size());
-    for (HubModel& model : models) {
-      // An address may hold a password.
-      const bool is_as_given =
-          models.size() == 1 && Secrets(call_.environment).masked(name) == name;
-      items.push_back({{is_as_given ? name : model.reference.text()}, std::move(model.candidate)});
-    }
-    return items;
-  }
-
-  std::vector<Json> answers_on(std::vector<Candidate> candidates, const Strings& names) {
     const auto is_settled = [](const Candidate& each) {
       return each.model.problem && !each.skeleton;
     };
     if (asks_daemon_ || std::ranges::all_of(candidates, is_settled)) {
       progress_.emplace(call_.environment);  // The daemon's progress has a line of its own.
-      return answers_of_daemon(call_, options_, allowances_, candidates, names);
+      return answers_of_daemon(call_, orders_[items.at(0).checked.order].options, allowances_,
+                               candidates, names);
     }
     open_checker();
     if (!options_.rehearses) return checker_.value().check_names(candidates);
     std::vector<Json> answers;
     if (!options_.reads_values) signal_stop_.begin();  // That reading cannot be told to stop.
-    for (ModelChecker::Checked& each : checker_.value().check(std::move(candidates), names))
+    for (ModelChecker::Checked& each : checker_.value().check(std::move(candidates), names, terms))
       answers.push_back(std::move(each.json));
     signal_stop_.end();
     return answers;
   }
 
   void judge(std::vector<Item> items) {
-    std::vector<Candidate> candidates;
-    Strings names;
-    for (Item& item : items) {
-      if (!item.candidate) continue;
-      candidates.push_back(std::move(*item.candidate));
-      names.push_back(item.checked.name);
-    }
-    std::vector<Json> verdicts = answers_on(std::move(candidates), names);
+    std::vector<Json> verdicts = answers_on(items);
     auto next = verdicts.begin();
     for (Item& item : items) {
       CheckedModel& checked = checked_.emplace_back(std::move(item.checked));
@@ -253,7 +193,8 @@ class ModelChecks {
       checked.exit_code = exit_code_of(checked);
       const Json size = member(member(checked.answer, "model"), "size_bytes");
       if (options_.rehearses && size.is_number())
-        checked.answer["fits"] = whether_it_fits(checked.answer, size, options_.terms);
+        checked.answer["fits"] =
+            whether_it_fits(checked.answer, size, orders_[checked.order].options.terms);
     }
   }
 
@@ -267,15 +208,15 @@ class ModelChecks {
 
   SignalStop signal_stop_;
   const Invocation& call_;
-  const Strings& names_;
-  const CheckOptions& options_;
+  const ModelOrders& orders_;
+  const CheckOptions& options_;  // For what all orders share.
   Question question_;
   Allowances allowances_;
   bool asks_daemon_;
   bool rehearses_ = false;
   std::optional<ProgressLine> progress_;
   std::string place_;  // Which part of a long list is in hand.
-  std::atomic<bool> has_fetched_ = false;
+  ModelReader reader_;
   std::unique_ptr<Registry> registry_;
   std::vector<Plugin> plugins_;
   std::optional<WarmEngines> warm_;
@@ -295,7 +236,13 @@ Strings named_models(const Invocation& call) {
 
 CheckedModels check_models(const Invocation& call, const Strings& names,
                            const CheckOptions& options) {
-  return ModelChecks(call, names, options).run();
+  ModelOrders orders;
+  for (const std::string& name : names) orders.push_back({name, options});
+  return check_models(call, orders);
+}
+
+CheckedModels check_models(const Invocation& call, const ModelOrders& orders) {
+  return orders.empty() ? CheckedModels{} : ModelChecks(call, orders).run();
 }
 
 }  // namespace archreg

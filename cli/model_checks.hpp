@@ -13,4 +13,12 @@ Strings named_models(const Invocation& call);
 CheckedModels check_models(const Invocation& call, const Strings& names,
                            const CheckOptions& options);
 
+// The same for models that each have their own launch, on the engines of one set of settings.
+struct ModelOrder {
+  std::string name;
+  CheckOptions options;
+};
+using ModelOrders = std::vector<ModelOrder>;
+CheckedModels check_models(const Invocation& call, const ModelOrders& orders);
+
 }  // namespace archreg

@@ -9,11 +9,11 @@
 namespace archreg {
 
 // A leniency that `check` grants only when it is asked for by name.
-enum class Allowance { absent_files, not_judged, serves_wrongly, no_chat };
+enum class Allowance { absent_files, not_judged, serves_wrongly, no_chat, other_version };
 using Allowances = std::set<Allowance>;
 
-inline constexpr std::array<std::string_view, 4> allowance_names{"absent-files", "not-judged",
-                                                                 "serves-wrongly", "no-chat"};
+inline constexpr std::array<std::string_view, 5> allowance_names{
+    "absent-files", "not-judged", "serves-wrongly", "no-chat", "other-version"};
 
 constexpr std::string_view name_of(Allowance allowance) {
   return allowance_names.at(static_cast<std::size_t>(allowance));

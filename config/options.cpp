@@ -146,7 +146,7 @@ constexpr std::array table{
     Option{"plugin", "--plugin", "ID", single, client, "Ask this engine or plugin only",
            [](S s, V v) { s.plugin = name(v); }},
     Option{"allow", "--allow", "WHAT", list, client,
-           "Let pass: absent-files, not-judged, serves-wrongly, no-chat",
+           "Let pass: absent-files, not-judged, serves-wrongly, no-chat, other-version",
            [](S s, V v) { s.allow.merge(parse_allowances(v.text, v.origin)); }},
     Option{"cache_dir", "--cache-dir", "DIR", single, inspection, "Where answers are cached",
            [](S s, V v) { s.cache_dir = resolve_path(v); }},

@@ -220,7 +220,7 @@ components:
     OptionalText: {type: [string, "null"]}
     Status: {enum: [supported, failed, undetermined, unsupported]}
     Verdict: {enum: [starts, refused, serves_wrongly, not_judged]}
-    Allowance: {enum: [absent-files, not-judged, serves-wrongly, no-chat]}
+    Allowance: {enum: [absent-files, not-judged, serves-wrongly, no-chat, other-version]}
     Capabilities:
       type: object
       additionalProperties: {type: [boolean, number, string, array, "null"]}

@@ -11,6 +11,7 @@ struct CheckedModel {
   std::string name;  // As the user gave it, or could.
   Json answer;       // This is {"schema", "error"} if the model could not be read.
   int exit_code = 0;
+  std::size_t order = 0;  // Which of those that were asked about it came of.
 
   bool is_error() const { return answer.contains("error"); }
 };

@@ -14,7 +14,7 @@ _archreg() {
   elif [ "${COMP_WORDS[COMP_CWORD - 1]}" = --hash ]; then
     choices="auto md5 sha256 xxh3"
   elif [ "${COMP_WORDS[COMP_CWORD - 1]}" = --allow ]; then
-    choices="absent-files not-judged serves-wrongly no-chat"
+    choices="absent-files not-judged serves-wrongly no-chat other-version"
   elif [[ $word == -* && " ${COMP_WORDS[*]:0:COMP_CWORD} " != *" -- "* ]]; then
     choices=$("$program" "${command[@]}" --help 2>/dev/null | grep -oE -- '--[a-z-]+' | sort -u)
   fi
