@@ -19,7 +19,8 @@ endif()
 
 # A folder may use only those before it. docs/architecture.md gives each one's job.
 set(ARCHREG_LAYERS
-    support config engines hashing diagnosis model inspector registry check client daemon run cli)
+    support config engines hashing diagnosis model deployment inspector registry check client daemon
+    run cli)
 
 # Lets `target` and its dependents include "<top folder>/...", for the current top folder only.
 # A header from a folder that a target does not depend on is therefore not found.

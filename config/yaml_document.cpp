@@ -48,14 +48,13 @@ void refuse_later_documents(const std::string& text, const std::string& name) {
   }
 }
 
-// Editors and web pages leave these in a file, and the eye cannot see them.
+}  // namespace
+
 std::string_view unseen_characters(const std::string& text) {
   if (contains(text, "\xc2\xa0"))
     return "; the file has a no-break space, which is no space to YAML";
   return contains(text, "\n\t") ? "; a line is indented with a tab, where YAML needs spaces" : "";
 }
-
-}  // namespace
 
 std::string YamlDocument::read_text(const std::string& path, const std::string& noun) {
   auto text = read_file(path, 1 << 20);

@@ -32,4 +32,7 @@ class YamlDocument {
   YAML::Node root_;
 };
 
+// A hint for a syntax error. Editors and web pages leave characters that the eye cannot see.
+std::string_view unseen_characters(const std::string& text);
+
 }  // namespace archreg

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "deployment/reading.hpp"
+
+namespace archreg {
+
+struct Input {
+  std::string text;
+  TextOrigin origin;
+};
+
+struct StartedCommand {
+  Strings words;
+  FileLine place;
+  std::optional<Input> input;  // A here-document, or what a pipe gives it.
+};
+
+// Follows a command through wrappers, shells and containers, and adds the launches that it leads to.
+void read_command(Reading& reading, StartedCommand command, Site site);
+
+// The engine whose launch, or whose image, some line of `text` seems to hold.
+const ContainerGuide* engine_mentioned_in(const Reading& reading, const std::string& text);
+
+// For `pip install` and its kin. "-U " comes before each of an upgrade.
+Strings packages_installed_by(const Strings& words);
+
+}  // namespace archreg

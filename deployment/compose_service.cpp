@@ -1,0 +1,184 @@
+#include "deployment/compose_service.hpp"
+
+#include <fmt/format.h>
+
+#include "deployment/container_run.hpp"
+#include "deployment/containers.hpp"
+#include "deployment/gpus.hpp"
+#include "deployment/mounts.hpp"
+#include "support/files.hpp"
+
+namespace archreg {
+namespace {
+
+std::vector<Yaml> one_or_many(const Yaml& node) {
+  return node.is_list() || !node ? node.items() : std::vector{node};
+}
+
+class ServiceReader {
+ public:
+  ServiceReader(Reading& reading, const ComposeService& service)
+      : reading_(reading), service_(service) {}
+
+  void read() {
+    site_ = container_on(host_of(service_.layers.back()), text(last("image")));
+    site_.name = service_.name;
+    if (!service_.doubt.empty()) return reading_.add_unread(service_.doubt, site_);
+    site_.folder = text(last("working_dir"));
+    if (const Yaml size = last("shm_size"))
+      site_.shared_memory = docker_size(text(size)).value_or(shared_memory_of_host);
+    for (const Yaml& layer : service_.layers)
+      for (const Yaml& file : one_or_many(layer["env_file"])) add_variable_file(file);
+    for (const Yaml& layer : service_.layers) {
+      add_variables(layer["environment"]);
+      for (const Yaml& volume : layer["volumes"].items()) add_mount(volume);
+      for (const Yaml& config : layer["configs"].items()) add_config(config);
+      add_gpus(layer);
+    }
+    if (text(last("runtime")) == "nvidia") apply_nvidia_runtime(site_);
+    if (text(last("ipc")) == "host") site_.shared_memory = shared_memory_of_host;
+    const Yaml build = last("build");
+    ContainerCommand command{.arguments = words_of(last("command")),
+                             .place = service_.place,
+                             .hints = join({build.text(), build["context"].text(), build["dockerfile"].text()}, " ")};
+    if (const Yaml entry_point = last("entrypoint")) command.entry_point = words_of(entry_point);
+    read_container(reading_, std::move(command), std::move(site_));
+  }
+
+ private:
+  Yaml last(std::string_view key) const {
+    const auto found = std::find_if(service_.layers.rbegin(), service_.layers.rend(),
+                                    [&](const Yaml& layer) { return layer.has_key(key); });
+    return found != service_.layers.rend() ? (*found)[key] : Yaml();
+  }
+
+  VariableLookup lookup_at(const Yaml& node) {
+    return compose_lookup(reading_, service_.project_variables, node.place());
+  }
+
+  // Line by line where that is possible, so that what is unknown has its own.
+  std::string text(const Yaml& node) {
+    if (!node.keeps_lines()) return interpolate(reading_, node.text(), lookup_at(node), node.place());
+    Strings lines = split(node.text(), "\n", EmptyPieces::keep);
+    FileLine place{node.place().file, node.text_line()};
+    for (std::string& line : lines) {
+      line = interpolate(reading_, line, lookup_at(node), place);
+      ++place.line;
+    }
+    return join(lines, "\n");
+  }
+
+  Strings words_of(const Yaml& node) {
+    Strings words;
+    for (const Yaml& item : node.items()) {
+      site_.origins[words.emplace_back(text(item))] = {{item.place().file, item.text_line()},
+                                                       item.keeps_lines()};
+    }
+    if (!node.is_scalar()) return words;
+    const auto split_words = split_command(text(node));
+    if (!split_words) {
+      site_.add_doubt(reading_.unknowns.add(
+          {"...", "compose cannot split this command into words", node.place(), "Close its quotes."}));
+    }
+    words = split_words.value_or(split(text(node), " \n"));
+    for (const std::string& word : words) site_.origins[word] = {node.place(), false};
+    return words;
+  }
+
+  void add_variable_file(const Yaml& entry) {
+    const std::string path = text(entry.is_mapping() ? entry["path"] : entry);
+    if (const auto file = reading_.side_file(path, host_of(entry))) {
+      for (auto& [name, value] :
+           parse_variable_file(reading_, file->text, file->name.value_or(path), lookup_at(entry)))
+        site_.variables[name] = std::move(value);
+    } else if (!entry["required"].is_false()) {
+      site_.has_other_variables = true;
+      site_.add_doubt(reading_.unknowns.add(
+          {path, fmt::format("the service takes variables from {}, which is not here", path),
+           entry.place(), fmt::format("Say where it is with --mount {}=FILE.", shell_word(path))}));
+    }
+  }
+
+  void add_variables(const Yaml& node) {
+    const auto take_over = [&](const std::string& name) {
+      if (const auto value = lookup_at(node)(name)) site_.variables[name] = *value;
+    };
+    for (const auto& [name, value, line] : node.entries()) {
+      if (value) site_.variables[name] = text(value);
+      if (!value) take_over(name);
+    }
+    for (const Yaml& item : node.items()) {
+      const std::string line = text(item);
+      const std::size_t equals = line.find('=');
+      if (equals != std::string::npos) site_.variables[line.substr(0, equals)] = line.substr(equals + 1);
+      if (equals == std::string::npos) take_over(line);
+    }
+  }
+
+  std::string from_home(const std::string& path) const {
+    return path.starts_with("~/") ? reading_.caller.get("HOME") + path.substr(1) : path;
+  }
+
+  void add_mount(const Yaml& volume) {
+    if (volume.is_scalar()) return add_volume(from_home(text(volume)), host_of(volume), site_);
+    std::string source = from_home(text(volume["source"]));
+    if (volume["type"].text() == "bind" && !source.starts_with('/')) source = "./" + source;
+    add_volume(source, text(volume["target"]), host_of(volume), site_);
+    if (const Yaml size = volume["tmpfs"]["size"]; size && text(volume["target"]) == "/dev/shm")
+      site_.shared_memory = docker_size(text(size)).value_or(shared_memory_of_host);
+  }
+
+  void add_config(const Yaml& use) {
+    const std::string name = text(use.is_mapping() ? use["source"] : use);
+    const std::string target = use["target"] ? text(use["target"]) : "/" + name;
+    const Yaml config = service_.configs[name];
+    if (config["content"]) site_.written_files[path_from("/", target)] = text(config["content"]);
+    if (const std::string file = text(config["file"]); !file.empty())
+      add_volume(file.starts_with('/') ? file : "./" + file, target, host_of(config), site_);
+  }
+
+  void add_gpus(const Yaml& layer) {
+    std::vector<Yaml> requests = layer["deploy"]["resources"]["reservations"]["devices"].items();
+    std::ranges::copy(one_or_many(layer["gpus"]), std::back_inserter(requests));
+    for (const Yaml& request : requests) {
+      Strings devices;
+      for (const Yaml& id : one_or_many(request["device_ids"])) devices.push_back(text(id));
+      if (request["driver"].text() == "cdi") {
+        for (const std::string& each : devices) add_device(reading_, each, request.place(), site_);
+      } else {
+        site_.gpus = devices.empty() ? gpus_of_count(text(request.is_scalar() ? request : request["count"]))
+                                     : gpus_of_list(join(devices, ","));
+      }
+    }
+    for (const Yaml& device : layer["devices"].items())
+      add_device(reading_, text(device.is_mapping() ? device["source"] : device), device.place(), site_);
+  }
+
+  Reading& reading_;
+  const ComposeService& service_;
+  Site site_;
+};
+
+}  // namespace
+
+VariableLookup compose_lookup(Reading& reading, const std::shared_ptr<const Variables>& project,
+                              const FileLine& place) {
+  return [&reading, project, place](const std::string& name) -> std::optional<std::string> {
+    auto value = reading.given.contains(name) ? reading.given.at(name) : reading.caller.find(name);
+    if (value) value = without_mark_bytes(*value);
+    if (!value && project->contains(name)) value = project->at(name);
+    return value && holds_secret(name, *value) ? reading.secret("$" + name, place) : value;
+  };
+}
+
+Site host_of(const Yaml& node) {
+  const std::string file = node.place().file;
+  const std::string folder = contains(file, "/") ? parent_folder(file) : ".";
+  return {.base = folder, .folder = absolute_path(folder)};
+}
+
+void read_service(Reading& reading, const ComposeService& service) {
+  ServiceReader(reading, service).read();
+}
+
+}  // namespace archreg

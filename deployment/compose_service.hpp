@@ -1,0 +1,26 @@
+#pragma once
+
+#include "deployment/compose_text.hpp"
+#include "deployment/yaml_tree.hpp"
+
+namespace archreg {
+
+struct ComposeService {
+  std::string name;
+  FileLine place;
+  std::vector<Yaml> layers;  // What it extends, itself, and what overrides it.
+  Yaml configs;
+  std::shared_ptr<const Variables> project_variables;  // From the .env beside the file.
+  std::string doubt;
+};
+
+// The caller's variables come before the project's.
+VariableLookup compose_lookup(Reading& reading, const std::shared_ptr<const Variables>& project,
+                              const FileLine& place);
+
+// The host, as seen from the file that `node` is in.
+Site host_of(const Yaml& node);
+
+void read_service(Reading& reading, const ComposeService& service);
+
+}  // namespace archreg

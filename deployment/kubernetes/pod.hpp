@@ -1,0 +1,29 @@
+#pragma once
+
+#include "deployment/kubernetes/cluster.hpp"
+
+namespace archreg::kubernetes {
+
+// A pod's template, with what its controller adds.
+struct Pod {
+  const Object& owner;
+  Yaml spec;
+  Yaml metadata;
+  std::string role;  // Such as "leader", for its launches' names.
+  Variables variables;
+  Variables labels;
+  std::vector<Mount> mounts;
+  unsigned hosts = 1;
+};
+
+void read_pod(Reading& reading, Cluster& cluster, const Pod& pod);
+
+// The two steps of that which have their own files.
+void take_variables(Reading& reading, Cluster& cluster, const Pod& pod, const Yaml& container,
+                    Site& site);
+void take_gpus(Reading& reading, const Pod& pod, const Yaml& container, Site& site);
+
+// Fills in each $(NAME) that the site has. "$$" is "$".
+std::string expand_references(Reading& reading, const Yaml& node, const Site& site);
+
+}  // namespace archreg::kubernetes

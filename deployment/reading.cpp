@@ -1,0 +1,96 @@
+#include "deployment/reading.hpp"
+
+#include <fmt/format.h>
+
+#include "deployment/limits.hpp"
+#include "deployment/mounts.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/secret_forms.hpp"
+
+namespace archreg {
+
+void Reading::add(FoundLaunch launch) {
+  if (launches.size() == limits::launches) {
+    throw UsageError(
+        fmt::format("{}: more launches than the limit of {}", launch.place.text(), launches.size()));
+  }
+  launch.site.origins.clear();
+  launches.push_back(std::move(launch));
+}
+
+void Reading::add_unread(const std::string& mark, Site site, const ContainerGuide* guide) {
+  site.doubt = mark;
+  add({unknowns.first_in(mark)->place, std::move(site), guide});
+}
+
+std::string Reading::unset_variable(const std::string& name, const FileLine& place) {
+  const bool is_argument = !std::isalpha(static_cast<unsigned char>(name[0])) && name[0] != '_';
+  return unknowns.add(
+      {.text = "${" + name + "}",
+       .reason = is_argument ? fmt::format("${} is given by whoever runs the script", name)
+                             : fmt::format("${} has no value in the file", name),
+       .place = place,
+       .remedy = is_argument
+                     ? "Check the script with its arguments: archreg check -- bash FILE ARGUMENT..."
+                     : fmt::format("Give it one with --env {}=VALUE.", name),
+       .is_unset = true});
+}
+
+std::string Reading::secret(const std::string& origin, const FileLine& place) {
+  return unknowns.add({.text = std::string(mask_text),
+                       .reason = fmt::format("archreg does not use the value of {}", origin),
+                       .place = place,
+                       .remedy = "Write what is no secret in the file itself."});
+}
+
+std::optional<Reading::SideFile> Reading::side_file(const std::string& path, const Site& site) {
+  const Reached found = reach(path, site, mounts);
+  if (found.content) return SideFile{*found.content};
+  const auto bytes =
+      is_regular_file(found.here) ? read_file(found.here, limits::side_file_bytes) : std::nullopt;
+  if (!bytes || bytes->find('\0') != std::string::npos) return std::nullopt;
+  const std::string own_folder = absolute_path(".") + "/";
+  spend(bytes->size() / 64, {found.here});
+  return SideFile{clean_text(*bytes, found.here),
+                  found.here.substr(found.here.starts_with(own_folder) ? own_folder.size() : 0)};
+}
+
+void Reading::spend(std::size_t steps, const FileLine& place) {
+  if (steps > steps_left) {
+    throw UsageError(fmt::format("{}: following this takes more than the limit of {} steps",
+                                 place.text(), limits::steps));
+  }
+  steps_left -= steps;
+}
+
+void Reading::check_size(const std::string& value, const FileLine& place) {
+  if (value.size() > limits::value_bytes)
+    throw UsageError(place.text() + ": a value grows past the limit of 1 MiB");
+  spend(value.size() / 256, place);
+}
+
+Reading::Nesting::Nesting(Reading& reading, const FileLine& place) : reading_(reading) {
+  if (reading.depth == limits::script_depth) {
+    throw UsageError(
+        fmt::format("{}: nested deeper than the limit of {}", place.text(), reading.depth));
+  }
+  ++reading.depth;
+}
+
+bool holds_secret(const std::string& variable, const std::string& value) {
+  return labels_a_secret(variable) && !value.empty() && !is_path(value) &&
+         (value.size() >= shortest_secret || !parse_number<int>(value));
+}
+
+std::string clean_text(std::string_view bytes, const std::string& file) {
+  if (bytes.find('\0') != bytes.npos)
+    throw UsageError(file + " is UTF-16, or not text; save it as UTF-8");
+  // Files that were joined have a byte-order mark each.
+  std::string text = replace_all(std::string(without_byte_order_mark(bytes)), "\n\xef\xbb\xbf", "\n");
+  text = replace_all(std::move(text), "\r\n", "\n");
+  if (!contains(text, "\n")) std::ranges::replace(text, '\r', '\n');
+  return without_mark_bytes(std::move(text));
+}
+
+}  // namespace archreg

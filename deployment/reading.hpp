@@ -1,0 +1,71 @@
+#pragma once
+
+#include "deployment/container_guide.hpp"
+#include "deployment/site.hpp"
+#include "support/environment.hpp"
+
+namespace archreg {
+
+// A launch as a file has it. If the site has a doubt, the words may be few or none.
+struct FoundLaunch {
+  FileLine place;
+  Site site;
+  const ContainerGuide* guide = nullptr;  // Null if not even the engine is known.
+  Strings program;                        // With its module or subcommand.
+  Strings arguments;
+  bool is_program_assumed = false;  // The image's entry point is not known for sure.
+};
+
+// One reading of deployment files: what it is given, and what it has found.
+struct Reading {
+  ContainerGuides guides;
+  std::vector<Mount> mounts;  // The user's.
+  Environment caller;         // Only compose takes variables from it, and a script its HOME.
+  Variables given;            // Those of --env.
+
+  Unknowns unknowns;
+  std::vector<FoundLaunch> launches;
+  Strings notices;
+  std::map<std::string, Site> named_containers;  // For a later `docker exec`.
+  std::string lost_track;  // A mark, for the last program that may have started anything.
+
+  void add(FoundLaunch launch);
+  // For what may be a launch, and cannot be read as one.
+  void add_unread(const std::string& mark, Site site, const ContainerGuide* guide = nullptr);
+
+  // A mark for a variable that has no value in the files.
+  std::string unset_variable(const std::string& name, const FileLine& place);
+  // One whose value must go nowhere.
+  std::string secret(const std::string& origin, const FileLine& place);
+
+  // The text of a file that a deployment file names, and the name to report it under.
+  struct SideFile {
+    std::string text;
+    std::optional<std::string> name;
+  };
+  std::optional<SideFile> side_file(const std::string& path, const Site& site);
+
+  // These throw UsageError past a limit.
+  void spend(std::size_t steps, const FileLine& place);
+  void check_size(const std::string& value, const FileLine& place);
+  std::size_t steps_left = 0;
+
+  class Nesting {
+   public:
+    Nesting(Reading& reading, const FileLine& place);
+    Nesting(const Nesting&) = delete;
+    Nesting& operator=(const Nesting&) = delete;
+    ~Nesting() { --reading_.depth; }
+
+   private:
+    Reading& reading_;
+  };
+  int depth = 0;
+};
+
+bool holds_secret(const std::string& variable, const std::string& value);
+
+// Without a byte-order mark and carriage returns. Throws UsageError if it is not text.
+std::string clean_text(std::string_view bytes, const std::string& file);
+
+}  // namespace archreg

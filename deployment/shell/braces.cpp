@@ -1,0 +1,108 @@
+#include "deployment/shell/braces.hpp"
+
+#include <span>
+
+namespace archreg::shell {
+namespace {
+
+// One letter of unquoted text, or else a whole part.
+struct Atom {
+  char letter = 0;
+  const Part* part = nullptr;
+};
+using Atoms = std::vector<Atom>;
+
+bool is_bare_text(const Part& part) { return part.kind == Part::Kind::text && !part.is_quoted; }
+
+void add_letters(std::string_view text, Atoms& atoms) {
+  for (const char letter : text) atoms.push_back({letter});
+}
+
+std::vector<Atoms> numbers_in_range(std::span<const Atom> inner) {
+  std::string text;
+  for (const Atom& atom : inner) text += atom.letter;
+  const std::size_t dots = text.find("..");
+  if (dots == std::string::npos) return {};
+  const auto first = parse_number<std::int32_t>(text.substr(0, dots));
+  const auto last = parse_number<std::int32_t>(text.substr(dots + 2));
+  std::vector<Atoms> all;
+  if (!first || !last) return all;
+  for (std::int32_t each = *first;; each += *first < *last ? 1 : -1) {
+    add_letters(std::to_string(each), all.emplace_back());
+    if (each == *last || all.size() > most_listed_words) return all;
+  }
+}
+
+// Those of the braces that open at `start`. `end` is set to where they close.
+std::vector<Atoms> alternatives_at(const Atoms& atoms, std::size_t start, std::size_t& end) {
+  std::vector<Atoms> all(1);
+  int open = 0;
+  for (end = start + 1; end < atoms.size(); ++end) {
+    const char letter = atoms[end].letter;
+    open += static_cast<int>(letter == '{') - static_cast<int>(letter == '}');
+    if (open < 0) return all.size() > 1 ? all : numbers_in_range(all[0]);
+    if (letter == ',' && open == 0) {
+      all.emplace_back();
+    } else {
+      all.back().push_back(atoms[end]);
+    }
+  }
+  return {};
+}
+
+std::vector<Atoms> one_step(const Atoms& atoms) {
+  for (std::size_t start = 0, end = 0; start < atoms.size(); ++start) {
+    if (atoms[start].letter != '{') continue;
+    std::vector<Atoms> all = alternatives_at(atoms, start, end);
+    for (Atoms& each : all) {
+      each.insert(each.begin(), atoms.begin(), atoms.begin() + static_cast<long>(start));
+      each.insert(each.end(), atoms.begin() + static_cast<long>(end) + 1, atoms.end());
+    }
+    if (!all.empty()) return all;
+  }
+  return {};
+}
+
+Word word_from(const Atoms& atoms) {
+  Word word;
+  for (const Atom& atom : atoms) {
+    if (atom.part != nullptr) {
+      word.parts.push_back(*atom.part);
+      continue;
+    }
+    if (word.parts.empty() || !is_bare_text(word.parts.back())) word.parts.emplace_back();
+    word.parts.back().text += atom.letter;
+  }
+  return word;
+}
+
+}  // namespace
+
+bool has_braces(const Word& word) {
+  return std::ranges::any_of(
+      word.parts, [](const Part& part) { return is_bare_text(part) && contains(part.text, "{"); });
+}
+
+std::optional<std::vector<Word>> expand_braces(const Word& word) {
+  std::vector<Atoms> pending(1);
+  for (const Part& part : word.parts) {
+    if (is_bare_text(part)) {
+      add_letters(part.text, pending[0]);
+    } else {
+      pending[0].push_back({.part = &part});
+    }
+  }
+  if (pending[0].size() > most_listed_words) return std::nullopt;
+  std::vector<Word> words;
+  while (!pending.empty()) {
+    if (words.size() + pending.size() > most_listed_words) return std::nullopt;
+    const Atoms next = std::move(pending.back());
+    pending.pop_back();
+    const std::vector<Atoms> further = one_step(next);
+    if (further.empty()) words.push_back(word_from(next));
+    pending.insert(pending.end(), further.rbegin(), further.rend());
+  }
+  return words;
+}
+
+}  // namespace archreg::shell
