@@ -5,7 +5,6 @@
 #include "check/launch_options.hpp"
 #include "diagnosis/engine_program.hpp"
 #include "model/gguf_choice.hpp"
-#include "model/hub_cache.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 
@@ -32,19 +31,10 @@ void drop_first(Strings& words, std::size_t count) {
       file_name(words[0]), module.empty() ? "" : " -m " + module[0], join(known, ", ")));
 }
 
-// Of several cached GGUFs, the engine takes the usual one.
 std::string take_hub_model(LaunchOptions& options, const LaunchSyntax& syntax) {
-  std::string name = options.take(syntax.hub_options);
+  const std::string name = options.take(syntax.hub_options);
   const std::string file = options.take(syntax.hub_file_options);
-  if (name.empty()) return name;
-  if (!file.empty()) return name.substr(0, name.find(':')) + ":" + file;
-  if (contains(name, ":") || syntax.usual_quant.empty()) return name;
-  try {
-    find_in_hub_cache(name + ":" + syntax.usual_quant, options.environment());
-    return name + ":" + syntax.usual_quant;
-  } catch (const UsageError&) {
-    return name;
-  }
+  return name.empty() || file.empty() ? name : name.substr(0, name.find(':')) + ":" + file;
 }
 
 void take_model(LaunchOptions& options, Launch& launch) {

@@ -118,6 +118,20 @@ bool LaunchOptions::has_flag(const std::string& flag) const {
   return is_on;
 }
 
+bool LaunchOptions::has_any(const Strings& names) const {
+  return std::ranges::any_of(names, [&](const std::string& name) {
+    if (!name.starts_with('$')) {
+      return std::ranges::any_of(words_, [&](const std::string& word) {
+        return with_dashes(word.substr(0, word.find('='))) == name;
+      });
+    }
+    const std::string value =
+        lower_case(trim(environment_.get(name.substr(1, name.find('=') - 1))));
+    return !value.empty() &&
+           has({"0", "false", "off", "no", "disabled"}, value) == name.ends_with("=off");
+  });
+}
+
 void LaunchOptions::require_settings() const {
   if (!settings_trouble_.empty()) throw UsageError(settings_trouble_);
 }

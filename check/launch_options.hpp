@@ -28,6 +28,13 @@ class LaunchOptions {
 
   bool has_flag(const std::string& flag) const;
 
+  // Whether one of them is on the command line, with or without a value, or is a variable that is
+  // on. "$NAME=off" stands for one that is set and off.
+  bool has_any(const Strings& names) const;
+
+  // The value from the settings file or a variable, or an empty one.
+  std::string find_off_line(const Strings& names) const;
+
   // Throws UsageError if the launch names a settings file that could not be read.
   void require_settings() const;
 
@@ -37,8 +44,6 @@ class LaunchOptions {
   const Environment& environment() const { return environment_; }
 
  private:
-  std::string find_off_line(const Strings& names) const;
-
   Strings words_;
   Environment environment_;
   std::map<std::string, std::string> settings_;  // By the option that each key stands for.

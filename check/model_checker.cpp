@@ -48,7 +48,8 @@ ModelChecker::ModelChecker(Registry& registry, std::vector<Plugin> plugins, Ques
       question_(std::move(question)),
       terms_(std::move(terms)),
       allowances_(std::move(allowances)),
-      means_(std::move(means)) {}
+      means_(std::move(means)),
+      shelf_(registry.cache().hasher()) {}
 
 Environment ModelChecker::environment_for(const RehearsalTerms& terms) const {
   Environment environment = registry_.inspector().worker_environment();
@@ -58,7 +59,8 @@ Environment ModelChecker::environment_for(const RehearsalTerms& terms) const {
 }
 
 NamedPaths ModelChecker::paths_named_in(const RehearsalTerms& terms) const {
-  return paths_named_by(terms.arguments, plugins_, environment_for(terms));
+  return paths_named_by(terms.arguments, plugins_, registry_.inspector().worker_environment(),
+                        environment_for(terms));
 }
 
 std::vector<ModelChecker::Checked> ModelChecker::check(std::vector<Candidate> candidates,
@@ -66,6 +68,7 @@ std::vector<ModelChecker::Checked> ModelChecker::check(std::vector<Candidate> ca
                                                        const std::vector<OwnTerms>& own) {
   grounds_.clear();
   controls_.clear();
+  shelf_.forget_files();
   std::optional<ValueCheck> values;
   if (const RehearsalTerms& terms = own.empty() ? terms_ : own[0].terms; show_reading_)
     values.emplace(candidates, terms.arguments, paths_named_in(terms), show_reading_);
@@ -77,8 +80,8 @@ std::vector<ModelChecker::Checked> ModelChecker::check(std::vector<Candidate> ca
                                          names.empty() ? "" : names.at(cases.size()), launch.lead});
     if (!candidate.skeleton) continue;
     each.model.problem.reset();  // It stays among the flaws.
-    each.plan.emplace(std::move(*candidate.skeleton), each.terms, paths_named_in(each.terms),
-                      registry_.cache().hasher());
+    each.plan.emplace(std::move(candidate.skeleton), launch.companions, each.terms,
+                      paths_named_in(each.terms), shelf_);
   }
   for (const Plugin& plugin : plugins_) {
     std::vector<Case*> readable;
@@ -97,6 +100,7 @@ std::vector<ModelChecker::Checked> ModelChecker::check(std::vector<Candidate> ca
     answers.push_back({judgement.verdict, judgement_json(each.model, judgement)});
   }
   scratch_.reset();
+  shelf_.forget_files();
   registry_.tidy_up();
   return answers;
 }
@@ -173,10 +177,10 @@ Rehearsal ModelChecker::control_of(const Plugin& engine, RehearsalTerms terms,
   terms.given_files.clear();
   for (const std::string& name : unset_variables) terms.variables[name] = std::nullopt;
   Case control;
-  const std::string key = engine.id + control.plan
-                                          .emplace(skeleton_from_archive(*bytes, path), terms,
-                                                   NamedPaths{}, registry_.cache().hasher())
-                                          .key();
+  auto sound = std::make_shared<const Skeleton>(skeleton_from_archive(*bytes, path));
+  const std::string key =
+      engine.id +
+      control.plan.emplace(std::move(sound), Companions{}, terms, NamedPaths{}, shelf_).key();
   if (controls_.contains(key)) return controls_[key];
   rehearse(engine, {&control});
   return controls_[key] = std::move(control.rehearsals[engine.id]);

@@ -31,6 +31,7 @@ class ModelChecker {
   struct OwnTerms {
     RehearsalTerms terms;
     std::optional<LaunchLead> lead;  // That of the launch that was given, if one was.
+    Companions companions;
   };
   // One answer for each candidate. An engine that is slow to start is started once for them all.
   // `names` are as the user gave them, for a fix's command; without them it has their paths.
@@ -50,8 +51,8 @@ class ModelChecker {
 
   // The plans of each engine that reads the model and has a guide to fixes, as `fit` prints them.
   // The model must have a skeleton. Throws UsageError.
-  Json fit(Candidate candidate, const std::string& name, const FitQuestion& question,
-           double seconds);
+  Json fit(Candidate candidate, Companions companions, const std::string& name,
+           const FitQuestion& question, double seconds);
 
   // From now on, `check` also reads the values of each model's tensors.
   void read_values(ValueCheck::ShowProgress show) { show_reading_ = std::move(show); }
@@ -106,6 +107,7 @@ class ModelChecker {
   RehearsalTerms terms_;
   Allowances allowances_;
   Registry::RehearsalMeans means_;
+  SkeletonShelf shelf_;
   ValueCheck::ShowProgress show_reading_;  // This is empty unless values are read.
   std::vector<Entry> grounds_;
   double fix_seconds_ = 0;

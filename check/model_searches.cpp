@@ -68,8 +68,7 @@ Trials ModelChecker::try_out(const Case& original, const Plugin& engine,
     each.terms.arguments = attempt.arguments;
     for (const auto& [name, value] : attempt.variables) each.terms.variables[name] = value;
     each.terms.gpu = attempt.gpu;
-    each.plan.emplace(original.plan.value(), each.terms, paths_named_in(each.terms),
-                      registry_.cache().hasher());
+    each.plan.emplace(original.plan.value(), each.terms, paths_named_in(each.terms), shelf_);
     all.push_back(&each);
   }
   if (engine.runtime().describes_on_request) rehearse(engine, all);
@@ -152,12 +151,12 @@ void ModelChecker::seek_fix(const Case& each, Judgement::OnEngine& result,
   result.fix = report_on(std::move(found), lead, environment, *fault);
 }
 
-Json ModelChecker::fit(Candidate candidate, const std::string& name, const FitQuestion& question,
-                       double seconds) {
+Json ModelChecker::fit(Candidate candidate, Companions companions, const std::string& name,
+                       const FitQuestion& question, double seconds) {
   Case original{.model = std::move(candidate.model), .terms = terms_, .may_lack_weights = true};
   original.model.problem.reset();  // It stays among the flaws.
-  original.plan.emplace(std::move(candidate.skeleton.value()), terms_, NamedPaths{},
-                        registry_.cache().hasher());
+  original.plan.emplace(std::move(candidate.skeleton), std::move(companions), terms_, NamedPaths{},
+                        shelf_);
   const Environment& environment = registry_.inspector().worker_environment();
   FitQuestion informed = question;
   informed.stated_context = original.model.stated_context;

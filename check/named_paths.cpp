@@ -114,8 +114,13 @@ bool is_meant_as_path(const std::string& text, const std::string& option) {
 
 NamedPaths paths_named_by(const Strings& arguments, const std::vector<Plugin>& plugins,
                           const Environment& environment) {
+  return paths_named_by(arguments, plugins, environment, environment);
+}
+
+NamedPaths paths_named_by(const Strings& arguments, const std::vector<Plugin>& plugins,
+                          const Environment& environment, const Environment& variables) {
   NamedPaths named;
-  Strings texts = values_of_variables(plugins, environment);
+  Strings texts = values_of_variables(plugins, variables);
   texts.insert(texts.end(), arguments.begin(), arguments.end());
   named.places = change_paths(texts, [&](const std::string& text, const std::string&) {
     return add_path(text, environment, named);

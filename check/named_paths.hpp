@@ -20,6 +20,9 @@ struct NamedPaths {
 // any small file that those name, since that may be the engine's own settings.
 NamedPaths paths_named_by(const Strings& arguments, const std::vector<Plugin>& plugins,
                           const Environment& environment);
+// The same for a launch with `variables` of its own. They never say where the hub cache is.
+NamedPaths paths_named_by(const Strings& arguments, const std::vector<Plugin>& plugins,
+                          const Environment& environment, const Environment& variables);
 
 // Applies `change` to whatever in the arguments could be a path: a whole value, or a piece of
 // NAME=VALUE, of a list or of JSON. It is also given the option or key that the text belongs to.

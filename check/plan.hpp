@@ -1,12 +1,11 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 
+#include "check/companions.hpp"
 #include "check/named_paths.hpp"
+#include "check/skeleton_shelf.hpp"
 #include "diagnosis/protocol/request.hpp"
-#include "hashing/hasher.hpp"
-#include "model/skeleton.hpp"
 
 namespace archreg {
 
@@ -42,12 +41,12 @@ struct RehearsalTerms {
 class RehearsalPlan {
  public:
   // This also makes skeletons of the models and adapters in `named`.
-  RehearsalPlan(Skeleton model, RehearsalTerms terms, const NamedPaths& named,
-                const Hasher& hasher);
+  RehearsalPlan(SharedSkeleton model, Companions companions, RehearsalTerms terms,
+                const NamedPaths& named, SkeletonShelf& shelf);
 
   // The same model on other terms.
   RehearsalPlan(const RehearsalPlan& other, RehearsalTerms terms, const NamedPaths& named,
-                const Hasher& hasher);
+                SkeletonShelf& shelf);
 
   const std::string& key() const { return key_; }
 
@@ -55,12 +54,10 @@ class RehearsalPlan {
   Rehearse write_to(const std::string& folder, const std::string& writable_folder) const;
 
  private:
-  void take_terms(const NamedPaths& named, const Hasher& hasher);
-
-  std::shared_ptr<const Skeleton> model_;
-  std::string model_digest_;
+  SharedSkeleton model_;
+  Companions companions_;
   RehearsalTerms terms_;
-  std::map<std::string, Skeleton> mentions_;  // By the text that names each.
+  std::map<std::string, SharedSkeleton> mentions_;  // By the text that names each.
   Strings named_files_;
   std::string key_;
 };

@@ -28,11 +28,11 @@ const std::vector<Command>& command_table() {
          flags(answering +
                "--require --depth --allow --strict --memory-budget --device --devices "
                "--shm-size --trust-remote-code --save-skeleton --verbose --models-from --junit "
-               "--fix-budget"),
+               "--fix-budget --hub-patience"),
          commands::check},
         {"", "fit", "MODEL", "The fewest of each GPU, and the arguments, with which it starts",
          flags(scanning + "--device --context --concurrency --memory-budget --shm-size --allow "
-                          "--trust-remote-code --fix-budget"),
+                          "--trust-remote-code --fix-budget --hub-patience"),
          commands::fit},
         {"", "list", "", "Every architecture, and failures grouped by cause", flags(answering),
          commands::list},

@@ -57,6 +57,7 @@ Json settings_json(const Settings& settings) {
       {"memory_limit", settings.memory_limit_mib},
       {"experiment_budget", settings.experiment_seconds(native_runtime().most_experiment_seconds)},
       {"fix_budget", settings.fix_seconds()},
+      {"hub_patience", settings.hub_patience},
       {"jobs", settings.usable_jobs()},
       {"ptrace", settings.ptrace},
       {"env", variables},

@@ -30,7 +30,7 @@ std::string folder_name_of(const Skeleton& skeleton) {
 std::string body_for(const Candidate& candidate) {
   if (candidate.model.lone_config) return *candidate.model.lone_config;
   for (const int effort : {0, 1, 9}) {
-    std::string body = archive_of(candidate.skeleton.value(), effort);
+    std::string body = archive_of(*candidate.skeleton, effort);
     if (body.size() <= largest_request_body) return body;
   }
   return "";
@@ -109,7 +109,7 @@ std::vector<Json> answers_of_daemon(const Invocation& call, const CheckOptions& 
                                     const std::vector<Candidate>& candidates,
                                     const Strings& names) {
   const bool sends_models = std::ranges::any_of(
-      candidates, [](const Candidate& each) { return each.skeleton.has_value(); });
+      candidates, [](const Candidate& each) { return each.skeleton != nullptr; });
   const Manifests adapters =
       sends_models ? find_adapters(call.settings, Installation::of_this_program()) : Manifests{};
   // All are sent before any is waited for, so that the daemon can rehearse them side by side.

@@ -5,12 +5,11 @@
 #include "check/model_checker.hpp"
 #include "check/warm_engines.hpp"
 #include "cli/commands.hpp"
-#include "cli/model_operand.hpp"
+#include "cli/model_reader.hpp"
 #include "cli/signal_stop.hpp"
 #include "cli/text/plan_text.hpp"
 #include "cli/text/progress_line.hpp"
 #include "diagnosis/diagnosis_text.hpp"
-#include "model/hub/fetcher.hpp"
 #include "support/error.hpp"
 
 namespace archreg::commands {
@@ -18,26 +17,38 @@ namespace {
 
 constexpr double usual_fit_seconds = 600;
 
-Candidate model_to_fit(const Invocation& call, const std::string& name, ProgressLine& progress) {
-  const ModelCode code = call.line.check.terms.code;
-  if (auto obstacle = out_of_reach(name)) return {{.path = name, .problem = std::move(obstacle)}};
-  if (!is_hub_address(name))
-    return read_candidate(name, call.environment, code, /*wants_skeleton=*/true);
-  const HubReference reference = parse_hub_reference(name, call.environment);
-  std::vector<HubModel> models =
-      HubFetcher(call.settings, Installation::of_this_program(), call.environment)
-          .fetch(reference, code, [&](const std::string& step) {
-            progress.show(fmt::format("reading {}: {}", reference.root(), step));
-          });
-  if (models.size() == 1) return std::move(models[0].candidate);
-  Strings choices;
-  for (const HubModel& each : models) choices.push_back(each.reference.quant);
-  throw UsageError(fmt::format("{} holds several models; add :QUANT, with one of {}",
-                               reference.root(), join(choices, ", ")));
+// A plan is a launch, so a repository that was not downloaded is sought on the hub.
+std::string source_of_model(const std::string& name, const Environment& environment) {
+  if (!names_hub_repository(name)) return name;
+  const HubName repository(name);
+  const bool has_gguf =
+      find_download(repository, {FileChoice::Part::gguf}, environment).has_value();
+  const auto folder = find_download(repository, {FileChoice::Part::model}, environment);
+  const bool is_cached = has_gguf || (folder && (folder->is_whole || is_hub_offline(environment)));
+  return is_cached ? name : "hf://" + name;
 }
 
-Json plans_of_engines(const Invocation& call, Candidate candidate, const std::string& name,
-                      ProgressLine& progress) {
+ModelReader::Item model_to_fit(const Invocation& call, const std::string& name,
+                               ProgressLine& progress) {
+  std::vector<ModelReader::Item> models =
+      ModelReader(call, [&](const std::string& step) {
+        progress.show(step);
+      }).read(source_of_model(name, call.environment), call.line.check, /*rehearses=*/true);
+  if (const CheckedModel& first = models.at(0).checked; first.is_error()) {
+    if (first.exit_code == exit_usage) throw UsageError(member_text(first.answer, "error"));
+    throw Error(member_text(first.answer, "error"));
+  }
+  if (models.size() == 1) return std::move(models[0]);
+  Strings choices;
+  for (const ModelReader::Item& each : models)
+    choices.push_back(parse_hub_reference(each.checked.name, call.environment).quant);
+  throw UsageError(fmt::format("{} holds several models; add :QUANT, with one of {}",
+                               parse_hub_reference(models[0].checked.name, call.environment).root(),
+                               join(choices, ", ")));
+}
+
+Json plans_of_engines(const Invocation& call, Candidate candidate, Companions companions,
+                      const std::string& name, ProgressLine& progress) {
   RehearsalTerms terms = call.line.check.terms;
   FitQuestion question = call.line.check.fit;
   question.arguments = terms.arguments;
@@ -55,7 +66,7 @@ Json plans_of_engines(const Invocation& call, Candidate candidate, const std::st
                         signal_stop.token(), std::bind_front(&WarmEngines::engine_for, &warm)});
   const std::string format = candidate.model.format;
   signal_stop.begin();
-  Json plans = checker.fit(std::move(candidate), name, question,
+  Json plans = checker.fit(std::move(candidate), std::move(companions), name, question,
                            call.settings.fix_budget.value_or(usual_fit_seconds));
   signal_stop.end();
   if (!checker.cache_warning().empty()) print_notice("warning: " + checker.cache_warning());
@@ -95,10 +106,12 @@ int fit(const Invocation& call) {
   Json answer{{"schema", json_schema}, {"status", nullptr}};
   {
     ProgressLine progress(call.environment);
-    Candidate candidate = model_to_fit(call, name, progress);
+    ModelReader::Item item = model_to_fit(call, name, progress);
+    Candidate candidate = std::move(item.candidate.value());
     const Model model = candidate.model;
     answer["plans"] = candidate.skeleton
-                          ? plans_of_engines(call, std::move(candidate), name, progress)
+                          ? plans_of_engines(call, std::move(candidate), std::move(item.companions),
+                                             name, progress)
                           : plans_of_unreadable(call, model);
     answer["status"] = name_of(status_of_plans(answer["plans"]));
     answer["concurrency"] = call.line.check.fit.concurrency;

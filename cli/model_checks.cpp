@@ -11,7 +11,6 @@
 #include "cli/model_reader.hpp"
 #include "cli/signal_stop.hpp"
 #include "cli/text/progress_line.hpp"
-#include "model/hub/reference.hpp"
 #include "support/parallel.hpp"
 
 namespace archreg {
@@ -80,6 +79,10 @@ class ModelChecks {
         }
       }
       judge(std::move(items));
+      Strings still_to_come;
+      for (std::size_t index = first + count; index < orders_.size(); ++index)
+        still_to_come.push_back(orders_[index].name);
+      reader_.keep_only(still_to_come);
     }
     progress_.reset();
     if (checker_ && !checker_->cache_warning().empty())
@@ -126,7 +129,7 @@ class ModelChecks {
     const double fix_seconds = options_.is_for_record ? 0 : call_.settings.fix_seconds();
     warm_.emplace(*registry_);
     means.find_warm = [this, fix_seconds](const Plugin& engine, const Rehearse& setup) {
-      const bool may_be_asked_again = orders_.size() > 1 || is_hub_address(orders_[0].name) ||
+      const bool may_be_asked_again = orders_.size() > 1 || waits_for_hub_ ||
                                       (fix_seconds > 0 && !engine.manifest->fixes.empty());
       return may_be_asked_again ? warm_.value().engine_for(engine, setup) : Registry::WarmStart{};
     };
@@ -138,16 +141,20 @@ class ModelChecks {
   }
 
   void warm_up_beside_fetching() {
-    if (options_.obstacle || std::ranges::none_of(orders_, is_hub_address, &ModelOrder::name))
-      return;
+    const auto needs_hub = [&](const ModelOrder& order) {
+      return reader_.needs_hub(order.name, order.options);
+    };
+    waits_for_hub_ = std::ranges::any_of(orders_, needs_hub);
+    if (!waits_for_hub_) return;
     open_checker();
-    const bool may_need_engine = std::ranges::any_of(orders_, [](const ModelOrder& order) {
-      return is_hub_address(order.name) && !contains(lower_case(order.name), "gguf");
+    const auto first = std::ranges::find_if(orders_, [&](const ModelOrder& order) {
+      return !contains(lower_case(order.name), "gguf") && needs_hub(order);
     });
+    if (!rehearses_ || first == orders_.end()) return;
     for (const Plugin& plugin : plugins_) {
-      if (!rehearses_ || !may_need_engine || !plugin.runtime().describes_on_request) continue;
+      if (!plugin.runtime().describes_on_request) continue;
       try {
-        warm_.value().engine_for(plugin, options_.terms.setup());
+        warm_.value().engine_for(plugin, first->options.terms.setup());
       } catch (const ScratchError&) {
         return;  // Fetching meets that too, and reports it.
       }
@@ -163,7 +170,7 @@ class ModelChecks {
       const CheckOptions& own = orders_[item.checked.order].options;
       candidates.push_back(std::move(*item.candidate));
       names.push_back(item.checked.name);
-      terms.push_back({own.terms, own.launch_lead});
+      terms.push_back({own.terms, own.launch_lead, std::move(item.companions)});
     }
     const auto is_settled = [](const Candidate& each) {
       return each.model.problem && !each.skeleton;
@@ -214,6 +221,7 @@ class ModelChecks {
   Allowances allowances_;
   bool asks_daemon_;
   bool rehearses_ = false;
+  bool waits_for_hub_ = false;
   std::optional<ProgressLine> progress_;
   std::string place_;  // Which part of a long list is in hand.
   ModelReader reader_;

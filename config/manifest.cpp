@@ -68,9 +68,10 @@ Manifest parse_manifest(std::string text, const std::string& file) {
   const YamlDocument document(std::move(text), file);
   const ManifestSection top(
       document, document.root(),
-      {"runtime", "adapter", "formats", "runs_model_code", "programs", "installed_with", "package",
-       "library", "library_folders", "bundled_with", "variables", "shown_variables", "errors",
-       "launch", "install", "control", "last_resort", "stages", "fixes"});
+      {"runtime",        "adapter",         "formats", "runs_model_code", "programs",
+       "installed_with", "package",         "library", "library_folders", "bundled_with",
+       "variables",      "shown_variables", "errors",  "launch",          "install",
+       "control",        "last_resort",     "stages",  "fixes",           "hub"});
   const std::string folder = parent_folder(file);
   Manifest manifest{.kind = file_name(folder), .file = file};
 
@@ -110,6 +111,7 @@ Manifest parse_manifest(std::string text, const std::string& file) {
   }
   manifest.control = file_named_by(top, "control", folder);
   manifest.fixes = file_named_by(top, "fixes", folder);
+  manifest.hub = read_hub_syntax(document);
   manifest.is_last_resort = top.flag("last_resort");
   if (const YAML::Node node = document.root()["launch"]) {
     const ManifestSection launch(
@@ -124,7 +126,7 @@ Manifest parse_manifest(std::string text, const std::string& file) {
                        launch.names("revision_options"),
                        launch.names("hub_options"),
                        launch.names("hub_file_options"),
-                       launch.text("usual_quant"),
+                       launch.names("usual_quant"),
                        launch.names("settings_options"),
                        launch.names("folder_options"),
                        launch.text("projector_option"),

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "config/hub_syntax.hpp"
 #include "support/strings.hpp"
 
 namespace archreg {
@@ -14,9 +15,9 @@ struct LaunchSyntax {
   Strings modules;        // These start it too, after "python -m".
   Strings model_options;  // One that ends in "=" is joined to its value.
   Strings revision_options;
-  Strings hub_options;       // These name a repository of GGUFs in a cache, as ORG/NAME[:QUANT].
+  Strings hub_options;       // These name a repository of GGUFs, as ORG/NAME[:QUANT].
   Strings hub_file_options;  // These name one of its files.
-  std::string usual_quant;   // Of several, the engine takes this one.
+  Strings usual_quants;      // Without a QUANT, the engine takes the first of these that is there.
   Strings settings_options;  // These name a YAML file, whose keys are options.
   Strings folder_options;    // Without a model, it serves each GGUF in the folder that these name,
   std::string projector_option;  // and gives it the projector that lies beside it.
@@ -63,6 +64,7 @@ struct Manifest {
   std::string fixes;    // That of its guide to fixes. Without one, none is searched for.
   bool is_last_resort = false;  // `check` prefers any other engine for its formats.
   LaunchSyntax launch;
+  HubSyntax hub;
   Strings programs;
   Strings installed_with;
   std::string package;

@@ -56,6 +56,7 @@ struct Settings {
   std::uint64_t memory_limit_mib = 8192;
   std::optional<double> experiment_budget;  // Seconds.
   std::optional<double> fix_budget;         // Seconds. Each command has its own default.
+  double hub_patience = 660;                // Seconds: two windows of its rate limit.
   unsigned jobs = 0;                        // 0: the usable cores.
   bool ptrace = true;
   std::map<std::string, std::string> env;

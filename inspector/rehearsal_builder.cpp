@@ -176,8 +176,9 @@ Rehearsal build_rehearsal(const Exchange& exchange, const Plugin& plugin,
   Secrets secrets = context.secrets;
   secrets.learn_arguments(request.arguments);
   const auto with_real_paths = [&](std::string text) {
-    for (const auto& [copy, real] : request.real_paths)
-      text = replace_all(std::move(text), copy, real);
+    // Backwards, so that the longer of two that start alike comes first.
+    for (auto each = request.real_paths.rbegin(); each != request.real_paths.rend(); ++each)
+      text = replace_all(std::move(text), each->first, each->second);
     return text;
   };
   const auto for_user = [&](std::string text) {

@@ -7,7 +7,8 @@ namespace archreg {
 
 Candidate candidate_of(Model model, ModelCode code) {
   Candidate candidate{std::move(model)};
-  if (candidate.model.can_be_rehearsed()) candidate.skeleton = skeleton_of(candidate.model, code);
+  if (candidate.model.can_be_rehearsed())
+    candidate.skeleton = std::make_shared<const Skeleton>(skeleton_of(candidate.model, code));
   return candidate;
 }
 
@@ -20,17 +21,26 @@ Candidate UnpackedSkeleton::read(const std::string& entry, ModelCode code) const
   const auto as_named = [&](const std::string& text) { return replace_all(text, folder(), root_); };
   Candidate candidate;
   try {
-    candidate =
-        candidate_of(read_model(entry.empty() ? folder() : folder() + "/" + entry, {}), code);
+    candidate.model = read_model(entry.empty() ? folder() : folder() + "/" + entry, {});
+    if (candidate.model.can_be_rehearsed())
+      candidate.skeleton = with_own_root(skeleton_of(candidate.model, code));
   } catch (const UsageError& error) {
     throw UsageError(as_named(error.what()));
   }
   Model& model = candidate.model;
-  if (candidate.skeleton) candidate.skeleton->root = as_named(candidate.skeleton->root);
   model.path = as_named(model.path);
   if (model.problem) model.problem->rewrite(as_named);
   for (Flaw& flaw : model.flaws) flaw.diagnosis.rewrite(as_named);
   return candidate;
+}
+
+SharedSkeleton UnpackedSkeleton::part(const std::string& entry, ModelCode code) const {
+  return with_own_root(skeleton_at(entry.empty() ? folder() : folder() + "/" + entry, code));
+}
+
+SharedSkeleton UnpackedSkeleton::with_own_root(Skeleton skeleton) const {
+  skeleton.root = replace_all(std::move(skeleton.root), folder(), root_);
+  return std::make_shared<const Skeleton>(std::move(skeleton));
 }
 
 Candidate candidate_of_archive(std::string_view bytes, const std::string& label,

@@ -1,14 +1,19 @@
 #pragma once
 
+#include <memory>
+
 #include "model/skeleton.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace archreg {
 
+// Many launches may name one model.
+using SharedSkeleton = std::shared_ptr<const Skeleton>;
+
 // A model, with the skeleton to rehearse on. One without a skeleton is judged by its name alone.
 struct Candidate {
   Model model;
-  std::optional<Skeleton> skeleton;
+  SharedSkeleton skeleton;
 };
 
 // Adds the skeleton, unless the model's files are such that no engine could judge them.
@@ -26,8 +31,12 @@ class UnpackedSkeleton {
   // `entry` is a file in it, or empty for all of it. Messages name the files by the skeleton's
   // root.
   Candidate read(const std::string& entry, ModelCode code) const;
+  // The same for files that need not be a model.
+  SharedSkeleton part(const std::string& entry, ModelCode code) const;
 
  private:
+  SharedSkeleton with_own_root(Skeleton skeleton) const;
+
   ScratchFolder scratch_;
   std::string root_;
 };

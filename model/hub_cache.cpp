@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <functional>
 #include <nlohmann/json.hpp>
 
 #include "config/load.hpp"
@@ -23,25 +24,9 @@ std::string expand_variables(std::string path, const Environment& environment) {
   return path;
 }
 
-struct CachedName {
-  explicit CachedName(const std::string& name) {
-    const std::size_t colon = name.find(':');
-    if (colon != std::string::npos) quant = name.substr(colon + 1);
-    id = name.substr(0, colon);
-    if (const std::size_t at = id.find('@'); at != std::string::npos) {
-      revision = id.substr(at + 1);
-      id.resize(at);
-    }
-    if (quant == "latest") quant.clear();
-  }
-
-  std::string id;
-  std::string revision = "main";
-  std::string quant;
-};
-
 // Before it took up the hub's layout, llama.cpp kept one folder, with a manifest for each tag.
-std::string find_in_flat_cache(const CachedName& name, const Environment& environment) {
+std::string find_in_flat_cache(const HubName& name, const Environment& environment,
+                               bool is_projector = false) {
   std::string folder = environment.get("LLAMA_CACHE");
   if (folder.empty()) {
     const std::string base = environment.get("XDG_CACHE_HOME");
@@ -54,9 +39,10 @@ std::string find_in_flat_cache(const CachedName& name, const Environment& enviro
                     name.quant.empty() ? "latest" : name.quant);
     const auto text = read_file(path);
     if (!text) continue;
-    const Json::json_pointer place("/ggufFile/rfilename");
+    const Json::json_pointer place(is_projector ? "/mmprojFile/rfilename" : "/ggufFile/rfilename");
     const Json manifest = parse_json(*text).value_or(Json());
     if (!manifest.contains(place) || !manifest[place].is_string()) {
+      if (is_projector) return "";
       throw UsageError(path +
                        " names no GGUF; remove it, and have llama.cpp download the model again");
     }
@@ -84,7 +70,78 @@ std::string find_in_flat_cache(const CachedName& name, const Environment& enviro
                                cache, advice));
 }
 
+std::string hub_cache_folder(const Environment& environment) {
+  return hub_path({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, "hub", environment);
+}
+
+// Its folders in huggingface_hub's cache and in llama.cpp's, of those that are there.
+Strings cached_repositories(const std::string& id, bool is_for_gguf,
+                            const Environment& environment) {
+  Strings folders{hub_cache_folder(environment)};
+  if (const std::string own = environment.get("LLAMA_CACHE"); !own.empty())
+    folders.insert(is_for_gguf ? folders.begin() : folders.end(), absolute_path(own));
+  for (std::string& folder : folders) folder += "/models--" + replace_all(id, "/", "--");
+  std::erase_if(folders, std::not_fn(is_folder));
+  return folders;
+}
+
+// Empty if there is none.
+std::string find_snapshot(const std::string& repository, const std::string& revision) {
+  const auto commit = read_file(repository + "/refs/" + revision, 256);
+  std::string folder = repository + "/snapshots/" + std::string(trim(commit.value_or(revision)));
+  return is_folder(folder) && !folder.ends_with('/') && !contains(revision, "..") ? folder : "";
+}
+
+std::optional<Download> download_in(const std::string& snapshot, const HubName& name,
+                                    const FileChoice& choice) {
+  Strings paths = list_folder(snapshot).value_or(Strings{});
+  for (const std::string& path : ggufs_below(snapshot)) add_once(paths, path);
+  const auto whole = [&](const std::string& path) { return snapshot + "/" + path; };
+  // A link whose file was deleted is fetched again.
+  std::erase_if(paths, [&](const std::string& path) { return !is_regular_file(whole(path)); });
+  std::ranges::sort(paths);
+  if (choice.part != FileChoice::Part::gguf) {
+    if (is_gguf_folder(paths)) return std::nullopt;
+    return Download{snapshot, "", is_whole_download(paths, choice.part)};
+  }
+  const ChosenGgufs chosen = choose_ggufs(paths, name.quant, choice, name.id);
+  if (chosen.model.empty()) return std::nullopt;
+  return Download{whole(chosen.model), chosen.projector.empty() ? "" : whole(chosen.projector),
+                  chosen.is_first_choice && has_every_shard(paths, chosen.model)};
+}
+
 }  // namespace
+
+HubName::HubName(const std::string& name) {
+  const std::size_t colon = name.find(':');
+  if (colon != std::string::npos) quant = name.substr(colon + 1);
+  id = name.substr(0, colon);
+  if (const std::size_t at = id.find('@'); at != std::string::npos) {
+    revision = id.substr(at + 1);
+    id.resize(at);
+  }
+  if (quant == "latest") quant.clear();
+}
+
+bool names_hub_repository(const std::string& name) {
+  const std::string id = HubName(name).id;
+  return contains(id, "/") && is_hub_name(id) && !exists(name) && errno != EACCES;
+}
+
+std::optional<Download> find_download(const HubName& name, const FileChoice& choice,
+                                      const Environment& environment) {
+  const bool is_for_gguf = choice.part == FileChoice::Part::gguf;
+  for (const std::string& repository : cached_repositories(name.id, is_for_gguf, environment)) {
+    const std::string snapshot = find_snapshot(repository, name.revision);
+    if (auto found = snapshot.empty() ? std::nullopt : download_in(snapshot, name, choice))
+      return found;
+  }
+  const std::string path = is_for_gguf ? find_in_flat_cache(name, environment) : "";
+  if (path.empty() || !exists(path)) return std::nullopt;
+  const std::string projector =
+      choice.wants_projector ? find_in_flat_cache(name, environment, /*is_projector=*/true) : "";
+  return Download{path, projector, projector.empty() || exists(projector)};
+}
 
 std::string hub_path(const Strings& variables, const std::string& below_home,
                      const Environment& environment) {
@@ -115,9 +172,7 @@ bool is_hub_name(const std::string& name) {
 }
 
 std::string snapshot_of(const std::string& repository, const std::string& revision) {
-  const auto commit = read_file(repository + "/refs/" + revision, 256);
-  std::string folder = repository + "/snapshots/" + std::string(trim(commit.value_or(revision)));
-  if (is_folder(folder) && !folder.ends_with('/') && !contains(revision, "..")) return folder;
+  if (std::string folder = find_snapshot(repository, revision); !folder.empty()) return folder;
   const Strings snapshots = list_folder(repository + "/snapshots").value_or(Strings{});
   throw UsageError(
       fmt::format("{} has no snapshot of the revision '{}'; {}", repository, revision,
@@ -132,19 +187,13 @@ std::string model_in_snapshot(const std::string& snapshot, const std::string& qu
 }
 
 std::string find_in_hub_cache(const std::string& name, const Environment& environment) {
-  const CachedName parts(name);
+  const HubName parts(name);
   if (name.starts_with("hf.co/"))
     throw UsageError(name + " does not exist; on the hub it is hf://" + name.substr(6));
   if (!is_hub_name(parts.id)) throw UsageError(name + " does not exist");
-  const std::string cache = hub_path({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, "hub", environment);
-  Strings folders{cache};
-  if (const std::string own = environment.get("LLAMA_CACHE"); !own.empty()) {
-    folders.insert(parts.quant.empty() ? folders.end() : folders.begin(), absolute_path(own));
-  }
   std::string first_refusal;
-  for (const std::string& folder : folders) {
-    const std::string repository = folder + "/models--" + replace_all(parts.id, "/", "--");
-    if (!is_folder(repository)) continue;
+  for (const std::string& repository :
+       cached_repositories(parts.id, !parts.quant.empty(), environment)) {
     try {
       return model_in_snapshot(snapshot_of(repository, parts.revision), parts.quant,
                                "the cached " + parts.id);
@@ -154,7 +203,7 @@ std::string find_in_hub_cache(const std::string& name, const Environment& enviro
   }
   if (std::string path = find_in_flat_cache(parts, environment); !path.empty()) return path;
   if (!first_refusal.empty()) throw UsageError(first_refusal);
-  refuse_uncached(name, parts.id, cache);
+  refuse_uncached(name, parts.id, hub_cache_folder(environment));
 }
 
 }  // namespace archreg

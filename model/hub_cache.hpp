@@ -2,9 +2,33 @@
 
 #include <string>
 
+#include "model/file_choice.hpp"
 #include "support/environment.hpp"
 
 namespace archreg {
+
+// "ORG/NAME[@REVISION][:QUANT]"
+struct HubName {
+  explicit HubName(const std::string& name);
+
+  std::string id;
+  std::string revision = "main";
+  std::string quant;
+
+  bool operator==(const HubName&) const = default;
+};
+
+// Whether an engine would take this for such a name: it has that form, and is no path here.
+bool names_hub_repository(const std::string& name);
+
+// What an engine would find of a repository in its cache.
+struct Download {
+  std::string path;  // A snapshot's folder, or a GGUF.
+  std::string projector;
+  bool is_whole = false;  // Otherwise it would fetch more, or another file.
+};
+std::optional<Download> find_download(const HubName& name, const FileChoice& choice,
+                                      const Environment& environment);
 
 // The folder or GGUF of "ORG/NAME[@REVISION][:QUANT]", found offline where huggingface_hub or
 // llama.cpp would look. Throws UsageError if it is not there.

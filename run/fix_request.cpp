@@ -75,7 +75,7 @@ std::optional<FixRequest> prepare_fix_request(const WatchedRun& run, const RunRe
     if (contains(model, "://")) return std::nullopt;  // `check` would go online.
     Environment variables = request->environment;
     for (const auto& [name, value] : Environment(launch.variables)) variables.set(name, value);
-    if (!exists(model)) find_in_hub_cache(model, variables);
+    if (!exists(model) && !launch.names_repository) find_in_hub_cache(model, variables);
     request->trusts_model_code = launch.trusts_model_code;
   } catch (const UsageError&) {
     return std::nullopt;

@@ -22,6 +22,7 @@ Environment environment_for_check(const Environment& launch) {
   for (const auto& [name, value] : launch)
     environment.set(name.starts_with("LD_") ? ARCHREG_SET_ASIDE_PREFIX + name : name, value);
   for (const Option& option : options()) environment.unset(option.variable());
+  environment.set("HF_HUB_OFFLINE", "1");  // The engine has downloaded whatever it could.
   return environment;
 }
 

@@ -168,7 +168,8 @@ LaunchLead lead_for(const std::string& name, const Model& model, const Manifest&
                     const FixGuide& guide, const Environment& environment) {
   const bool is_cached_repository =
       split(name, "/").size() == 2 && !contains(name, "://") && !exists(name);
-  if (is_hub_address(name) || (is_cached_repository && model.format != "gguf")) {
+  if (is_hub_address(name) ||
+      (is_cached_repository && (model.format != "gguf" || !model.commit.empty()))) {
     const HubReference source =
         parse_hub_reference(is_hub_address(name) ? name : "hf://" + name, environment);
     return {.words = words_for_repository(source, model, engine.launch, guide.command)};

@@ -1,5 +1,6 @@
 #include "model/hub/listing.hpp"
 
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "diagnosis/protocol/record.hpp"
@@ -71,6 +72,13 @@ std::optional<std::uint32_t> wait_in(std::string_view rate_limit) {
   if (spent == fields.end() || spent + 1 == fields.end() || !spent[1].starts_with("t="))
     return std::nullopt;
   return parse_number<std::uint32_t>(spent[1].substr(2));
+}
+
+std::optional<std::int64_t> pause_after(int tries, std::int64_t told, double left) {
+  constexpr std::array<std::int64_t, 5> pauses{1, 2, 4, 8, 8};
+  if (tries > std::ssize(pauses)) return std::nullopt;
+  const std::int64_t pause = told > 0 ? told : pauses.at(static_cast<std::size_t>(tries) - 1);
+  return static_cast<double>(pause) <= left ? std::optional(pause) : std::nullopt;
 }
 
 }  // namespace archreg

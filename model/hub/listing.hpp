@@ -26,4 +26,9 @@ std::string next_page_in(std::string_view link);
 // The seconds until a RateLimit header's spent quota is renewed.
 std::optional<std::uint32_t> wait_in(std::string_view rate_limit);
 
+// The seconds to pause after so many failed tries of one request, as huggingface_hub does. `told`
+// is what the server asked for, or 0. Nothing if that was the last try, or the pause is over
+// `left`.
+std::optional<std::int64_t> pause_after(int tries, std::int64_t told, double left);
+
 }  // namespace archreg

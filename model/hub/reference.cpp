@@ -85,6 +85,12 @@ std::string hub_endpoint(const Environment& environment) {
   return endpoint.empty() ? "https://huggingface.co" : endpoint;
 }
 
+bool is_hub_offline(const Environment& environment) {
+  const std::string own = environment.get("HF_HUB_OFFLINE");
+  return has({"1", "ON", "YES", "TRUE"},
+             upper_case(own.empty() ? environment.get("TRANSFORMERS_OFFLINE") : own));
+}
+
 bool is_hub_address(const std::string& name) {
   // A browser's bar shows an address without its scheme.
   return starts_with_any(lower_case(name), {hub_scheme, "https://", "http://"}) ||

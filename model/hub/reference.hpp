@@ -19,7 +19,7 @@ struct HubReference {
   bool operator==(const HubReference&) const = default;
 };
 
-// Whether this is hf://... or a web address. Only those make archreg go online.
+// Whether this is hf://... or a web address.
 bool is_hub_address(const std::string& name);
 
 // Reads "hf://ORG/NAME[@REVISION][/PATH][:QUANT]", or the address of one of the model's pages.
@@ -27,5 +27,6 @@ bool is_hub_address(const std::string& name);
 HubReference parse_hub_reference(const std::string& name, const Environment& environment);
 
 std::string hub_endpoint(const Environment& environment);
+bool is_hub_offline(const Environment& environment);
 
 }  // namespace archreg

@@ -14,6 +14,16 @@ install:
 variables: [LLAMA_ARG_*]
 shown_variables: [GGML_BACKEND_PATH]
 
+hub:
+  companions:
+    - kind: gguf
+      options: [-hfd, -hfrd, --hf-repo-draft, --spec-draft-hf, $LLAMA_ARG_SPEC_DRAFT_HF_REPO, $LLAMA_ARG_HFD_REPO]
+      local_options: [--model-draft, -md, --spec-draft-model, $LLAMA_ARG_SPEC_DRAFT_MODEL, $LLAMA_ARG_MODEL_DRAFT]
+  offline_options: [--offline, $LLAMA_OFFLINE, $LLAMA_ARG_OFFLINE]
+  no_projector_options: [--no-mmproj, --no-mmproj-auto, $LLAMA_ARG_NO_MMPROJ, $LLAMA_ARG_MMPROJ_AUTO=off,
+                         --mmproj, -mm, $LLAMA_ARG_MMPROJ, --mmproj-url, -mmu, $LLAMA_ARG_MMPROJ_URL]
+  head_options: [--spec-type, $LLAMA_ARG_SPEC_TYPE]
+
 errors: errors.yaml
 fixes: fixes.yaml
 control: control.skeleton
@@ -25,7 +35,7 @@ launch:
   projector_option: --mmproj
   unread_options: [--models-preset, $LLAMA_ARG_MODELS_PRESET, -mu, --model-url, $LLAMA_ARG_MODEL_URL,
                    -dr, --docker-repo, $LLAMA_ARG_DOCKER_REPO]
-  usual_quant: Q4_K_M
+  usual_quant: [Q4_K_M, Q8_0]
   programs: [llama-server]
   ready: [server is listening on http, starting the main loop]
   logged_model: "load_model: loading model '([^']+)'"

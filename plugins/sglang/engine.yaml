@@ -21,6 +21,15 @@ launch:
   guide: log.yaml
   port: 30000
 
+hub:
+  companions:
+    - {kind: tokenizer, options: [--tokenizer-path], follows_revision: true}
+    - {kind: weights, options: [--lora-paths, --lora-paths.lora_path]}
+    - kind: weights
+      options: [--speculative-draft-model-path, --speculative-draft-model]
+      revision_options: [--speculative-draft-model-revision]
+  other_hub_options: [$SGLANG_USE_MODELSCOPE]
+
 install:
   sglang: uv sglang --prerelease=allow
 

@@ -22,6 +22,18 @@ launch:
   guide: log.yaml
   port: 8000
 
+hub:
+  companions:
+    - {kind: tokenizer, options: [--tokenizer], revision_options: [--tokenizer-revision], follows_revision: true}
+    - {kind: config, options: [--hf-config-path], follows_revision: true}
+    - {kind: config, options: [--generation-config]}
+    - {kind: weights, options: [--lora-modules, --lora-modules.path, --default-mm-loras.*]}
+    - kind: weights
+      options: [--speculative-config.model, -sc.model, --spec-model, --speculative-model]
+      revision_options: [--speculative-config.revision, -sc.revision]
+  code_revision_options: [--code-revision]
+  other_hub_options: [$VLLM_USE_MODELSCOPE]
+
 install:
   # The oldest bounds are for an index without upload times. Triton needs setuptools, and did not always say so.
   # transformers 5.17, which came soon after 0.29, lacks a class that vLLM's LLaVA and Pixtral import.

@@ -81,7 +81,7 @@ def moss(box):
 @pytest.fixture
 def hub(box):
     served = LocalHub()
-    box.environment["HF_ENDPOINT"] = served.url
+    box.environment |= {"HF_ENDPOINT": served.url, "ARCHREG_HUB_PATIENCE": "0"}
     yield served
     served.close()
 

@@ -37,6 +37,7 @@ class Seen:
     host: str
     path: str
     authorization: str | None
+    method: str
     sent: int = 0
 
 
@@ -50,14 +51,15 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub = self.server.hub
         self.route = urlsplit(self.path).path
-        self.seen = Seen(self.server.role, self.path, self.headers["Authorization"])
+        self.seen = Seen(self.server.role, self.path, self.headers["Authorization"], self.command)
+        self.body = self.rfile.read(int(self.headers["Content-Length"] or 0))
         hub.requests.append(self.seen)
         time.sleep(hub.latency)
         with contextlib.suppress(ConnectionError):
             if not (hub.interfere and hub.interfere(self)):
                 self.answer(hub)
 
-    do_HEAD = do_GET
+    do_HEAD = do_POST = do_GET
 
     def reply(self, status, body=b"", length=None, **headers):
         self.send_response(status)
@@ -65,7 +67,7 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name.replace("_", "-"), str(value))
         self.send_header("Content-Length", str(len(body) if length is None else length))
         self.end_headers()
-        if self.command == "GET":
+        if self.command != "HEAD":
             self.seen.sent += len(body)
             self.wfile.write(body)
         return True
@@ -121,8 +123,13 @@ class Handler(BaseHTTPRequestHandler):
         tag = f'"{hashlib.sha256(bytes(path) + commit.encode()).hexdigest()}"'
         if path.suffix in LARGE and self.server.role == "hub":
             location = f"{hub.files_url}{quote(unquote(self.route))}?Signature=secret-signature"
+            if hub.binds_range and self.headers["Range"]:
+                location += f"&Range={quote(self.headers['Range'])}"
             linked = {"X_Linked_Size": size, "X_Linked_Etag": tag, "X_Repo_Commit": commit}
             return self.reply(302, Location=location, **linked)
+        signed_range = parse_qs(urlsplit(self.path).query).get("Range")
+        if signed_range not in (None, [self.headers["Range"]]):
+            return self.reply(403, b"Auth failed: invalid range")
         headers = {"ETag": tag, "X_Repo_Commit": commit, "Accept_Ranges": "bytes"}
         wanted = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers["Range"] or "")
         with path.open("rb") as file:
@@ -146,22 +153,30 @@ class Server(ThreadingHTTPServer):
 
 
 class LocalHub:
-    def __init__(self, tls=None):
+    def __init__(self, tls=None, is_listening=True):
         self.repositories = {}
         self.requests = []
         self.page_size = 1000
         self.latency = 0
         self.honours_range = True
+        self.binds_range = True  # An address that was asked for with a Range serves no other.
         self.interfere = None  # It is given each request's handler, and says if it has replied.
-        self._servers = [Server(("127.0.0.1", 0), Handler) for _ in range(2)]
+        self._servers = [Server(("127.0.0.1", 0), Handler, False) for _ in range(2)]
         for server, role in zip(self._servers, ("hub", "files")):
             server.hub, server.role = self, role
+            server.server_bind()
             if tls:
                 server.socket = tls.wrap_socket(server.socket, server_side=True)
-            threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        if is_listening:
+            self.listen()
         self.url, self.files_url = (
             f"{'https' if tls else 'http'}://127.0.0.1:{each.server_port}" for each in self._servers
         )
+
+    def listen(self):
+        for server in self._servers:
+            server.server_activate()
+            threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
 
     def add(self, name, folder, **options):
         self.repositories[name] = Repository({"main": Path(folder)}, **options)

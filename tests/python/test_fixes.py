@@ -195,7 +195,8 @@ def test_fit_prints_a_table_and_the_commands(fern):
 
 def test_fit_takes_a_config_alone_or_a_model_on_the_hub(fern, hub):
     hub.add("org/fern", fern.root / model(fern))
-    for name, shown in (("m/config.json", "m"), ("hf://org/fern", "org/fern")):
+    names = {"m/config.json": "m", "hf://org/fern": "org/fern", "org/fern": "org/fern"}
+    for name, shown in names.items():
         [plan] = fern.json("fit", name, *L4, "--context", "8192", "--concurrency", "8")["plans"]
         assert plan["command"] == f"fern serve {shown} --context 8192 --ranks 2"
 

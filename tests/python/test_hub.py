@@ -4,6 +4,8 @@ import contextlib
 import math
 import os
 import ssl
+import subprocess
+import threading
 import time
 import zipfile
 import zlib
@@ -51,6 +53,47 @@ def test_only_the_headers_of_weights_are_fetched(orchid, hub):
     code, answer = check(orchid, ROSE)
     assert (code, rehearsal_of(answer)["stages"]["weights"]) == (0, "passed")
     assert hub.bytes_sent() < 100_000
+
+
+@pytest.fixture
+def long_header(orchid, hub):
+    """Its header takes two reads."""
+    shapes = {f"layers.{number}.mlp.weight": [1, 1] for number in range(400)}
+    hub.add("org/rose", orchid.root / model(orchid, shapes=shapes, tensors=shapes))
+
+
+def hosts_asked_for(hub, name):
+    return [each.host for each in hub.requests if name in each.path]
+
+
+def test_one_signed_address_serves_every_range_of_a_file(orchid, hub, long_header):
+    assert check(orchid, ROSE)[0] == 0
+    assert hosts_asked_for(hub, "rose.safetensors") == ["hub", "files", "files"]
+
+
+def test_a_gguf_with_a_real_tokenizer_is_resolved_once(box, hub):
+    box.use_gguf_plugin()
+    content = gguf({"general.architecture": "llama", "tokenizer.ggml.merges": "x" * (4 << 20)})
+    box.write("ggufs/m.gguf", content)
+    hub.add("org/m", box.root / "ggufs")
+    assert box.json("check", "hf://org/m")["model"]["size_bytes"] == len(content)
+    assert hosts_asked_for(hub, "m.gguf") == ["hub", "files", "files"]
+
+
+@pytest.mark.parametrize(
+    "interfere",
+    [
+        lambda asked: asked.command == "HEAD" and asked.reply(405),
+        lambda asked: (
+            asked.server.role == "files" and "Range" not in asked.path and asked.reply(403)
+        ),
+    ],
+    ids=["no HEAD", "the address has expired"],
+)
+def test_without_a_lasting_address_each_range_is_resolved(orchid, hub, long_header, interfere):
+    hub.interfere = interfere
+    assert check(orchid, ROSE)[0] == 0
+    assert hosts_asked_for(hub, "rose.safetensors")[-4:] == ["hub", "files"] * 2
 
 
 def test_a_pickle_costs_few_requests_however_many_storages_it_has(orchid, hub):
@@ -180,7 +223,40 @@ def test_a_rate_limit_is_waited_out_as_told(orchid, hub, rose, headers):
         return len(times) == 1 and asked.reply(429, **headers)
 
     hub.interfere = limit_first
-    assert check(orchid, ROSE)[0] == 0 and times[1] - times[0] >= 1
+    assert check(orchid, ROSE, "--hub-patience", "1")[0] == 0 and times[1] - times[0] >= 1
+
+
+def test_a_whole_window_of_the_rate_limit_is_waited_for_and_not_in_silence(orchid, hub, rose):
+    hub.interfere = lambda asked: asked.reply(429, RateLimit='"api";r=0;t=300')
+    del orchid.environment["ARCHREG_HUB_PATIENCE"]
+    options = {"env": orchid.environment, "cwd": orchid.root, "stderr": subprocess.PIPE}
+    with subprocess.Popen([ARCHREG, "check", ROSE], **options) as process:
+        notice, is_waiting = process.stderr.readline(), process.poll() is None
+        process.terminate()
+    assert b"waiting 301 s, as the hub asks" in notice and is_waiting
+
+
+def test_a_short_outage_is_waited_out(orchid, hub, rose):
+    with contextlib.closing(LocalHub(is_listening=False)) as late:
+        late.repositories = hub.repositories
+        opening = threading.Timer(0.7, late.listen)
+        opening.start()
+        code = check(orchid, ROSE, "--hub-patience", "60", HF_ENDPOINT=late.url)[0]
+        opening.join()
+    assert code == 0
+
+
+def test_a_list_waits_only_once_for_a_hub_that_is_down(orchid, hub):
+    hub.interfere = lambda asked: asked.reply(503)
+    names = [f"hf://org/m{number}" for number in range(12)]
+    assert check(orchid, *names, "--hub-patience", "1")[0] == 4
+    assert len(names) < len(hub.requests) <= len(names) + 4  # Four are fetched at a time.
+
+
+def test_a_spent_quota_is_not_put_down_to_the_token(orchid, hub, rose):
+    hub.interfere = lambda asked: asked.reply(403, X_Error_Code="EgressLimitReached")
+    code, message = refusal(orchid, HF_TOKEN=TOKEN)
+    assert code == 4 and "quota" in message and "token" not in message.lower()
 
 
 def cut_off(asked):
@@ -228,7 +304,7 @@ def test_a_reply_that_is_cut_off_once_is_asked_for_again(orchid, hub, rose):
         return cut_off(asked)
 
     hub.interfere = at_files(cut_once)
-    assert (check(orchid, ROSE)[0], hub.interfere) == (0, None)
+    assert (check(orchid, ROSE, "--hub-patience", "1")[0], hub.interfere) == (0, None)
 
 
 def test_a_server_that_ignores_range_is_not_downloaded_from(orchid, hub, rose):

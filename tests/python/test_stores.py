@@ -114,6 +114,17 @@ def by_usual_quant(box, sound):
     return 9222, "org/model"
 
 
+def by_second_quant(box, sound):
+    files = {"m-Q2_K.gguf": llama(), "m-Q4_0.gguf": llama(), "m-Q8_0.gguf": sound}
+    cache(box, ".cache/huggingface/hub", files)
+    return 9222, "org/model"
+
+
+def by_end_of_word(box, sound):
+    cache(box, ".cache/huggingface/hub", {"m-BF16.gguf": sound})
+    return 9222, "org/model:F16"
+
+
 def in_own_cache(box, sound):
     box.environment["LLAMA_CACHE"] = str(box.root / "own")
     cache(box, "own", {"m.gguf": sound})
@@ -128,7 +139,16 @@ def in_flat_cache(box, sound):
 
 
 @pytest.mark.parametrize(
-    "store", [in_subfolder, by_quant, by_usual_quant, in_own_cache, in_flat_cache]
+    "store",
+    [
+        in_subfolder,
+        by_quant,
+        by_usual_quant,
+        by_second_quant,
+        by_end_of_word,
+        in_own_cache,
+        in_flat_cache,
+    ],
 )
 def test_a_cached_gguf_is_the_one_that_llama_cpp_loads(box, store):
     build, name = store(box, MAKERS["llama"]().write(box.root / "sound").read_bytes())

@@ -11,9 +11,8 @@ struct HubAccount {
   explicit HubAccount(const Environment& environment);  // Throws UsageError.
 
   std::string endpoint;
-  std::string token;
-  std::string token_origin;  // The variable or file that it came from.
   bool is_offline = false;
+  bool sends_token = true;
   std::string certificate_file;
   std::string certificate_folder;
   long stall_seconds = 10;

@@ -103,14 +103,15 @@ void HttpClient::transfer_until(const std::stop_token& stop) {
   }
 }
 
-WebReply HttpClient::get(const WebRequest& request) {
+WebReply HttpClient::send(const WebRequest& request) {
   Transfer transfer{.largest_body = request.largest_body};
   std::array<char, CURL_ERROR_SIZE> failure{};
-  const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(
-      request.has_token
-          ? curl_slist_append(nullptr, ("Authorization: Bearer " + account_.token).c_str())
-          : nullptr,
-      curl_slist_free_all);
+  curl_slist* lines = nullptr;
+  if (!request.token.empty())
+    lines = curl_slist_append(lines, ("Authorization: Bearer " + request.token).c_str());
+  if (!request.body.empty())
+    lines = curl_slist_append(lines, ("Content-Type: " + request.body_type).c_str());
+  const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(lines, curl_slist_free_all);
   const std::unique_ptr<CURL, void (*)(CURL*)> handle(curl_easy_init(), curl_easy_cleanup);
   if (!handle) throw Error("libcurl cannot start");
   const auto set = [&](CURLoption option, auto value) {
@@ -119,7 +120,10 @@ WebReply HttpClient::get(const WebRequest& request) {
   set(CURLOPT_URL, request.url.c_str());
   set(CURLOPT_HTTPHEADER, headers.get());
   set(CURLOPT_USERAGENT, "archreg/" ARCHREG_VERSION);
-  if (const auto& range = request.range) {
+  if (!request.body.empty()) set(CURLOPT_POSTFIELDS, request.body.c_str());
+  if (request.wants_only_headers) {
+    set(CURLOPT_NOBODY, 1L);
+  } else if (const auto& range = request.range) {
     set(CURLOPT_RANGE,
         fmt::format("{}-{}", range->offset, range->offset + range->count - 1).c_str());
   } else {

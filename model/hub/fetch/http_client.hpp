@@ -21,7 +21,10 @@ struct WebRequest {
   std::string url;
   std::optional<ByteRange> range;
   std::uint64_t largest_body = 0;
-  bool has_token = false;
+  std::string token;
+  bool wants_only_headers = false;
+  std::string body;  // With one, it is a POST.
+  std::string body_type;
 };
 
 struct WebReply {
@@ -40,14 +43,14 @@ struct WebReply {
   }
 };
 
-// Makes single GET requests for any number of threads, which share its connections: a TLS handshake
+// Makes single requests for any number of threads, which share its connections: a TLS handshake
 // for each would cost more than all the headers of a model. It follows no redirect.
 class HttpClient {
  public:
   explicit HttpClient(const HubAccount& account);
   ~HttpClient();
 
-  WebReply get(const WebRequest& request);
+  WebReply send(const WebRequest& request);
 
  private:
   void transfer_until(const std::stop_token& stop);

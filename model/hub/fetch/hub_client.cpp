@@ -10,9 +10,6 @@ namespace archreg {
 namespace {
 
 constexpr int most_redirects = 10;
-constexpr int most_tries = 3;
-constexpr int most_tries_as_told = 6;
-constexpr std::int64_t longest_wait_seconds = 60;  // For one request, over all of its tries.
 constexpr std::size_t most_pages = 2000;
 constexpr std::uint64_t largest_document = 16 << 20;
 constexpr std::uint64_t largest_listing = 128 << 20;
@@ -30,10 +27,18 @@ bool was_cut_off(const WebReply& reply) {
   return std::ranges::count(results, reply.result) > 0;
 }
 
+bool is_success(const WebReply& reply) {
+  return reply.result == CURLE_OK && reply.status / 100 == 2;
+}
+
 bool may_pass(const WebReply& reply) {
+  constexpr std::array outages{CURLE_OPERATION_TIMEDOUT, CURLE_COULDNT_CONNECT,
+                               CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_RESOLVE_PROXY,
+                               CURLE_SSL_CONNECT_ERROR};
+  constexpr std::array statuses{408L, 429L, 500L, 502L, 503L, 504L};
   if (reply.result != CURLE_OK)
-    return was_cut_off(reply) || reply.result == CURLE_OPERATION_TIMEDOUT;
-  return reply.status == 408 || reply.status == 429 || (reply.status >= 500 && reply.status <= 504);
+    return was_cut_off(reply) || std::ranges::count(outages, reply.result) > 0;
+  return std::ranges::count(statuses, reply.status) > 0;
 }
 
 // 0 if the server does not say.
@@ -45,8 +50,8 @@ std::int64_t wait_as_told(const WebReply& reply) {
 [[noreturn]] void throw_no_reply(const WebReply& reply, const std::string& origin,
                                  const std::string& subject) {
   if (was_cut_off(reply) || (reply.result == CURLE_OPERATION_TIMEDOUT && reply.status != 0)) {
-    throw Error(fmt::format("{} was cut off on its way from {} in {} tries ({}); try again",
-                            subject, origin, most_tries, reply.failure));
+    throw Error(fmt::format("{} was cut off on its way from {} ({}); try again", subject, origin,
+                            reply.failure));
   }
   const bool is_untrusted =
       reply.result == CURLE_PEER_FAILED_VERIFICATION || reply.result == CURLE_SSL_CACERT_BADFILE;
@@ -57,12 +62,15 @@ std::int64_t wait_as_told(const WebReply& reply) {
 
 }  // namespace
 
-HubClient::HubClient(const HubAccount& account, HubReference reference, ProgressHandler on_progress)
+HubClient::HubClient(const HubAccount& account, HttpClient& http, HubToken token,
+                     HubReference reference, double patience, WaitHandler on_wait)
     : account_(account),
+      http_(http),
+      token_(std::move(token)),
       reference_(std::move(reference)),
-      on_progress_(std::move(on_progress)),
-      origin_(origin_of(account.endpoint)),
-      http_(account) {
+      patience_(patience),
+      on_wait_(std::move(on_wait)),
+      origin_(origin_of(account.endpoint)) {
   if (origin_.empty()) throw UsageError("HF_ENDPOINT is not a web address");
 }
 
@@ -74,33 +82,64 @@ WebReply HubClient::follow_redirects(WebRequest& request) {
         !(origin.starts_with("http://") && origin_.starts_with("http://"))) {
       throw Error(origin_ + " sent archreg on to an address that is not HTTPS");
     }
-    request.has_token = origin == origin_ && !account_.token.empty();
-    WebReply reply = http_.get(request);
+    // A HEAD only asks the way, and the signature of another host's address may be for GET alone.
+    if (request.wants_only_headers && origin != origin_) return {.status = 200};
+    request.token = origin == origin_ ? token_.text : "";
+    WebReply reply = http_.send(request);
     if (reply.redirect.empty()) return reply;
     request.url = reply.redirect;
   }
   throw Error(fmt::format("{} redirects more than {} times", origin_, most_redirects));
 }
 
-WebReply HubClient::get(WebRequest& request, const std::string& subject) {
-  std::int64_t waited = 0;
+// Gives a success, or a refusal that no wait would change. `request` becomes the last one made.
+WebReply HubClient::try_patiently(WebRequest& request, const std::string& subject) {
+  const std::string start = request.url;
+  double left = patience_;
   for (int tries = 1;; ++tries) {
+    request.url = start;
     WebReply reply = follow_redirects(request);
-    if (reply.result == CURLE_OK && reply.status / 100 == 2) return reply;
+    if (!may_pass(reply)) return reply;
     const std::int64_t told = wait_as_told(reply);
-    waited += told;
-    if (!may_pass(reply) || tries >= (told > 0 ? most_tries_as_told : most_tries) ||
-        told > longest_wait_seconds || waited > longest_wait_seconds) {
-      refuse(reply, request, subject);
+    const auto pause = pause_after(tries, told, left);
+    try {
+      if (!pause) refuse(reply, request, subject);
+    } catch (const Error& error) {
+      throw HubOutage(error.what());
     }
-    if (told > 0) on_progress_(fmt::format("waiting {} s, as the hub asks", told));
-    std::this_thread::sleep_for(std::chrono::milliseconds(told > 0 ? told * 1000 : tries * 400L));
+    left -= static_cast<double>(*pause);
+    on_wait_(*pause, told > 0 ? "as the hub asks" : "to try the hub again");
+    std::this_thread::sleep_for(std::chrono::seconds(*pause));
   }
 }
 
+WebReply HubClient::get(WebRequest& request, const std::string& subject) {
+  WebReply reply = try_patiently(request, subject);
+  if (!is_success(reply)) refuse(reply, request, subject);
+  return reply;
+}
+
+// An address that the hub signs for a request with a Range serves no other range. So the way is
+// asked once without one. Where that gives no address that works, it is asked for each range.
+WebReply HubClient::get_part(WebRequest& request, const HubFile& file, FileAddress& address) {
+  if (!address.direct) {
+    WebRequest way{.url = address.on_hub, .wants_only_headers = true};
+    address.direct = is_success(try_patiently(way, file.path)) ? way.url : "";
+  }
+  if (std::string& direct = *address.direct; !direct.empty()) {
+    request.url = direct;
+    if (WebReply reply = try_patiently(request, file.path); is_success(reply)) return reply;
+    direct.clear();
+  }
+  request.url = address.on_hub;
+  return get(request, file.path);
+}
+
 std::string HubClient::advice_on_token() const {
-  return account_.token.empty() ? "set HF_TOKEN, or run 'hf auth login'"
-                                : "see that the token in " + account_.token_origin + " may read it";
+  if (token_.has_expired)
+    return "run 'hf auth login', since the login in " + token_.origin + " has expired";
+  return token_.text.empty() ? "set HF_TOKEN, or run 'hf auth login'"
+                             : "see that the token in " + token_.origin + " may read it";
 }
 
 void HubClient::refuse(const WebReply& reply, const WebRequest& request,
@@ -114,8 +153,15 @@ void HubClient::refuse(const WebReply& reply, const WebRequest& request,
     const std::int64_t told = wait_as_told(reply);
     throw Error(fmt::format("{} limits the rate of requests; try again {}{}", origin,
                             told > 0 ? fmt::format("in {} s", told) : "later",
-                            account_.token.empty() ? ", or set HF_TOKEN for a higher limit" : ""));
+                            token_.text.empty() ? ", or set HF_TOKEN for a higher limit" : ""));
   }
+  if (code == "EgressLimitReached") {
+    throw Error(
+        fmt::format("the quota for downloads from {} is used up{}{}; try again when it is renewed",
+                    origin_, said.empty() ? "" : ": ", said));
+  }
+  if (said == "Access to this resource is disabled.")
+    throw UsageError(fmt::format("{} is disabled on {}", name, origin_));
   if (code == "GatedRepo") {
     throw UsageError(fmt::format("{} is gated: ask for access on its page, {}/{}, and {}", name,
                                  origin_, name, advice_on_token()));
@@ -125,9 +171,10 @@ void HubClient::refuse(const WebReply& reply, const WebRequest& request,
   if (code == "EntryNotFound" && !reference_.folder.empty() && contains(request.url, "/tree/")) {
     throw UsageError(fmt::format("{} has no folder '{}'", name, reference_.folder));
   }
-  if (reply.status == 401 && request.has_token && contains(said, "Invalid credentials")) {
-    throw UsageError(fmt::format("{} does not accept the token in {}; make a new one", origin_,
-                                 account_.token_origin));
+  if (reply.status == 401 && !request.token.empty() && contains(said, "Invalid credentials")) {
+    throw UsageError(fmt::format(
+        "{} does not accept the token in {}; {}", origin_, token_.origin,
+        token_.has_expired ? "it has expired, so run 'hf auth login'" : "make a new one"));
   }
   // The hub gives the same reply for both, so as not to reveal private names.
   if (origin == origin_ &&
@@ -198,12 +245,12 @@ std::vector<HubFile> HubClient::files(const std::string& commit) {
   return files;
 }
 
-std::string HubClient::address_of(const HubFile& file, const std::string& commit) const {
-  return fmt::format("{}/{}/resolve/{}/{}", account_.endpoint, reference_.repository, commit,
-                     encoded_path(reference_.folder + "/" + file.path));
+HubClient::FileAddress HubClient::address_of(const HubFile& file, const std::string& commit) const {
+  return {fmt::format("{}/{}/resolve/{}/{}", account_.endpoint, reference_.repository, commit,
+                      encoded_path(reference_.folder + "/" + file.path))};
 }
 
-std::string HubClient::read(const HubFile& file, ByteRange range, std::string& address) {
+std::string HubClient::read(const HubFile& file, ByteRange range, FileAddress& address) {
   bytes_asked_ += range.count;
   if (bytes_asked_ > largest_skeleton) {
     throw UsageError(fmt::format(
@@ -211,12 +258,11 @@ std::string HubClient::read(const HubFile& file, ByteRange range, std::string& a
         reference_.repository, largest_skeleton >> 20));
   }
   const bool is_whole = range.count == file.size;
-  WebRequest request{.url = address,
+  WebRequest request{.url = address.on_hub,
                      .range = is_whole ? std::nullopt : std::optional(range),
                      .largest_body = range.count + room_for_refusal};
-  WebReply reply = get(request, file.path);
-  address = request.url;
-  const std::string origin = origin_of(address);
+  WebReply reply = is_whole ? get(request, file.path) : get_part(request, file, address);
+  const std::string origin = origin_of(request.url);
   if (!is_whole && reply.status != 206) {
     throw Error(
         fmt::format("{} ignores Range, and would send all {} bytes of {}; use a mirror or proxy "

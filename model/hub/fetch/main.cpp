@@ -1,9 +1,11 @@
-// archreg-fetch REPOSITORY REVISION FOLDER QUANT CACHE refresh|reuse trusted|untrusted
-// The only part of archreg that goes online. model/hub/fetcher.hpp says what it writes.
+// archreg-fetch REPOSITORY REVISION FOLDER QUANT CACHE refresh|reuse trusted|untrusted PATIENCE
+// CHOICE... The only part of archreg that goes online. model/hub/fetcher.hpp says what it writes.
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <ctime>
 
 #include "diagnosis/protocol/record.hpp"
 #include "hashing/store.hpp"
@@ -19,23 +21,42 @@ void tell_progress(const std::string& text) {
   write_all(STDERR_FILENO, std::string(fetch_progress_mark) + text + "\n");
 }
 
+// Where no terminal shows progress, a long wait would pass for a hang. Many requests wait at once.
+void tell_wait(std::int64_t seconds, const std::string& reason) {
+  constexpr std::int64_t longest_silent_wait = 10;
+  static std::atomic<std::int64_t> told_until = 0;
+  const std::string text = fmt::format("waiting {} s, {}", seconds, reason);
+  tell_progress(text);
+  const std::int64_t now = std::time(nullptr);
+  if (seconds > longest_silent_wait && told_until.exchange(now + seconds - 2) <= now)
+    write_all(STDERR_FILENO,
+              fmt::format("{}{}; --hub-patience sets a limit\n", fetch_notice_mark, text));
+}
+
 class Fetch {
  public:
-  Fetch(const Strings& arguments, const HubAccount& account)
+  Fetch(const Strings& arguments, const HubAccount& account, const Environment& environment,
+        Strings& secrets)
       : account_(account),
+        environment_(environment),
+        secrets_(secrets),
         reference_{arguments.at(0), arguments.at(1), arguments.at(2), arguments.at(3)},
         store_(arguments.at(4)),
         reuses_(arguments.at(5) == "reuse" || account.is_offline),
-        code_(arguments.at(6) == "trusted" ? ModelCode::trusted : ModelCode::left_out) {}
+        code_(arguments.at(6) == "trusted" ? ModelCode::trusted : ModelCode::left_out),
+        patience_(std::stod(arguments.at(7))),
+        choice_(FileChoice::from_words({arguments.begin() + 8, arguments.end()})) {}
 
   std::string run() {
     const std::string commit = find_commit();
-    const std::string key = key_of({commit, reference_.folder, reference_.quant});
+    const std::string key =
+        key_of({commit, reference_.folder, reference_.quant, record_text(choice_.words())});
     // The cache holds no code.
     const bool is_cached = code_ == ModelCode::left_out;
     auto packed = reuses_ && is_cached ? store_.load_download(key) : std::nullopt;
     if (!packed) {
-      packed = pack_skeleton(fetch_skeleton(hub(), reference_, commit, code_, tell_progress));
+      packed =
+          pack_skeleton(fetch_skeleton(hub(), reference_, choice_, commit, code_, tell_progress));
       if (is_cached) keep(key, *packed);
     }
     return commit + "\n" + *packed;
@@ -61,11 +82,18 @@ class Fetch {
 
   HubClient& hub() {
     if (account_.is_offline) {
-      throw UsageError("HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE is set, and archreg has not kept " +
-                       reference_.text() +
-                       "; unset it, or leave out hf:// to check a model that was downloaded");
+      throw UsageError(
+          fmt::format("HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE is set, and archreg has not kept {}; "
+                      "unset it, or {}",
+                      reference_.text(),
+                      choice_.part == FileChoice::Part::any
+                          ? "leave out hf:// to check a model that was downloaded"
+                          : "download it"));
     }
-    return hub_ ? *hub_ : hub_.emplace(account_, reference_, tell_progress);
+    if (hub_) return *hub_;
+    HttpClient& http = http_.emplace(account_);
+    return hub_.emplace(account_, http, find_hub_token(account_, environment_, http, secrets_),
+                        reference_, patience_, tell_wait);
   }
 
   void keep(const std::string& key, const std::string& bytes) const {
@@ -77,10 +105,15 @@ class Fetch {
   }
 
   const HubAccount& account_;
+  const Environment& environment_;
+  Strings& secrets_;
   HubReference reference_;
   Store store_;
   bool reuses_;
   ModelCode code_;
+  double patience_;
+  FileChoice choice_;
+  std::optional<HttpClient> http_;
   std::optional<HubClient> hub_;
 };
 
@@ -99,10 +132,11 @@ void take_proxy_as_python_does(const Environment& environment) {
 
 int fetch_and_report(const Strings& arguments) {
   Environment environment = Environment::of_user();
-  std::string token;
+  Strings tokens;
   const auto give_up = [&](const std::exception& error, int code) {
     std::string message = Secrets(environment).masked(error.what());
-    if (!token.empty()) message = replace_all(std::move(message), token, "[masked]");
+    for (const std::string& token : tokens)
+      message = replace_all(std::move(message), token, "[masked]");
     write_all(STDERR_FILENO, replace_all(message.substr(0, 4000), "\n", " ") + "\n");
     return code;
   };
@@ -110,12 +144,13 @@ int fetch_and_report(const Strings& arguments) {
     take_proxy_as_python_does(environment);
     end_with_parent();
     const HubAccount account(environment);
-    token = account.token;
-    if (!write_all(STDOUT_FILENO, Fetch(arguments, account).run()))
+    if (!write_all(STDOUT_FILENO, Fetch(arguments, account, environment, tokens).run()))
       throw_system_error("cannot hand the model over");
     return 0;
   } catch (const UsageError& error) {
     return give_up(error, fetch_exit_usage);
+  } catch (const HubOutage& error) {
+    return give_up(error, fetch_exit_outage);
   } catch (const std::exception& error) {
     return give_up(error, 1);
   }

@@ -2,8 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "model/gguf_choice.hpp"
-#include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/parallel.hpp"
 
@@ -56,12 +57,13 @@ class RemoteFile {
 
   HubClient& hub_;
   const HubFile& file_;
-  std::string address_;
+  HubClient::FileAddress address_;
   std::string start_;
   std::string end_;
 };
 
-std::vector<HubFile> files_of_model(std::vector<HubFile> files, const HubReference& reference) {
+std::vector<HubFile> files_of_model(std::vector<HubFile> files, const HubReference& reference,
+                                    const FileChoice& choice) {
   std::map<std::string, std::size_t> names_in_folder;
   for (const HubFile& file : files) ++names_in_folder[parent_folder(file.path)];
   std::erase_if(files, [&](const HubFile& file) {
@@ -71,24 +73,20 @@ std::vector<HubFile> files_of_model(std::vector<HubFile> files, const HubReferen
   });
   Strings paths;
   for (const HubFile& file : files) paths.push_back(file.path);
-  if (!reference.quant.empty()) {
-    const Strings chosen = ggufs_of_quant(paths, reference.quant);
-    if (chosen.empty()) throw UsageError(why_no_choice(reference.root(), reference.quant, paths));
-    std::erase_if(files, [&](const HubFile& file) { return !has(chosen, file.path); });
-  } else {
-    const bool wants_ggufs = is_gguf_folder(paths);
-    std::erase_if(files,
-                  [&](const HubFile& file) { return is_gguf_name(file.path) != wants_ggufs; });
-  }
-  if (files.empty()) throw UsageError(reference.root() + " holds no files");
+  const Strings taken =
+      chosen_files(paths, reference.quant, choice,
+                   choice.part == FileChoice::Part::any ? reference.root() : reference.repository);
+  const std::set<std::string> chosen(taken.begin(), taken.end());
+  std::erase_if(files, [&](const HubFile& file) { return !chosen.contains(file.path); });
   return files;
 }
 
 }  // namespace
 
-Skeleton fetch_skeleton(HubClient& hub, const HubReference& reference, const std::string& commit,
-                        ModelCode code, const HubClient::ProgressHandler& on_progress) {
-  const std::vector<HubFile> files = files_of_model(hub.files(commit), reference);
+Skeleton fetch_skeleton(HubClient& hub, const HubReference& reference, const FileChoice& choice,
+                        const std::string& commit, ModelCode code,
+                        const std::function<void(const std::string&)>& on_progress) {
+  const std::vector<HubFile> files = files_of_model(hub.files(commit), reference, choice);
   Skeleton skeleton;
   skeleton.files.resize(files.size());
   std::atomic<std::size_t> done = 0;

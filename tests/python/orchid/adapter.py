@@ -18,7 +18,9 @@ def parse(arguments):
     parser = argparse.ArgumentParser()
     parser.add_argument("--ranks", type=int, default=1)
     parser.add_argument("--context", type=int, default=1024)
-    for flag in ("--draft", "--template", "--api-key", "--parser"):
+    for flag in ("--draft", "--template", "--api-key", "--parser", "--tokenizer"):
+        parser.add_argument(flag)
+    for flag in ("--tokenizer-revision", "--code-revision"):
         parser.add_argument(flag)
     options, unknown = parser.parse_known_args(arguments)
     if unknown:
@@ -71,7 +73,7 @@ class Adapter(Engine):
             self._misbehave(rehearsal, config)
             while "waits_for" in config and not os.path.exists(config["waits_for"]):
                 time.sleep(0.02)
-        self._load_tokenizer(rehearsal, folder, config)
+        self._load_tokenizer(rehearsal, Path(options.tokenizer or folder), config)
         with rehearsal.stage("build"):
             assert config.get("heads", 4) % options.ranks == 0
             if config.get("needs_device"):
