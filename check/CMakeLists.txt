@@ -10,3 +10,5 @@ archreg_library(check
           names.cpp plain_arguments.cpp plan.cpp search_json.cpp search_rounds.cpp value_check.cpp
           verdict.cpp warm_engines.cpp
   PUBLIC archreg_launch archreg_model archreg_registry archreg_search archreg_values)
+
+add_subdirectory(deployed)

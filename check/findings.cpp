@@ -126,11 +126,17 @@ void add_memory(const Rehearsal& rehearsal, const RehearsalTerms& terms, Finding
 }
 
 void add_doubts(const Rehearsal& rehearsal, const RehearsalTerms& terms, Findings& findings) {
-  if (terms.expects_gpu && !terms.gpu && rehearsal.gpu.name.empty() && !rehearsal.refusal) {
-    findings.warnings.push_back(
+  const bool had_gpu = !rehearsal.gpu.name.empty();
+  if (!terms.gpu && terms.is_given_gpu == !had_gpu && !rehearsal.refusal) {
+    findings.warnings.insert(
+        findings.warnings.begin(),
         {.cause = Cause::no_device,
-         .summary = "The launch asks for a GPU of no named type, and was rehearsed on a CPU.",
-         .remedy = "Name the GPU with --device.",
+         .summary =
+             had_gpu ? "The file gives the launch no GPU, and this build of the engine needs one."
+                     : "The launch asks for a GPU of no named type, and was rehearsed on a CPU.",
+         .remedy =
+             had_gpu ? "Give it one there. If it gets one by other means, name that with --device."
+                     : "Name the GPU with --device.",
          .is_warning = true});
   }
   if (terms.version_doubt.empty()) return;

@@ -22,8 +22,8 @@ struct RehearsalTerms {
       shared_memory;  // The size of the /dev/shm that the launch will have.
   // Files that exist only where the launch runs, as a ConfigMap's do, by the path that names each.
   std::map<std::string, std::string> given_files;
-  bool expects_gpu = false;   // It will run on some GPU, so a verdict for a CPU does not hold.
-  std::string version_doubt;  // Why the engine that is asked may not be the launch's own.
+  std::optional<bool> is_given_gpu;  // What a file says, where it names no type of GPU.
+  std::string version_doubt;         // Why the engine that is asked may not be the launch's own.
 
   bool describe_launch() const { return !arguments.empty() || gpu || devices || memory_budget; }
 

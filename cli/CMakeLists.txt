@@ -5,8 +5,8 @@ archreg_library(commands
           config_command.cpp daemon_checks.cpp doctor_command.cpp engines_commands.cpp explain_command.cpp
           fit_command.cpp health_command.cpp invocation.cpp model_checks.cpp model_operand.cpp
           model_reader.cpp
-          process_commands.cpp signal_stop.cpp snapshot_commands.cpp
-  PUBLIC archreg_check archreg_daemon archreg_daemon_client archreg_hub archreg_log
+          engine_choice.cpp file_checks.cpp process_commands.cpp signal_stop.cpp snapshot_commands.cpp
+  PUBLIC archreg_check archreg_daemon archreg_daemon_client archreg_deployed archreg_hub archreg_log
          archreg_snapshot archreg_text
   PRIVATE CLI11::CLI11)
 

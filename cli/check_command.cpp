@@ -5,8 +5,10 @@
 #include "check/launch.hpp"
 #include "check/launch_program.hpp"
 #include "cli/commands.hpp"
+#include "cli/file_checks.hpp"
 #include "cli/model_checks.hpp"
 #include "cli/text/junit.hpp"
+#include "cli/text/sarif.hpp"
 #include "cli/text/verdict_text.hpp"
 #include "diagnosis/engine_program.hpp"
 #include "model/hub/reference.hpp"
@@ -126,19 +128,45 @@ CheckedModels check_launch(const Invocation& call, const Launch& launch) {
   return check_models(call, orders);
 }
 
+// Such a file would be taken for a model's broken config.
+void refuse_deployment_file(const std::string& name) {
+  if (!is_regular_file(name)) return;
+  for (const char* end : {".yaml", ".yml", ".sh", ".sbatch", ".slurm"}) {
+    if (name.ends_with(end))
+      throw UsageError(
+          fmt::format("{} is no model; to judge the launches in it: archreg check -f {}", name,
+                      shell_word(name)));
+  }
+}
+
+CheckedModels answers_for(Invocation& call, bool& is_list) {
+  CheckOptions& options = call.line.check;
+  if (!options.deployment_files.empty()) return check_deployment_files(call);
+  std::optional<Launch> launch;
+  if (!options.launch.empty()) {
+    if (auto answers = check_deployment_command(call)) return std::move(*answers);
+    options.launch = with_program(call, options.launch);
+    launch = take_launch(call);
+  }
+  if (!options.mounts.empty())
+    throw UsageError("--mount is for a container's launch; give -f, or docker run after --");
+  is_list = is_list || (launch && launch->is_router);
+  std::ranges::for_each(call.line.operands, refuse_deployment_file);
+  return launch ? check_launch(call, *launch) : check_models(call, named_models(call), options);
+}
+
 }  // namespace
 
 int check(const Invocation& given) {
   Invocation call = given;
-  std::optional<Launch> launch;
-  if (!call.line.check.launch.empty()) launch = take_launch(call);
   const CheckOptions& options = call.line.check;
-  const Strings names = named_models(call);
   const OutputFile junit(options.junit_file, outputs::junit);
-  const CheckedModels models =
-      launch ? check_launch(call, *launch) : check_models(call, names, options);
+  const OutputFile sarif(options.sarif_file, outputs::sarif);
+  bool is_list = !options.list_files.empty() || !options.deployment_files.empty();
+  const CheckedModels models = answers_for(call, is_list);
   if (!options.junit_file.empty()) junit.write(junit_report(models));
-  if (models.size() == 1 && options.list_files.empty() && !(launch && launch->is_router)) {
+  if (!options.sarif_file.empty()) sarif.write(sarif_report(models));
+  if (models.size() == 1 && !is_list) {
     const CheckedModel& only = models[0];
     if (only.is_error() && only.exit_code == exit_usage)
       throw UsageError(member_text(only.answer, "error"));

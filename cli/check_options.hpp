@@ -17,6 +17,9 @@ struct CheckOptions {
   bool is_verbose = false;
   std::string skeleton_file;
   std::string junit_file;
+  std::string sarif_file;
+  Strings deployment_files;
+  Strings mounts;
   Strings list_files;  // These list models, one to a line.
   RehearsalTerms terms;
   Strings launch;  // A whole command line that starts an engine.

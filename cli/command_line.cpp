@@ -176,7 +176,8 @@ class CommandLineParser {
     if (command.takes("--depth"))
       footer +=
           "\n  archreg check -- COMMAND ARGUMENT...   takes engine, model and arguments from a "
-          "launch";
+          "launch\n  archreg check -f FILE                  judges each launch in manifests, a "
+          "compose file or a script";
     own.footer(footer);
     own.add_option("MODEL", line_.operands);
   }
@@ -192,6 +193,15 @@ class CommandLineParser {
                               const std::function<void()>& take) {
       if (command.takes(flag)) own.add_flag_callback(flag, take, help)->disable_flag_override();
     };
+    if (command.takes("--file")) {
+      own.add_option("-f,--file")
+          ->description("Kubernetes manifests, a compose file or a script; - is stdin")
+          ->each([&](const std::string& file) { check.deployment_files.push_back(file); })
+          ->take_all()
+          ->type_name("FILE");
+    }
+    add_value("--mount", "PATH=HERE", "Where a container's path is here, or its hf:// address",
+              [&](const std::string& mount) { check.mounts.push_back(mount); });
     add_value("--models-from", "FILE", "A list of models, one to a line; - is stdin",
               [&](const std::string& file) { check.list_files.push_back(file); });
     add_value(
@@ -241,6 +251,8 @@ class CommandLineParser {
               [&](const std::string& file) { check.skeleton_file = file; });
     add_value("--junit", "FILE", "Write the verdicts as JUnit XML, for CI systems",
               [&](const std::string& file) { check.junit_file = file; });
+    add_value("--sarif", "FILE", "Write what is wrong in the files of -f as SARIF",
+              [&](const std::string& file) { check.sarif_file = file; });
     if (command.takes("--strict")) {
       own.add_flag("--strict", check.is_strict, "Exit 3 on any warning, also of what is allowed");
     }
@@ -248,6 +260,19 @@ class CommandLineParser {
       own.add_flag("--verbose", check.is_verbose, "Show every capability, and the evidence");
     add_flag("--trust-remote-code", "Run the model's own code",
              [&] { check.terms.code = ModelCode::trusted; });
+  }
+
+  // More names may follow -f, as a shell makes them of -f *.yaml.
+  void check_file_options(const Strings& rest) {
+    CheckOptions& check = line_.check;
+    std::ranges::move(std::exchange(line_.operands, {}),
+                      std::back_inserter(check.deployment_files));
+    if (!rest.empty() || !check.list_files.empty() || !check.skeleton_file.empty() ||
+        !check.rehearses) {
+      throw UsageError(
+          "-f takes whole launches from its files; leave out --, --models-from, --save-skeleton "
+          "and --depth architecture");
+    }
   }
 
   // After "--" come the engine's arguments, a whole launch, or one model whose name needs it.
@@ -259,18 +284,20 @@ class CommandLineParser {
     if (line_.command->operands == "MODEL" && models.size() != 1)
       throw UsageError(
           fmt::format("usage: archreg {} MODEL [-- ARGUMENT...]", line_.command->name));
+    if (!check.deployment_files.empty()) return check_file_options(rest);
+    if (!check.sarif_file.empty()) throw UsageError("--sarif reports on files; name them with -f");
     if (!has_models && !line_.command->takes("--depth")) {
       if (rest.empty() && check.terms == RehearsalTerms{}) return;
       throw UsageError(
           "arguments, a device and a budget are for models; name some before --, or with "
           "--models-from");
     }
-    if (!has_models && !rest.empty() && (rest.size() == 1 || !starts_with_flag)) {
+    if (!has_models && !rest.empty()) {
       check.launch = rest;
     } else if (!has_models) {
       throw UsageError(
-          "usage: archreg check MODEL... [-- ARGUMENT...], or archreg check -- COMMAND "
-          "ARGUMENT...");
+          "usage: archreg check MODEL... [-- ARGUMENT...], archreg check -- COMMAND "
+          "ARGUMENT..., or archreg check -f FILE");
     } else if (!rest.empty() && !starts_with_flag) {
       throw UsageError("the engine's arguments start with an option, not '" + rest[0] +
                        "'; give a whole launch with no MODEL before --");

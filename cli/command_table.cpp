@@ -28,7 +28,7 @@ const std::vector<Command>& command_table() {
          flags(answering +
                "--require --depth --allow --strict --memory-budget --device --devices "
                "--shm-size --trust-remote-code --save-skeleton --verbose --models-from --junit "
-               "--fix-budget --hub-patience"),
+               "--fix-budget --hub-patience --file --mount --sarif"),
          commands::check},
         {"", "fit", "MODEL", "The fewest of each GPU, and the arguments, with which it starts",
          flags(scanning + "--device --context --concurrency --memory-budget --shm-size --allow "

@@ -134,11 +134,10 @@ std::vector<Gpu> gpus_of_size(std::uint64_t bytes) {
 Gpu usual_gpu() { return parse_gpu("H100"); }
 
 unsigned parse_device_count(const std::string& text, const std::string& origin) {
-  constexpr unsigned most = 4096;
   const auto count = parse_number<unsigned>(trim(text));
-  if (count && *count >= 1 && *count <= most) return *count;
-  throw UsageError(fmt::format("{}: expected a number of GPUs from 1 to {}, not '{}'", origin, most,
-                               text.substr(0, 64)));
+  if (count && *count >= 1 && *count <= most_described_gpus) return *count;
+  throw UsageError(fmt::format("{}: expected a number of GPUs from 1 to {}, not '{}'", origin,
+                               most_described_gpus, text.substr(0, 64)));
 }
 
 }  // namespace archreg

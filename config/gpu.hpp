@@ -26,6 +26,8 @@ std::vector<Gpu> gpus_of_size(std::uint64_t bytes);
 // This is assumed on a host that has none.
 Gpu usual_gpu();
 
+inline constexpr unsigned most_described_gpus = 4096;
+
 // How many GPUs there are. Throws UsageError, which starts with `origin`.
 unsigned parse_device_count(const std::string& text, const std::string& origin);
 

@@ -39,13 +39,14 @@ bool mentions(const ContainerGuide& guide, const Strings& words) {
     const std::string before = word != words.begin() ? word[-1] : "";
     if (before == "-m" && (has(syntax.modules, *word) || has(guide.other_servers, *word)))
       return true;
-    if (!has(syntax.programs.empty() ? guide.engine->programs : syntax.programs, file_name(*word)) ||
+    if (!has(syntax.programs.empty() ? guide.engine->programs : syntax.programs,
+             file_name(*word)) ||
         word + 1 == words.end())
       continue;
     if (has(syntax.subcommands, word[1]) ||
-        (word[1].starts_with('-') && std::any_of(word + 1, words.end(), [&](const std::string& each) {
-           return names_model_option(guide, each);
-         })))
+        (word[1].starts_with('-') &&
+         std::any_of(word + 1, words.end(),
+                     [&](const std::string& each) { return names_model_option(guide, each); })))
       return true;
   }
   return false;
@@ -61,16 +62,19 @@ class CommandReader {
 
   void read() {
     const Reading::Nesting nesting(reading_, command_.place);
-    while (!words_.empty() && take_wrapper(words_, site_)) reading_.spend(words_.size(), command_.place);
+    while (!words_.empty() && take_wrapper(words_, site_))
+      reading_.spend(words_.size(), command_.place);
     if (words_.empty() || read_launch()) return;
     const std::string program = file_name(words_[0]);
     if (starts_nothing(program) || read_container_tool(reading_, command_, site_) ||
         read_slurm_command(reading_, command_, site_))
       return;
-    if (is_shell(program)) return read_shell(program != "sh" && program != "dash" && program != "ash");
+    if (is_shell(program))
+      return read_shell(program != "sh" && program != "dash" && program != "ash");
     if (const auto line = line_for_shell(words_); line && !line->empty())
       return read_text(*line, {command_.place, false}, Strings{}, true);
-    if (contains(words_[0], "/") && read_file_as_script(words_, /*needs_shebang=*/true, true)) return;
+    if (contains(words_[0], "/") && read_file_as_script(words_, /*needs_shebang=*/true, true))
+      return;
     lose_track();
   }
 
@@ -92,9 +96,13 @@ class CommandReader {
         return rest.empty() || is_known(rest[0]);  // It is another of the engine's tools.
       }
       const Strings arguments(rest.begin(), rest.end());
-      if (!rest.empty() && has({"--help", "-h", "--version", "--list-devices"}, rest[0])) return true;
-      reading_.add({command_.place, std::move(site_), &guide,
-                    {words.begin(), words.end() - std::ssize(rest)}, arguments});
+      if (!rest.empty() && has({"--help", "-h", "--version", "--list-devices"}, rest[0]))
+        return true;
+      reading_.add({command_.place,
+                    std::move(site_),
+                    &guide,
+                    {words.begin(), words.end() - std::ssize(rest)},
+                    arguments});
       return true;
     }
     return false;
@@ -117,11 +125,11 @@ class CommandReader {
     const Strings rest(word, words_.end());
     if (has_line && !rest.empty()) {
       const auto origin = site_.origins.find(rest[0]);
-      return read_text(rest[0],
-                       origin != site_.origins.end() ? origin->second
-                                                     : TextOrigin{command_.place, false},
-                       Strings(rest.begin() + std::min<long>(2, std::ssize(rest)), rest.end()),
-                       is_bash, rest.size() > 1 ? rest[1] : words_[0]);
+      return read_text(
+          rest[0],
+          origin != site_.origins.end() ? origin->second : TextOrigin{command_.place, false},
+          Strings(rest.begin() + std::min<long>(2, std::ssize(rest)), rest.end()), is_bash,
+          rest.size() > 1 ? rest[1] : words_[0]);
     }
     if (command_.input && (rest.empty() || has(words_, "-s")))
       return read_text(command_.input->text, command_.input->origin, rest, is_bash);
@@ -134,8 +142,8 @@ class CommandReader {
     const auto file = reading_.side_file(words[0], site_);
     if (!file) return false;
     const std::string first_line = file->text.substr(0, file->text.find('\n'));
-    if (needs_shebang && (first_line.starts_with("#!") ? !contains(first_line, "sh")
-                                                       : !words[0].ends_with(".sh")))
+    if (needs_shebang &&
+        (first_line.starts_with("#!") ? !contains(first_line, "sh") : !words[0].ends_with(".sh")))
       return false;
     // A script that starts itself again, as under sudo or sbatch, starts nothing new.
     if (file->name && same_file(*file->name, command_.place.file)) return true;
@@ -154,8 +162,9 @@ class CommandReader {
   void lose_track() {
     const std::string program = reading_.unknowns.shown(words_[0]);
     const std::string whole = reading_.unknowns.shown(join(words_, " "));
-    const ContainerGuide* guide = engine_mentioned_in(
-        reading_, replace_all(whole, "\n", " ") + "\n" + (command_.input ? command_.input->text : ""));
+    const ContainerGuide* guide =
+        engine_mentioned_in(reading_, replace_all(whole, "\n", " ") + "\n" +
+                                          (command_.input ? command_.input->text : ""));
     const auto module = python_module(words_);
     bool is_hinted = false;
     for (const ContainerGuide& each : reading_.guides) {
@@ -166,7 +175,8 @@ class CommandReader {
       const bool may_be_server = !is_known(file_name(words_[0])) || program.ends_with(".sh") ||
                                  contains(file_name(program), "serve");
       if (guide == nullptr && may_be_server && !contains_any(whole, {"bench", "client"}) &&
-          (has_telltale || (each.is_hinted_by(file_name(program)) && contains_any(program, {"start", "serve", "launch", "run"}))))
+          (has_telltale || (each.is_hinted_by(file_name(program)) &&
+                            contains_any(program, {"start", "serve", "launch", "run"}))))
         guide = &each;
     }
     // A line of Python mostly fetches the model.
@@ -180,7 +190,8 @@ class CommandReader {
                                module.empty() ? program : "the module " + module[0]),
                    command_.place,
                    program.ends_with(".sh")
-                       ? fmt::format("Say where that script is with --mount {}=FILE.", shell_word(program))
+                       ? fmt::format("Say where that script is with --mount {}=FILE.",
+                                     shell_word(program))
                        : "Check the engine's own command: archreg check -- COMMAND..."});
     if (guide == nullptr) return;
     site_.doubt = reading_.lost_track;
@@ -222,7 +233,8 @@ Strings packages_installed_by(const Strings& words) {
   if (install == words.begin() || install == words.end() ||
       !file_name(install[-1]).starts_with("pip"))
     return {};
-  const bool upgrades = has(words, "-U") || has(words, "--upgrade") || has(words, "--force-reinstall");
+  const bool upgrades =
+      has(words, "-U") || has(words, "--upgrade") || has(words, "--force-reinstall");
   Strings packages;
   for (auto word = install + 1; word != words.end(); ++word) {
     if (!word->starts_with('-') && !contains(word[-1], "index"))

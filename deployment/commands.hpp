@@ -4,7 +4,7 @@
 
 namespace archreg {
 
-struct Input {
+struct CommandInput {
   std::string text;
   TextOrigin origin;
 };
@@ -12,10 +12,11 @@ struct Input {
 struct StartedCommand {
   Strings words;
   FileLine place;
-  std::optional<Input> input;  // A here-document, or what a pipe gives it.
+  std::optional<CommandInput> input;  // A here-document, or what a pipe gives it.
 };
 
-// Follows a command through wrappers, shells and containers, and adds the launches that it leads to.
+// Follows a command through wrappers, shells and containers, and adds the launches that it leads
+// to.
 void read_command(Reading& reading, StartedCommand command, Site site);
 
 // The engine whose launch, or whose image, some line of `text` seems to hold.

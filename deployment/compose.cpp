@@ -37,7 +37,8 @@ class ComposeProjects {
         services_[earlier->second].layers.push_back(node);
         continue;
       }
-      ComposeService service{name, {document.place().file, line}, {}, document["configs"], variables};
+      ComposeService service{
+          name, {document.place().file, line}, {}, document["configs"], variables};
       add_layers(service, node, document);
       places_[name] = services_.size();
       services_.push_back(std::move(service));
@@ -53,15 +54,15 @@ class ComposeProjects {
     const Site host = host_of(document);
     const auto file = reading_.side_file(".env", host);
     if (!file) return std::make_shared<Variables>();
-    return std::make_shared<Variables>(
-        parse_variable_file(reading_, file->text, file->name.value_or(".env"),
-                            compose_lookup(reading_, std::make_shared<Variables>(), document.place())));
+    return std::make_shared<Variables>(parse_variable_file(
+        reading_, file->text, file->name.value_or(".env"),
+        compose_lookup(reading_, std::make_shared<Variables>(), document.place())));
   }
 
   Yaml document_named_by(const Yaml& node, const std::shared_ptr<const Variables>& variables,
                          std::string& doubt) {
-    const std::string path =
-        interpolate(reading_, node.text(), compose_lookup(reading_, variables, node.place()), node.place());
+    const std::string path = interpolate(
+        reading_, node.text(), compose_lookup(reading_, variables, node.place()), node.place());
     if (const auto file = reading_.side_file(path, host_of(node)); file && file->name) {
       const auto documents = parse_yaml_tree(file->text, *file->name);
       if (!documents.empty()) return documents[0];
@@ -74,9 +75,9 @@ class ComposeProjects {
   void add_layers(ComposeService& service, const Yaml& node, const Yaml& document) {
     const Reading::Nesting nesting(reading_, service.place);
     if (const Yaml base = node["extends"]) {
-      const Yaml home = base["file"]
-                            ? document_named_by(base["file"], service.project_variables, service.doubt)
-                            : document;
+      const Yaml home =
+          base["file"] ? document_named_by(base["file"], service.project_variables, service.doubt)
+                       : document;
       const std::string& name = (base.is_mapping() ? base["service"] : base).text();
       if (const Yaml found = home["services"][name]) {
         add_layers(service, found, home);

@@ -7,7 +7,8 @@ namespace archreg {
 
 bool is_compose_file(const Yaml& document);
 
-// A service that names no image, or stands in an override file, changes the earlier one of its name.
+// A service that names no image, or stands in an override file, changes the earlier one of its
+// name.
 void read_compose_files(Reading& reading, const std::vector<Yaml>& documents);
 
 }  // namespace archreg

@@ -38,9 +38,10 @@ class ServiceReader {
     if (text(last("runtime")) == "nvidia") apply_nvidia_runtime(site_);
     if (text(last("ipc")) == "host") site_.shared_memory = shared_memory_of_host;
     const Yaml build = last("build");
-    ContainerCommand command{.arguments = words_of(last("command")),
-                             .place = service_.place,
-                             .hints = join({build.text(), build["context"].text(), build["dockerfile"].text()}, " ")};
+    ContainerCommand command{
+        .arguments = words_of(last("command")),
+        .place = service_.place,
+        .hints = join({build.text(), build["context"].text(), build["dockerfile"].text()}, " ")};
     if (const Yaml entry_point = last("entrypoint")) command.entry_point = words_of(entry_point);
     read_container(reading_, std::move(command), std::move(site_));
   }
@@ -58,7 +59,8 @@ class ServiceReader {
 
   // Line by line where that is possible, so that what is unknown has its own.
   std::string text(const Yaml& node) {
-    if (!node.keeps_lines()) return interpolate(reading_, node.text(), lookup_at(node), node.place());
+    if (!node.keeps_lines())
+      return interpolate(reading_, node.text(), lookup_at(node), node.place());
     Strings lines = split(node.text(), "\n", EmptyPieces::keep);
     FileLine place{node.place().file, node.text_line()};
     for (std::string& line : lines) {
@@ -77,8 +79,8 @@ class ServiceReader {
     if (!node.is_scalar()) return words;
     const auto split_words = split_command(text(node));
     if (!split_words) {
-      site_.add_doubt(reading_.unknowns.add(
-          {"...", "compose cannot split this command into words", node.place(), "Close its quotes."}));
+      site_.add_doubt(reading_.unknowns.add({"...", "compose cannot split this command into words",
+                                             node.place(), "Close its quotes."}));
     }
     words = split_words.value_or(split(text(node), " \n"));
     for (const std::string& word : words) site_.origins[word] = {node.place(), false};
@@ -110,7 +112,8 @@ class ServiceReader {
     for (const Yaml& item : node.items()) {
       const std::string line = text(item);
       const std::size_t equals = line.find('=');
-      if (equals != std::string::npos) site_.variables[line.substr(0, equals)] = line.substr(equals + 1);
+      if (equals != std::string::npos)
+        site_.variables[line.substr(0, equals)] = line.substr(equals + 1);
       if (equals == std::string::npos) take_over(line);
     }
   }
@@ -146,12 +149,14 @@ class ServiceReader {
       if (request["driver"].text() == "cdi") {
         for (const std::string& each : devices) add_device(reading_, each, request.place(), site_);
       } else {
-        site_.gpus = devices.empty() ? gpus_of_count(text(request.is_scalar() ? request : request["count"]))
-                                     : gpus_of_list(join(devices, ","));
+        site_.gpus = devices.empty()
+                         ? gpus_of_count(text(request.is_scalar() ? request : request["count"]))
+                         : gpus_of_list(join(devices, ","));
       }
     }
     for (const Yaml& device : layer["devices"].items())
-      add_device(reading_, text(device.is_mapping() ? device["source"] : device), device.place(), site_);
+      add_device(reading_, text(device.is_mapping() ? device["source"] : device), device.place(),
+                 site_);
   }
 
   Reading& reading_;

@@ -46,7 +46,10 @@ std::string quoted_value(std::string_view& text, char quote) {
     if (text.size() > 1 && text[0] == '\\' &&
         (text[1] == quote || (quote == '"' && contains("\\nt$", text.substr(1, 1))))) {
       text.remove_prefix(1);
-      value += text[0] == 'n' ? "\n" : text[0] == 't' ? "\t" : text[0] == '$' ? "$$" : text.substr(0, 1);
+      value += text[0] == 'n'   ? "\n"
+               : text[0] == 't' ? "\t"
+               : text[0] == '$' ? "$$"
+                                : text.substr(0, 1);
     } else {
       value += text[0];
     }
@@ -72,8 +75,8 @@ std::string interpolate(Reading& reading, std::string_view text, const VariableL
       text.remove_prefix(text.starts_with('$') ? 1 : 0);
       continue;
     }
-    result += value_of_braces(reading, has_braces ? text.substr(1, length - 1) : text.substr(0, length),
-                              lookup, place);
+    result += value_of_braces(
+        reading, has_braces ? text.substr(1, length - 1) : text.substr(0, length), lookup, place);
     text.remove_prefix(length + (has_braces ? 1 : 0));
     reading.check_size(result, place);
   }
@@ -104,7 +107,8 @@ Variables parse_variable_file(Reading& reading, const std::string& whole, const 
       variables[name] = rest[0] == '"' ? interpolate(reading, value, either, place) : value;
     } else {
       const std::string_view written = line.substr(end + 1);
-      variables[name] = interpolate(reading, trim(written.substr(0, written.find(" #"))), either, place);
+      variables[name] =
+          interpolate(reading, trim(written.substr(0, written.find(" #"))), either, place);
     }
     text.remove_prefix(contains(text, "\n") ? text.find('\n') + 1 : text.size());
     place.line += static_cast<int>(std::count(start, text.data(), '\n'));
@@ -115,7 +119,9 @@ Variables parse_variable_file(Reading& reading, const std::string& whole, const 
 std::optional<Strings> split_command(std::string_view text) {
   Strings words;
   std::optional<std::string> word;
-  const auto add = [&](std::string_view piece) { word = std::move(word).value_or("").append(piece); };
+  const auto add = [&](std::string_view piece) {
+    word = std::move(word).value_or("").append(piece);
+  };
   char closing = 0;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const std::string_view letter = text.substr(at, 1);

@@ -31,7 +31,7 @@ ContainerGuide guide_of(const std::shared_ptr<const Manifest>& engine) {
   const ManifestSection top(
       document, document.root(),
       {"images", "hints", "command", "telltales", "other_servers", "helpers", "companions",
-       "variables", "labels", "set_aside", "code", "not_code", "other_hubs", "host_counts"});
+       "variables", "labels", "set_aside", "code", "not_code", "host_counts"});
   ContainerGuide guide{engine,
                        {},
                        top.names("hints"),
@@ -45,7 +45,6 @@ ContainerGuide guide_of(const std::shared_ptr<const Manifest>& engine) {
                        top.names("set_aside"),
                        top.names("code"),
                        top.names("not_code"),
-                       top.names("other_hubs"),
                        top.names("host_counts")};
   for (const YAML::Node& node : document.root()["images"]) {
     guide.images.push_back(

@@ -41,7 +41,6 @@ struct ContainerGuide {
   Strings set_aside;
   Strings code;
   Strings not_code;
-  Strings other_hubs;
   Strings host_counts;
 
   const StockImage* stock_image(const ImageName& image) const;

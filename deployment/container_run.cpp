@@ -12,13 +12,15 @@ namespace archreg {
 namespace {
 
 constexpr std::string_view run_flags =
-    "-d -i -t -P -q --rm --privileged --init --read-only --detach --interactive --tty --publish-all "
+    "-d -i -t -P -q --rm --privileged --init --read-only --detach --interactive --tty "
+    "--publish-all "
     "--no-healthcheck --oom-kill-disable --quiet --sig-proxy --disable-content-trust --help "
     "--use-api-socket --replace --rmi --no-hosts --no-hostname --env-host --http-proxy --passwd "
     "--read-only-tmpfs --rootfs --tls-verify --unsetenv-all";
 
 constexpr std::string_view apptainer_options =
-    "-B --bind --env --env-file --mount --pwd --cwd -H --home -W --workdir -o --overlay -S --scratch "
+    "-B --bind --env --env-file --mount --pwd --cwd -H --home -W --workdir -o --overlay -S "
+    "--scratch "
     "--network --network-args --hostname --app --no-mount";
 
 // A value of KEY=VALUE,KEY=VALUE.
@@ -35,8 +37,9 @@ GivenGpus gpus_of_option(const std::string& value) {
   const std::string plain = replace_all(replace_all(value, "\"", ""), "'", "");
   if (const std::size_t at = plain.find("device="); at != std::string::npos) {
     Strings devices = split(plain.substr(at + 7), ",");
-    devices.erase(std::ranges::find_if(devices, [](const auto& each) { return contains(each, "="); }),
-                  devices.end());
+    devices.erase(
+        std::ranges::find_if(devices, [](const auto& each) { return contains(each, "="); }),
+        devices.end());
     return gpus_of_list(join(devices, ","));
   }
   const std::string count = field_of(plain, {"count"});
@@ -109,7 +112,10 @@ class RunReader {
     }
     const Strings rest = option.rest();
     if (rest.empty()) return;
-    site_.gpus = has_gpus ? visible_gpus(host_) : GivenGpus{.kind = GivenGpus::Kind::none, .count = 0, .other_device = site_.gpus.other_device};
+    site_.gpus = has_gpus ? visible_gpus(host_)
+                          : GivenGpus{.kind = GivenGpus::Kind::none,
+                                      .count = 0,
+                                      .other_device = site_.gpus.other_device};
     site_.variables.erase("CUDA_VISIBLE_DEVICES");
     site_.image = rest[0].starts_with("docker://") ? rest[0].substr(9) : rest[0];
     site_.name = file_name(reading_.unknowns.shown(rest[0]));
@@ -126,7 +132,8 @@ class RunReader {
 
   void start(Strings arguments) {
     for (const auto& [name, value] : own_variables_) site_.variables[name] = value;
-    read_container(reading_, {entry_point_, std::move(arguments), command_.place, "", command_.input},
+    read_container(reading_,
+                   {entry_point_, std::move(arguments), command_.place, "", command_.input},
                    std::move(site_));
   }
 
@@ -159,8 +166,8 @@ class RunReader {
     if (name == "--env-file") add_variable_file(value);
     if (name == "-v" || name == "--volume") add_volume(value, host_, site_);
     if (name == "--mount") {
-      add_volume(field_of(value, {"source", "src"}), field_of(value, {"target", "destination", "dst"}),
-                 host_, site_);
+      add_volume(field_of(value, {"source", "src"}),
+                 field_of(value, {"target", "destination", "dst"}), host_, site_);
     }
     if (name == "--gpus") {
       const std::string other = site_.gpus.other_device;
@@ -170,7 +177,8 @@ class RunReader {
     if (name == "--device") add_device(reading_, value, command_.place, site_);
     if (name == "--runtime") has_nvidia_runtime_ = value == "nvidia";
     if (name == "--ipc" && value == "host") has_hosts_memory_ = true;
-    if (name == "--shm-size") site_.shared_memory = docker_size(value).value_or(shared_memory_of_host);
+    if (name == "--shm-size")
+      site_.shared_memory = docker_size(value).value_or(shared_memory_of_host);
     if (has_hosts_memory_) site_.shared_memory = shared_memory_of_host;
     if (name == "--name") site_.name = reading_.unknowns.shown(value);
     if (name == "-w" || name == "--workdir") site_.folder = value;
@@ -230,8 +238,9 @@ void add_device(Reading& reading, const std::string& device, const FileLine& pla
                                       "/dev/accel", "amd.com/", "intel.com/"})) {
     gpus = {.kind = GivenGpus::Kind::some,
             .other_device = reading.unknowns.add(
-                {device, fmt::format("it runs on {}, and archreg describes only NVIDIA's GPUs",
-                                     device.substr(0, device.find(':'))),
+                {device,
+                 fmt::format("it runs on {}, and archreg describes only NVIDIA's GPUs",
+                             device.substr(0, device.find(':'))),
                  place})};
   }
 }

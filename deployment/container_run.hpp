@@ -16,7 +16,8 @@ void add_volume(const std::string& source, const std::string& target, const Site
                 Site& container);
 
 // A device of the host, or one that is named as nvidia.com/gpu=0.
-void add_device(Reading& reading, const std::string& device, const FileLine& place, Site& container);
+void add_device(Reading& reading, const std::string& device, const FileLine& place,
+                Site& container);
 
 // With NVIDIA's runtime, a variable chooses the GPUs.
 void apply_nvidia_runtime(Site& container);

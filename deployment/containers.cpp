@@ -28,9 +28,9 @@ const ContainerGuide* engine_hinted_by(const Reading& reading, const std::string
 // As opposed to a command of their own.
 bool are_bare(const Strings& arguments) {
   const std::string& first = arguments.at(0);
-  return first.starts_with('-') || (contains(first, "/") && !contains(first, "bin/") &&
-                                    !first.ends_with(".sh") && !first.ends_with(".py") &&
-                                    !contains(file_name(first), "serve"));
+  return first.starts_with('-') ||
+         (contains(first, "/") && !contains(first, "bin/") && !first.ends_with(".sh") &&
+          !first.ends_with(".py") && !contains(file_name(first), "serve"));
 }
 
 class ContainerReader {

@@ -9,7 +9,7 @@ struct ContainerCommand {
   Strings arguments;
   FileLine place;
   std::string hints;  // Other text that may tell the engine, such as a workload's name.
-  std::optional<Input> input;
+  std::optional<CommandInput> input;
 };
 
 // Adds the launches of a container. If it may be an engine's, and none can be read, that is added.

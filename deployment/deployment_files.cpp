@@ -20,7 +20,8 @@ namespace {
 bool looks_like_yaml(const std::string& name, const std::string& text) {
   if (text.starts_with("#!") || name.ends_with(".sh")) return false;
   if (name.ends_with(".yaml") || name.ends_with(".yml") || name.ends_with(".json")) return true;
-  static const Pattern start(R"(\A(---|%YAML|- |\{\s*("|\{|\w+:|\z)|\[\s*(\{|\z)|"?[\w.-]+"?:(\s|\z)))");
+  static const Pattern start(
+      R"(\A(---|%YAML|- |\{\s*("|\{|\w+:|\z)|\[\s*(\{|\z)|"?[\w.-]+"?:(\s|\z)))");
   for (std::string_view rest = text; !rest.empty();) {
     const std::size_t end = std::min(rest.find('\n'), rest.size() - 1);
     const std::string_view line = trim(rest.substr(0, end + 1));
@@ -36,9 +37,28 @@ std::vector<Yaml> documents_of(const std::string& name, const std::string& text)
   } catch (const MalformedYaml& error) {
     static const Pattern action(R"(\{\{-? ?(\.|\$|if |include |range |with |toYaml ))");
     if (!action.find(text)) throw;
-    throw UsageError(fmt::format(
-        "{}; it seems to be a template, so render it first: helm template CHART | archreg check -f -",
-        error.what()));
+    throw UsageError(
+        fmt::format("{}; it seems to be a template, so render it first: helm template CHART | "
+                    "archreg check -f -",
+                    error.what()));
+  }
+}
+
+// Helm names a template from its chart's name on, and the caller is in the chart or above it.
+void note_templates(Reading& reading, const std::string& name, const std::string& text) {
+  constexpr std::string_view lead = "\n# Source: ";
+  int line = 1;
+  for (std::size_t at = 0, last = 0; (at = text.find(lead, at)) != std::string::npos;
+       at += lead.size()) {
+    line +=
+        static_cast<int>(std::ranges::count(std::string_view(text).substr(last, at - last), '\n'));
+    last = at;
+    const std::size_t start = at + lead.size();
+    const std::string path = text.substr(start, text.find('\n', start) - start);
+    std::string& found = reading.templates[{name, line}] = path;
+    for (const std::string& each : {"charts/" + path, path.substr(path.find('/') + 1)}) {
+      if (!exists(found) && exists(each)) found = each;
+    }
   }
 }
 
@@ -54,19 +74,24 @@ void read_script_file(Reading& reading, const std::string& name, const std::stri
   const std::size_t first = reading.launches.size();
   reading.lost_track.clear();
   shell::read_script(reading,
-                     {.text = text, .origin = {{name}}, .path = name == "-" ? "sh" : absolute_path(name),
-                      .is_bash = !first_line.starts_with("#!") || !(first_line.ends_with("/sh") || first_line.ends_with(" sh"))},
+                     {.text = text,
+                      .origin = {{name}},
+                      .path = name == "-" ? "sh" : absolute_path(name),
+                      .is_bash = !first_line.starts_with("#!") ||
+                                 !(first_line.ends_with("/sh") || first_line.ends_with(" sh"))},
                      this_host(reading, contains(name, "/") ? parent_folder(name) : "."));
   for (std::size_t index = first; index < reading.launches.size(); ++index) {
     FoundLaunch& launch = reading.launches[index];
-    if (launch.site.name.empty()) launch.site.name = launch.guide != nullptr ? launch.guide->engine->kind : "script";
+    if (launch.site.name.empty())
+      launch.site.name = launch.guide != nullptr ? launch.guide->engine->kind : "script";
   }
 }
 
 [[noreturn]] void refuse_without_launch(const Reading& reading, const std::string& name) {
   Strings engines;
   for (const ContainerGuide& guide : reading.guides) engines.push_back(guide.engine->kind);
-  throw UsageError(fmt::format("{} holds no launch of {}{}", name == "-" ? "stdin" : name, join(engines, " or "),
+  throw UsageError(fmt::format("{} holds no launch of {}{}", name == "-" ? "stdin" : name,
+                               join(engines, " or "),
                                reading.notices.empty() ? "" : " (" + reading.notices[0] + ")"));
 }
 
@@ -75,14 +100,17 @@ void read_script_file(Reading& reading, const std::string& name, const std::stri
 DeploymentFile load_deployment_file(const std::string& name) {
   const std::string shown = name == "-" ? "stdin" : name;
   if (is_folder(name))
-    throw UsageError(shown + " is a folder; name its files, or pipe in what helm or kustomize makes of it");
+    throw UsageError(shown +
+                     " is a folder; name its files, or pipe in what helm or kustomize makes of it");
   // This waits for a pipe's writer, as that of <(helm template .).
   const Descriptor file(name == "-" ? dup(STDIN_FILENO) : open(name.c_str(), O_RDONLY | O_CLOEXEC));
   std::string bytes;
   while (file && bytes.size() <= limits::file_bytes && read_some(file.get(), bytes)) {
   }
-  if (bytes.size() > limits::file_bytes) throw UsageError(shown + " is larger than the limit of 32 MiB");
-  if (!file || errno != 0) throw UsageError(fmt::format("cannot read {}: {}", shown, error_text(errno)));
+  if (bytes.size() > limits::file_bytes)
+    throw UsageError(shown + " is larger than the limit of 32 MiB");
+  if (!file || errno != 0)
+    throw UsageError(fmt::format("cannot read {}: {}", shown, error_text(errno)));
   return {name, std::move(bytes)};
 }
 
@@ -95,8 +123,10 @@ void read_deployment_files(Reading& reading, const std::vector<DeploymentFile>& 
     if (!places.emplace(file.name, places.size()).second) continue;
     reading.steps_left += file.bytes.size();
     const std::string text = clean_text(file.bytes, file.name == "-" ? "stdin" : file.name);
-    const std::size_t earlier = reading.launches.size() + cluster.objects().size() + compose_files.size();
+    const std::size_t earlier =
+        reading.launches.size() + cluster.objects().size() + compose_files.size();
     if (looks_like_yaml(file.name, text)) {
+      note_templates(reading, file.name, text);
       for (const Yaml& document : documents_of(file.name, text))
         is_compose_file(document) ? compose_files.push_back(document) : cluster.add(document);
     } else {
@@ -120,13 +150,15 @@ bool read_deployment_command(Reading& reading, const Strings& typed) {
   reading.steps_left = limits::steps;
   Site site = this_host(reading, ".");
   site.has_other_variables = false;
-  for (const auto& [name, value] : reading.caller) site.variables.emplace(name, without_mark_bytes(value));
+  for (const auto& [name, value] : reading.caller)
+    site.variables.emplace(name, without_mark_bytes(value));
   const FileLine place{"the command"};
   if (contains(words.at(0), "=")) words.insert(words.begin(), "env");
   while (!words.empty() && take_wrapper(words, site)) {
   }
   if (words.empty()) return false;
-  if (has({"docker", "podman", "nerdctl", "apptainer", "singularity", "sh", "bash", "dash", "zsh", "srun", "sbatch"},
+  if (has({"docker", "podman", "nerdctl", "apptainer", "singularity", "sh", "bash", "dash", "zsh",
+           "srun", "sbatch"},
           file_name(words[0]))) {
     read_command(reading, {words, place}, std::move(site));
   } else if (const ContainerGuide* guide = engine_of_image(reading, words[0]);
@@ -139,7 +171,8 @@ bool read_deployment_command(Reading& reading, const Strings& typed) {
     container.folder = absolute_path(".");
     container.gpus = {};
     container.shared_memory = shared_memory_of_host;
-    read_container(reading, {.arguments = {words.begin() + 1, words.end()}, .place = place}, std::move(container));
+    read_container(reading, {.arguments = {words.begin() + 1, words.end()}, .place = place},
+                   std::move(container));
   } else {
     return false;
   }

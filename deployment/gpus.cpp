@@ -13,18 +13,42 @@ using GpuKind = GivenGpus::Kind;
 
 // By how each name starts, the longer first. The clouds' own lists of machines give these.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 36> cloud_gpus{{
-    {"nvidia-tesla-a100", "A100-40GB"}, {"nvidia-tesla-v100", "V100-16GB"},
-    {"nvidia-h100-mega-80gb", "H100"}, {"g4dn.", "T4"}, {"g5.", "A10G"}, {"g6.", "L4"},
-    {"gr6.", "L4"}, {"g6e.", "L40S"}, {"g7e.", "RTX-PRO-6000"}, {"p3.", "V100-16GB"},
-    {"p3dn.", "V100-32GB"}, {"p4d.", "A100-40GB"}, {"p4de.", "A100-80GB"}, {"p5.", "H100"},
-    {"p5e.", "H200"}, {"p5en.", "H200"}, {"p6-b200.", "B200"}, {"p6-b300.", "B300"},
-    {"g2-standard", "L4"}, {"g4-standard", "RTX-PRO-6000"}, {"a2-highgpu", "A100-40GB"},
-    {"a2-megagpu", "A100-40GB"}, {"a2-ultragpu", "A100-80GB"}, {"a3-highgpu", "H100"},
-    {"a3-megagpu", "H100"}, {"a3-edgegpu", "H100"}, {"a3-ultragpu", "H200"}, {"a4-highgpu", "B200"},
-    {"standard_nc24ads_a100", "A100-80GB"}, {"standard_nc48ads_a100", "A100-80GB"},
-    {"standard_nc96ads_a100", "A100-80GB"}, {"standard_nd96amsr_a100", "A100-80GB"},
-    {"standard_nc40ads_h100", "H100-NVL"}, {"standard_nc80adis_h100", "H100-NVL"},
-    {"standard_nd96isr_h100", "H100"}, {"standard_nd96isr_h200", "H200"},
+    {"nvidia-tesla-a100", "A100-40GB"},
+    {"nvidia-tesla-v100", "V100-16GB"},
+    {"nvidia-h100-mega-80gb", "H100"},
+    {"g4dn.", "T4"},
+    {"g5.", "A10G"},
+    {"g6.", "L4"},
+    {"gr6.", "L4"},
+    {"g6e.", "L40S"},
+    {"g7e.", "RTX-PRO-6000"},
+    {"p3.", "V100-16GB"},
+    {"p3dn.", "V100-32GB"},
+    {"p4d.", "A100-40GB"},
+    {"p4de.", "A100-80GB"},
+    {"p5.", "H100"},
+    {"p5e.", "H200"},
+    {"p5en.", "H200"},
+    {"p6-b200.", "B200"},
+    {"p6-b300.", "B300"},
+    {"g2-standard", "L4"},
+    {"g4-standard", "RTX-PRO-6000"},
+    {"a2-highgpu", "A100-40GB"},
+    {"a2-megagpu", "A100-40GB"},
+    {"a2-ultragpu", "A100-80GB"},
+    {"a3-highgpu", "H100"},
+    {"a3-megagpu", "H100"},
+    {"a3-edgegpu", "H100"},
+    {"a3-ultragpu", "H200"},
+    {"a4-highgpu", "B200"},
+    {"standard_nc24ads_a100", "A100-80GB"},
+    {"standard_nc48ads_a100", "A100-80GB"},
+    {"standard_nc96ads_a100", "A100-80GB"},
+    {"standard_nd96amsr_a100", "A100-80GB"},
+    {"standard_nc40ads_h100", "H100-NVL"},
+    {"standard_nc80adis_h100", "H100-NVL"},
+    {"standard_nd96isr_h100", "H100"},
+    {"standard_nd96isr_h200", "H200"},
 }};
 
 std::optional<std::uint64_t> scaled(std::string_view digits, double unit) {
@@ -51,11 +75,13 @@ GivenGpus gpus_of_list(const std::string& devices) {
 GivenGpus visible_gpus(const Site& site) {
   GivenGpus gpus = site.gpus;
   const auto visible = site.variable("CUDA_VISIBLE_DEVICES");
-  if (!visible || gpus.kind == GpuKind::none || !is_known(*visible) || *visible == "all") return gpus;
+  if (!visible || gpus.kind == GpuKind::none || !is_known(*visible) || *visible == "all")
+    return gpus;
   unsigned count = 0;
   for (const std::string& each : split(*visible, ", ")) {
     const int number = parse_number<int>(each).value_or(0);
-    if (number < 0 || (site.image && gpus.count && static_cast<unsigned>(number) >= *gpus.count)) break;
+    if (number < 0 || (site.image && gpus.count && static_cast<unsigned>(number) >= *gpus.count))
+      break;
     ++count;
   }
   gpus.count = std::min(count, gpus.count.value_or(count));

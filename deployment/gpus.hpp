@@ -11,7 +11,8 @@ GivenGpus gpus_of_list(const std::string& devices);
 // Those that are left after the site's CUDA_VISIBLE_DEVICES.
 GivenGpus visible_gpus(const Site& site);
 
-// archreg's name for the GPU in a node's label, a cloud's type of machine, or a scheduler's request.
+// archreg's name for the GPU in a node's label, a cloud's type of machine, or a scheduler's
+// request.
 std::optional<std::string> gpu_named_by(const std::string& label);
 
 // As docker ("2g") and Kubernetes ("2Gi", "2G") write sizes.

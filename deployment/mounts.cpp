@@ -48,8 +48,8 @@ Reached on_host(const std::string& path, const Site& site, const std::vector<Mou
 Mount parse_mount(const std::string& text) {
   const std::size_t equals = text.find('=');
   if (equals == 0 || equals == std::string::npos || equals + 1 == text.size()) {
-    throw UsageError(fmt::format(
-        "--mount: expected PATH=HERE, such as /models=./models, not '{}'", text.substr(0, 200)));
+    throw UsageError(fmt::format("--mount: expected PATH=HERE, such as /models=./models, not '{}'",
+                                 text.substr(0, 200)));
   }
   const std::string source = text.substr(equals + 1);
   if (!is_address(source) && !exists(source))

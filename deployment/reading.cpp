@@ -12,8 +12,8 @@ namespace archreg {
 
 void Reading::add(FoundLaunch launch) {
   if (launches.size() == limits::launches) {
-    throw UsageError(
-        fmt::format("{}: more launches than the limit of {}", launch.place.text(), launches.size()));
+    throw UsageError(fmt::format("{}: more launches than the limit of {}", launch.place.text(),
+                                 launches.size()));
   }
   launch.site.origins.clear();
   launches.push_back(std::move(launch));
@@ -87,7 +87,8 @@ std::string clean_text(std::string_view bytes, const std::string& file) {
   if (bytes.find('\0') != bytes.npos)
     throw UsageError(file + " is UTF-16, or not text; save it as UTF-8");
   // Files that were joined have a byte-order mark each.
-  std::string text = replace_all(std::string(without_byte_order_mark(bytes)), "\n\xef\xbb\xbf", "\n");
+  std::string text =
+      replace_all(std::string(without_byte_order_mark(bytes)), "\n\xef\xbb\xbf", "\n");
   text = replace_all(std::move(text), "\r\n", "\n");
   if (!contains(text, "\n")) std::ranges::replace(text, '\r', '\n');
   return without_mark_bytes(std::move(text));

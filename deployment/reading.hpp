@@ -26,6 +26,8 @@ struct Reading {
   Unknowns unknowns;
   std::vector<FoundLaunch> launches;
   Strings notices;
+  std::map<FileLine, std::string>
+      templates;  // Those of a chart, by where each one's output starts.
   std::map<std::string, Site> named_containers;  // For a later `docker exec`.
   std::string lost_track;  // A mark, for the last program that may have started anything.
 

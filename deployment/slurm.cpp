@@ -10,7 +10,8 @@ namespace archreg {
 namespace {
 
 constexpr std::string_view slurm_options =
-    "-A --account -C --constraint -c --cpus-per-task -D --chdir -d --dependency -e --error -G --gpus "
+    "-A --account -C --constraint -c --cpus-per-task -D --chdir -d --dependency -e --error -G "
+    "--gpus "
     "--gres --gpus-per-node --gpus-per-task -J --job-name --mem -N --nodes -n --ntasks "
     "--ntasks-per-node -o --output -p --partition -q --qos -t --time -w --nodelist -x --exclude "
     "--export --wrap --container-image --container-mounts --container-workdir --cpu-bind --mpi "
@@ -26,7 +27,8 @@ struct SlurmRequest {
                                       {"-N", "--nodes"},      {"-n", "--ntasks"}};
     OptionReader option(words, first, slurm_options);
     while (option.next())
-      options[long_names.contains(option.name) ? long_names.at(option.name) : option.name] = option.value;
+      options[long_names.contains(option.name) ? long_names.at(option.name) : option.name] =
+          option.value;
     return option.rest();
   }
 
@@ -74,8 +76,10 @@ struct SlurmRequest {
     set("SLURM_CPUS_PER_TASK", get("--cpus-per-task"));
     set("SLURM_JOB_NAME", get("--job-name"));
     set("SLURM_SUBMIT_DIR", ".");
-    for (const auto& [name, example] : {std::pair{"SLURM_JOB_ID", "1"}, {"SLURM_JOBID", "1"},
-                                        {"SLURM_NODEID", "0"}, {"SLURM_PROCID", "0"},
+    for (const auto& [name, example] : {std::pair{"SLURM_JOB_ID", "1"},
+                                        {"SLURM_JOBID", "1"},
+                                        {"SLURM_NODEID", "0"},
+                                        {"SLURM_PROCID", "0"},
                                         {"SLURMD_NODENAME", "localhost"}}) {
       set(name, reading.unknowns.add({std::string("${") + name + "}",
                                       std::string("Slurm sets $") + name, place, "", example}));

@@ -11,8 +11,7 @@ std::string without_mark_bytes(std::string text) {
 
 std::string Unknowns::add(Unknown unknown) {
   constexpr std::size_t longest_text = 400;
-  for (std::string* text : {&unknown.text, &unknown.reason, &unknown.remedy})
-    *text = shown(*text);
+  for (std::string* text : {&unknown.text, &unknown.reason, &unknown.remedy}) *text = shown(*text);
   // A cut could leave half of a secret, which nothing would mask.
   if (unknown.text.size() > longest_text) unknown.text = "...";
   const auto [entry, is_new] = numbers_.emplace(
@@ -31,8 +30,8 @@ std::string Unknowns::changed(std::string_view text, const Change& change) const
     const auto number = parse_number<std::size_t>(mark.substr(1, mark.size() - 2));
     static const Unknown torn{"...", "a value is not known"};
     result += text.substr(0, start);
-    result += change(number && *number < all_.size() ? all_[*number] : torn)
-                  .value_or(std::string(mark));
+    result +=
+        change(number && *number < all_.size() ? all_[*number] : torn).value_or(std::string(mark));
     text.remove_prefix(end + 1);
   }
   return result += text;

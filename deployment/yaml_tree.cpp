@@ -43,7 +43,9 @@ class TreeBuilder : public YAML::EventHandler {
     anchors_.clear();
   }
   void OnDocumentEnd() override {}
-  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override { add({}, anchor, mark.line); }
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    add({}, anchor, mark.line);
+  }
 
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const auto found = anchors_.find(anchor);

@@ -19,6 +19,7 @@ struct OutputKind {
 namespace outputs {
 inline constexpr OutputKind junit{"--junit", "JUnit report", "<", "<testsuite"};
 inline constexpr OutputKind report{"--report", "report", "{\n  \"schema\": ", R"("program")"};
+inline constexpr OutputKind sarif{"--sarif", "SARIF report", "{", "sarif-2.1.0"};
 inline constexpr OutputKind skeleton{"--save-skeleton", "skeleton", "archreg-skeleton "};
 inline constexpr OutputKind termination_log{"--termination-log", "termination log", "Cause ("};
 inline constexpr OutputKind trace{"--trace", "trace", R"({"schema":)", R"("traceEvents")"};

@@ -66,6 +66,15 @@ std::string path_for_engine(const std::string& name, const Model& model) {
   return path.starts_with('-') ? "./" + path : path;
 }
 
+// In reverse order, a path comes before the folder that holds it.
+Strings with_own_paths(Strings words, const LaunchLead& lead) {
+  for (std::string& word : words) {
+    for (auto path = lead.shown_paths.rbegin(); path != lead.shown_paths.rend(); ++path)
+      word = replace_all(std::move(word), path->first, path->second);
+  }
+  return words;
+}
+
 class LaunchShower {
  public:
   LaunchShower(const LaunchLead& lead, const LaunchAttempt& attempt, const Environment& environment)
@@ -76,8 +85,10 @@ class LaunchShower {
     for (const auto& [name, value] : Environment(lead.variables)) shown_.environment[name] = value;
     for (const auto& [name, value] : attempt.variables) shown_.environment[name] = value;
     add_variables();
-    add_words(lead.words);
-    shown_.arguments = add_words(attempt.arguments);
+    add_words(with_own_paths(lead.words, lead));
+    Strings arguments = with_own_paths(attempt.arguments, lead);
+    arguments.insert(arguments.end(), lead.kept_arguments.begin(), lead.kept_arguments.end());
+    shown_.arguments = add_words(std::move(arguments));
     shown_.command = join(line_, " ");
   }
 

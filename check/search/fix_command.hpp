@@ -14,6 +14,10 @@ struct LaunchLead {
   Strings variables;  // NAME=VALUE
   Strings words;      // The program and the model.
   Strings unset_variables;
+
+  // A launch from a file is rehearsed with this host's paths, and without some of its options.
+  std::map<std::string, std::string> shown_paths;
+  Strings kept_arguments;
 };
 
 // Adds those of --env, which the launch was rehearsed with, and the user's shell does not have.

@@ -29,9 +29,15 @@ std::string test_case_of(const CheckedModel& model) {
             printable(diagnosis.is_null() ? plain_message : member_text(diagnosis, "summary"))),
         text);
   }
+  const Json& source = member(model.answer, "source");
+  const std::string place = source.is_null()
+                                ? ""
+                                : fmt::format(R"( file="{}" line="{}")",
+                                              as_markup(printable(member_text(source, "file"))),
+                                              member_text(source, "line"));
   return fmt::format(
-      "    <testcase classname=\"archreg.check\" name=\"{}\">\n      {}\n    </testcase>\n",
-      as_markup(printable(model.name)), outcome);
+      "    <testcase classname=\"archreg.check\" name=\"{}\"{}>\n      {}\n    </testcase>\n",
+      as_markup(printable(model.name)), place, outcome);
 }
 
 }  // namespace

@@ -52,6 +52,10 @@ Line row_for(const CheckedModel& model, const Strings& engines, bool has_fit_col
   return row;
 }
 
+bool are_launches(const CheckedModels& models) {
+  return !models.empty() && models[0].answer.contains("source");
+}
+
 std::string tally_of(const CheckedModels& models) {
   const auto word_for = [](const CheckedModel& each) {
     if (each.is_error()) return std::string("not checked");
@@ -68,7 +72,10 @@ std::string tally_of(const CheckedModels& models) {
         count == 1 ? word : replace_all(replace_all(word, "starts", "start"), "serves", "serve");
     if (count > 0) counts.push_back(fmt::format("{} {}", count, shown));
   }
-  return fmt::format("{}: {}.", counted(models.size(), "model"), join(counts, ", "));
+  const std::string total = !are_launches(models) ? counted(models.size(), "model")
+                            : models.size() == 1  ? "1 launch"
+                                                  : fmt::format("{} launches", models.size());
+  return fmt::format("{}: {}.", total, join(counts, ", "));
 }
 
 }  // namespace
@@ -92,7 +99,7 @@ void print_verdicts(Terminal& out, const CheckedModels& models, bool is_verbose)
     out.line();
   }
   std::ranges::sort(engines);
-  std::vector<Line> rows{{{"MODEL", Tone::faint}}};
+  std::vector<Line> rows{{{are_launches(models) ? "LAUNCH" : "MODEL", Tone::faint}}};
   if (has_fit_column) rows[0].insert(rows[0].end(), {{"SIZE", Tone::faint}, {"FITS", Tone::faint}});
   for (const std::string& engine : engines.empty() ? Strings{"VERDICT"} : engines)
     rows[0].emplace_back(engine, Tone::faint);

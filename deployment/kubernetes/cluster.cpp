@@ -7,7 +7,8 @@ namespace archreg::kubernetes {
 void Cluster::add(const Yaml& document) {
   const std::string& kind = document["kind"].text();
   if (document.is_list() || kind.ends_with("List") || kind == "Template") {
-    const Yaml items = document.is_list() ? document : document[kind == "Template" ? "objects" : "items"];
+    const Yaml items =
+        document.is_list() ? document : document[kind == "Template" ? "objects" : "items"];
     for (const Yaml& item : items.items()) add(item);
     return;
   }
@@ -33,11 +34,14 @@ const Object* Cluster::find(const std::string& kind, const std::string& name,
 void Cluster::add_links(const Object& service, Variables& variables) {
   const Yaml spec = service.node["spec"];
   if (spec["clusterIP"].text() == "None" || spec["type"].text() == "ExternalName") return;
-  const auto variable_name = [](const std::string& name) { return upper_case(replace_all(name, "-", "_")); };
+  const auto variable_name = [](const std::string& name) {
+    return upper_case(replace_all(name, "-", "_"));
+  };
   const std::string prefix = variable_name(service.name);
   const std::string address = reading_.unknowns.add(
       {"${" + prefix + "_SERVICE_HOST}", fmt::format("the Service {} sets it", service.name),
-       service.node.place(), "", spec["clusterIP"].text().empty() ? "10.96.0.1" : spec["clusterIP"].text()});
+       service.node.place(), "",
+       spec["clusterIP"].text().empty() ? "10.96.0.1" : spec["clusterIP"].text()});
   for (const Yaml& port : spec["ports"].items()) {
     const std::string& number = port["port"].text();
     const std::string protocol = port["protocol"] ? port["protocol"].text() : "TCP";
@@ -45,9 +49,12 @@ void Cluster::add_links(const Object& service, Variables& variables) {
     variables.emplace(prefix + "_SERVICE_HOST", address);
     variables.emplace(prefix + "_SERVICE_PORT", number);
     variables.emplace(prefix + "_PORT", link);
-    if (port["name"]) variables[prefix + "_SERVICE_PORT_" + variable_name(port["name"].text())] = number;
+    if (port["name"])
+      variables[prefix + "_SERVICE_PORT_" + variable_name(port["name"].text())] = number;
     const std::string own = fmt::format("{}_PORT_{}_{}", prefix, number, protocol);
-    variables.insert({{own, link}, {own + "_ADDR", address}, {own + "_PORT", number},
+    variables.insert({{own, link},
+                      {own + "_ADDR", address},
+                      {own + "_PORT", number},
                       {own + "_PROTO", lower_case(protocol)}});
   }
 }
@@ -65,7 +72,9 @@ void Cluster::link_services(const std::string& space, Site& site) {
       }
     }
     for (const auto& entry : variables) {
-      const auto reads_it = [&](const ContainerGuide& guide) { return guide.reads_variable(entry.first); };
+      const auto reads_it = [&](const ContainerGuide& guide) {
+        return guide.reads_variable(entry.first);
+      };
       if (entry.first.ends_with("_PORT") && !is_known(entry.second) &&
           std::ranges::any_of(reading_.guides, reads_it))
         links.names.push_back(entry.first);

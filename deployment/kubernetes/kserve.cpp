@@ -61,14 +61,16 @@ Yaml with_names_of(const Object& service, const Yaml& node) {
   if (node.is_list()) return Yaml::list_of(std::move(items), node);
   if (node.is_mapping()) return Yaml::mapping_of(std::move(entries), node);
   std::string text = node.text();
-  for (const char* field : {"{{.Name}}", "{{ .Name }}", "{{.ObjectMeta.Name}}", "{{ .ObjectMeta.Name }}"})
+  for (const char* field :
+       {"{{.Name}}", "{{ .Name }}", "{{.ObjectMeta.Name}}", "{{ .ObjectMeta.Name }}"})
     text = replace_all(std::move(text), field, service.name);
   return text == node.text() ? node : node.with_text(std::move(text));
 }
 
 Yaml server_among(const Yaml& containers) {
   const std::vector<Yaml>& all = containers.items();
-  const auto named = std::ranges::find(all, "kserve-container", [](const Yaml& each) { return each["name"].text(); });
+  const auto named = std::ranges::find(all, "kserve-container",
+                                       [](const Yaml& each) { return each["name"].text(); });
   return named != all.end() ? *named : all.empty() ? Yaml() : all[0];
 }
 
@@ -105,15 +107,22 @@ bool KServe::read(const Object& object) {
     return false;
   } else if (!used_.contains(&object)) {
     read_pod(reading_, cluster_,
-             {.owner = object, .spec = with_names_of(object, object.node["spec"]), .mounts = {mount_of_storage("")}});
+             {.owner = object,
+              .spec = with_names_of(object, object.node["spec"]),
+              .mounts = {mount_of_storage("")}});
   }
   return true;
 }
 
-void KServe::report_absent_runtime(const Object& service, const Yaml& at, const std::string& runtime) {
+void KServe::report_absent_runtime(const Object& service, const Yaml& at,
+                                   const std::string& runtime) {
   reading_.add_unread(
-      reading_.unknowns.add({"...", fmt::format("KServe takes its command from {}, and the files do not have that", runtime),
-                             at.place(), "Give the runtime's manifest too, with another -f, or write the command in the service."}),
+      reading_.unknowns.add(
+          {"...",
+           fmt::format("KServe takes its command from {}, and the files do not have that", runtime),
+           at.place(),
+           "Give the runtime's manifest too, with another -f, or write the command in the "
+           "service."}),
       {.name = service.title()});
 }
 
@@ -160,7 +169,8 @@ void KServe::read_llm_service(const Object& service) {
         continue;
       }
       read_pod(reading_, cluster_,
-               {.owner = service, .spec = with_names_of(service, pod),
+               {.owner = service,
+                .spec = with_names_of(service, pod),
                 .role = fmt::format("{}/{}", phase, *role == 'w' ? role : ""),
                 .mounts = {mount_of_storage(spec["model"]["uri"].text())}});
     }

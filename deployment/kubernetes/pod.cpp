@@ -13,23 +13,28 @@ class PodReader {
       : reading_(reading), cluster_(cluster), pod_(pod) {}
 
   void read(const Yaml& container) {
-    site_ = {.name = join(split(join({pod_.owner.title(), pod_.role, container["name"].text()}, "/"), "/"), "/"),
-             .image = container["image"].text(),
-             .base = ".",
-             .folder = container["workingDir"].text(),
-             .mounts = pod_.mounts,
-             .shared_memory = shared_memory_of_container};
+    site_ = {
+        .name = join(
+            split(join({pod_.owner.title(), pod_.role, container["name"].text()}, "/"), "/"), "/"),
+        .image = container["image"].text(),
+        .base = ".",
+        .folder = container["workingDir"].text(),
+        .mounts = pod_.mounts,
+        .shared_memory = shared_memory_of_container};
     take_variables(reading_, cluster_, pod_, container, site_);
     take_gpus(reading_, pod_, container, site_);
     if (pod_.spec["hostIPC"].is_true()) site_.shared_memory = shared_memory_of_host;
     for (const Yaml& use : container["volumeMounts"].items()) add_mount(use, container);
     for (const Yaml& entry : container["env"].items()) require_text(entry["value"]);
-    ContainerCommand command{
-        .arguments = words_of(container["args"]), .place = container.place(), .hints = pod_.owner.name};
-    if (Strings words = words_of(container["command"]); !words.empty()) command.entry_point = std::move(words);
+    ContainerCommand command{.arguments = words_of(container["args"]),
+                             .place = container.place(),
+                             .hints = pod_.owner.name};
+    if (Strings words = words_of(container["command"]); !words.empty())
+      command.entry_point = std::move(words);
     site_.variables.emplace(
-        "HOSTNAME", reading_.unknowns.add({"${HOSTNAME}", "the pod's name is known only when it runs",
-                                           container.place(), "", pod_.owner.name + "-0"}));
+        "HOSTNAME",
+        reading_.unknowns.add({"${HOSTNAME}", "the pod's name is known only when it runs",
+                               container.place(), "", pod_.owner.name + "-0"}));
     read_container(reading_, std::move(command), std::move(site_));
   }
 
@@ -40,11 +45,13 @@ class PodReader {
 
   void require_text(const Yaml& node) {
     if (node && (!node.is_scalar() || node.is_number() || node.is_true() || node.is_false()))
-      refuse(node, "Kubernetes refuses this value, which YAML does not read as text", "Put it in quotes.");
+      refuse(node, "Kubernetes refuses this value, which YAML does not read as text",
+             "Put it in quotes.");
   }
 
   Strings words_of(const Yaml& list) {
-    if (list && !list.is_list()) refuse(list, "Kubernetes refuses a command that is no list", "Make it one.");
+    if (list && !list.is_list())
+      refuse(list, "Kubernetes refuses a command that is no list", "Make it one.");
     Strings words;
     for (const Yaml& item : list.is_scalar() ? std::vector{list} : list.items()) {
       require_text(item);
@@ -54,10 +61,12 @@ class PodReader {
     return words;
   }
 
-  std::shared_ptr<const Variables> files_from(const Object& map, const Yaml& source, const std::string& sub_path) {
+  std::shared_ptr<const Variables> files_from(const Object& map, const Yaml& source,
+                                              const std::string& sub_path) {
     for (const Yaml::Entry& entry : map.node["data"].entries()) {
       if (entry.value.text().starts_with("#!") || entry.key.ends_with(".sh"))
-        site_.origins[entry.value.text()] = {{entry.value.place().file, entry.value.text_line()}, entry.value.keeps_lines()};
+        site_.origins[entry.value.text()] = {{entry.value.place().file, entry.value.text_line()},
+                                             entry.value.keeps_lines()};
     }
     const auto whole = cluster_.files_of(map);
     if (sub_path.empty() && source["items"].items().empty()) return whole;
@@ -67,7 +76,8 @@ class PodReader {
     const Variables& all = chosen.empty() ? *whole : chosen;
     if (sub_path.empty()) return std::make_shared<Variables>(all);
     const auto one = all.find("/" + sub_path);
-    return std::make_shared<Variables>(one != all.end() ? Variables{{"", one->second}} : Variables{});
+    return std::make_shared<Variables>(one != all.end() ? Variables{{"", one->second}}
+                                                        : Variables{});
   }
 
   void add_mount(const Yaml& use, const Yaml& container) {
@@ -78,8 +88,10 @@ class PodReader {
     const Yaml volume = found != volumes.end() ? *found : Yaml();
     reading_.spend(volumes.size() / 8, use.place());
     Mount mount{.target = path_from("/", use["mountPath"].text()), .what = "the volume " + name};
-    if (const Yaml claim = volume["persistentVolumeClaim"]) mount.what = "the claim " + claim["claimName"].text();
-    if (const Yaml node_path = volume["hostPath"]) mount.what = "the node's " + node_path["path"].text();
+    if (const Yaml claim = volume["persistentVolumeClaim"])
+      mount.what = "the claim " + claim["claimName"].text();
+    if (const Yaml node_path = volume["hostPath"])
+      mount.what = "the node's " + node_path["path"].text();
     if (const Yaml source = volume["configMap"]) {
       mount.what = "the ConfigMap " + source["name"].text();
       if (const Object* map = cluster_.find("ConfigMap", source["name"].text(), pod_.owner.space))
@@ -112,9 +124,10 @@ void read_pod(Reading& reading, Cluster& cluster, const Pod& pod) {
     if (container["restartPolicy"].text() == "Always") continue;
     // One that has to end is no server, unless it plainly starts one.
     reading.notices.resize(notices);
-    reading.launches.erase(std::remove_if(reading.launches.begin() + launches, reading.launches.end(),
-                                          [](const FoundLaunch& each) { return each.program.empty(); }),
-                           reading.launches.end());
+    reading.launches.erase(
+        std::remove_if(reading.launches.begin() + launches, reading.launches.end(),
+                       [](const FoundLaunch& each) { return each.program.empty(); }),
+        reading.launches.end());
   }
   for (const Yaml& container : pod.spec["containers"].items()) reader.read(container);
 }

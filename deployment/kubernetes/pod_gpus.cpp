@@ -24,7 +24,9 @@ int rank_of_label(const std::string& key, const Strings& values) {
 // A node must match the selector and one of the terms, so each term adds its own types.
 Strings gpu_types(const Yaml& spec) {
   std::vector<Yaml> terms =
-      spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"].items();
+      spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+          ["nodeSelectorTerms"]
+              .items();
   if (terms.empty()) terms.emplace_back();
   Strings types;
   for (const Yaml& term : terms) {
@@ -36,7 +38,8 @@ Strings gpu_types(const Yaml& spec) {
         best = values;
       }
     };
-    for (const Yaml::Entry& label : spec["nodeSelector"].entries()) consider(label.key, {label.value.text()});
+    for (const Yaml::Entry& label : spec["nodeSelector"].entries())
+      consider(label.key, {label.value.text()});
     for (const Yaml& rule : term["matchExpressions"].items()) {
       Strings values;
       for (const Yaml& value : rule["values"].items()) values.push_back(value.text());
@@ -59,15 +62,19 @@ void take_gpus(Reading& reading, const Pod& pod, const Yaml& container, Site& si
         const std::string other = gpus.other_device;
         (gpus = gpus_of_count(amount.text())).other_device = other;
       } else if (contains(name, "/") && amount.text() != "0" &&
-                 contains_any(lower_case(name), {"gpu", "mig-", "tpu", "gaudi", "neuron", "npu", "ascend", "spyre"})) {
-        if (gpus.kind == GivenGpus::Kind::none) gpus = gpus_of_count(name.ends_with("/gpu") ? amount.text() : "all");
+                 contains_any(lower_case(name), {"gpu", "mig-", "tpu", "gaudi", "neuron", "npu",
+                                                 "ascend", "spyre"})) {
+        if (gpus.kind == GivenGpus::Kind::none)
+          gpus = gpus_of_count(name.ends_with("/gpu") ? amount.text() : "all");
         gpus.other_device = reading.unknowns.add(
-            {name, fmt::format("it runs on {}, and archreg describes only NVIDIA's whole GPUs", name),
+            {name,
+             fmt::format("it runs on {}, and archreg describes only NVIDIA's whole GPUs", name),
              {container.place().file, line}});
       }
     }
   }
-  if (site.variables.contains("NVIDIA_VISIBLE_DEVICES") || pod.spec["runtimeClassName"].text() == "nvidia")
+  if (site.variables.contains("NVIDIA_VISIBLE_DEVICES") ||
+      pod.spec["runtimeClassName"].text() == "nvidia")
     apply_nvidia_runtime(site);
   gpus.hosts = pod.hosts;
   if (gpus.kind == GivenGpus::Kind::some) gpus.types = gpu_types(pod.spec);

@@ -9,7 +9,8 @@ namespace {
 std::string absent_config_map(Reading& reading, const Yaml& reference, const std::string& what) {
   return reading.unknowns.add(
       {"<" + reference["name"].text() + ">",
-       fmt::format("{} from the ConfigMap {}, and the files do not have that", what, reference["name"].text()),
+       fmt::format("{} from the ConfigMap {}, and the files do not have that", what,
+                   reference["name"].text()),
        reference.place(), "Give its manifest too, with another -f."});
 }
 
@@ -23,7 +24,8 @@ std::string field_value(Reading& reading, const Pod& pod, const Yaml& reference)
   if (path == "metadata.namespace" && !pod.owner.space.empty()) return pod.owner.space;
   Unknown unknown{"<" + path + ">", fmt::format("the pod's {} is known only when it runs", path),
                   reference.place()};
-  if (key.empty()) unknown.stand_in = path.starts_with("status.") ? "127.0.0.1" : pod.owner.name + "-0";
+  if (key.empty())
+    unknown.stand_in = path.starts_with("status.") ? "127.0.0.1" : pod.owner.name + "-0";
   if (key.ends_with("-index")) unknown.stand_in = "0";
   return reading.unknowns.add(std::move(unknown));
 }
@@ -40,8 +42,9 @@ std::optional<std::string> value_from(Reading& reading, const Cluster& cluster, 
     if (reference["optional"].is_true()) return std::nullopt;
     return absent_config_map(reading, reference, fmt::format("${} is the key {}", name, key));
   }
-  return reading.unknowns.add(
-      {"${" + name + "}", fmt::format("${} is known only when the pod runs", name), source.place()});
+  return reading.unknowns.add({"${" + name + "}",
+                               fmt::format("${} is known only when the pod runs", name),
+                               source.place()});
 }
 
 void take_all_from(Reading& reading, const Cluster& cluster, const Pod& pod, const Yaml& source,
@@ -61,7 +64,8 @@ void take_all_from(Reading& reading, const Cluster& cluster, const Pod& pod, con
     for (const Yaml::Entry& entry : object->node[part].entries()) {
       reading.spend(1, reference.place());
       site.variables[source["prefix"].text() + entry.key] =
-          is_secret ? reading.secret("the Secret " + object->name, reference.place()) : entry.value.text();
+          is_secret ? reading.secret("the Secret " + object->name, reference.place())
+                    : entry.value.text();
     }
   }
 }
@@ -87,7 +91,8 @@ std::string expand_references(Reading& reading, const Yaml& node, const Site& si
     if (const auto value = site.variable(name)) {
       result += *value;
     } else if (may_be_set) {
-      result += reading.unknowns.add({"$(" + name + ")", fmt::format("$({}) has no value in the files", name),
+      result += reading.unknowns.add({"$(" + name + ")",
+                                      fmt::format("$({}) has no value in the files", name),
                                       node.place(), "Give what sets it too, with another -f."});
     } else {
       result += text.substr(0, end + 1);
@@ -106,8 +111,9 @@ void take_variables(Reading& reading, Cluster& cluster, const Pod& pod, const Ya
   for (const auto& [name, value] : pod.variables) site.variables[name] = value;
   for (const Yaml& entry : container["env"].items()) {
     const std::string& name = entry["name"].text();
-    const auto value = entry["valueFrom"] ? value_from(reading, cluster, pod, name, entry["valueFrom"])
-                                          : expand_references(reading, entry["value"], site);
+    const auto value = entry["valueFrom"]
+                           ? value_from(reading, cluster, pod, name, entry["valueFrom"])
+                           : expand_references(reading, entry["value"], site);
     if (value) site.variables[name] = *value;
   }
 }

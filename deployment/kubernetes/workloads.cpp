@@ -20,7 +20,8 @@ bool read_templates(Reading& reading, Cluster& cluster, const Object& owner, con
   for (const Yaml& item : node.items())
     has_any = read_templates(reading, cluster, owner, item, node) || has_any;
   for (const Yaml::Entry& entry : node.entries()) {
-    if (entry.key != "status") has_any = read_templates(reading, cluster, owner, entry.value, node) || has_any;
+    if (entry.key != "status")
+      has_any = read_templates(reading, cluster, owner, entry.value, node) || has_any;
   }
   return has_any;
 }
@@ -28,18 +29,23 @@ bool read_templates(Reading& reading, Cluster& cluster, const Object& owner, con
 // The first worker stands for them all.
 void read_leaders_and_workers(Reading& reading, Cluster& cluster, const Object& owner) {
   const Yaml group = owner.node["spec"]["leaderWorkerTemplate"];
-  const unsigned size = std::max(parse_number<std::uint16_t>(group["size"].text()).value_or(1), std::uint16_t{1});
-  const std::string address =
-      reading.unknowns.add({"${LWS_LEADER_ADDRESS}", "the leader's address is known only when it runs",
-                            group.place(), "", "127.0.0.1"});
+  const unsigned size =
+      std::max(parse_number<std::uint16_t>(group["size"].text()).value_or(1), std::uint16_t{1});
+  const std::string address = reading.unknowns.add(
+      {"${LWS_LEADER_ADDRESS}", "the leader's address is known only when it runs", group.place(),
+       "", "127.0.0.1"});
   const auto first = std::ssize(reading.launches);
   for (unsigned index = 0; index < std::min(size, 2U); ++index) {
-    const Yaml pod = group[index == 0 && group["leaderTemplate"] ? "leaderTemplate" : "workerTemplate"];
+    const Yaml pod =
+        group[index == 0 && group["leaderTemplate"] ? "leaderTemplate" : "workerTemplate"];
     const auto leaders = std::ssize(reading.launches);
     read_pod(reading, cluster,
-             {.owner = owner, .spec = pod["spec"], .metadata = pod["metadata"],
+             {.owner = owner,
+              .spec = pod["spec"],
+              .metadata = pod["metadata"],
               .role = index == 0 ? "leader" : "worker",
-              .variables = {{"LWS_LEADER_ADDRESS", address}, {"LWS_GROUP_SIZE", std::to_string(size)},
+              .variables = {{"LWS_LEADER_ADDRESS", address},
+                            {"LWS_GROUP_SIZE", std::to_string(size)},
                             {"LWS_WORKER_INDEX", std::to_string(index)}},
               .labels = {{"leaderworkerset.sigs.k8s.io/worker-index", std::to_string(index)},
                          {"leaderworkerset.sigs.k8s.io/size", std::to_string(size)}},
@@ -63,13 +69,17 @@ bool report_named_engine(Reading& reading, const Object& owner, const Yaml& node
                                       : nullptr;
     if (guide != nullptr) {
       reading.add_unread(
-          reading.unknowns.add({"...", fmt::format("archreg does not know the pod that an operator makes of a {}", owner.kind),
-                                value.place(), "Check that pod: kubectl get pod NAME -o yaml | archreg check -f -"}),
+          reading.unknowns.add(
+              {"...",
+               fmt::format("archreg does not know the pod that an operator makes of a {}",
+                           owner.kind),
+               value.place(), "Check that pod: kubectl get pod NAME -o yaml | archreg check -f -"}),
           {.name = owner.title()}, guide);
     }
     if (guide != nullptr || report_named_engine(reading, owner, value)) return true;
   }
-  return std::ranges::any_of(node.items(), [&](const Yaml& item) { return report_named_engine(reading, owner, item); });
+  return std::ranges::any_of(
+      node.items(), [&](const Yaml& item) { return report_named_engine(reading, owner, item); });
 }
 
 }  // namespace
@@ -77,7 +87,8 @@ bool report_named_engine(Reading& reading, const Object& owner, const Yaml& node
 void read_workloads(Reading& reading, Cluster& cluster) {
   KServe kserve(reading, cluster);
   for (const Object& object : cluster.objects()) {
-    if (has({"ConfigMap", "Secret", "Service", "CustomResourceDefinition"}, object.kind) || kserve.read(object))
+    if (has({"ConfigMap", "Secret", "Service", "CustomResourceDefinition"}, object.kind) ||
+        kserve.read(object))
       continue;
     if (object.kind == "LeaderWorkerSet") {
       read_leaders_and_workers(reading, cluster, object);

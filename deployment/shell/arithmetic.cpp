@@ -14,9 +14,22 @@ struct Operator {
 };
 
 // A longer mark comes before one that it starts with.
-constexpr std::array<Operator, 16> binary_operators{
-    {{"||", 1}, {"&&", 2}, {"==", 3}, {"!=", 3}, {"<<", 5}, {">>", 5}, {"<=", 4}, {">=", 4},
-     {"<", 4}, {">", 4}, {"+", 6}, {"-", 6}, {"**", 8}, {"*", 7}, {"/", 7}, {"%", 7}}};
+constexpr std::array<Operator, 16> binary_operators{{{"||", 1},
+                                                     {"&&", 2},
+                                                     {"==", 3},
+                                                     {"!=", 3},
+                                                     {"<<", 5},
+                                                     {">>", 5},
+                                                     {"<=", 4},
+                                                     {">=", 4},
+                                                     {"<", 4},
+                                                     {">", 4},
+                                                     {"+", 6},
+                                                     {"-", 6},
+                                                     {"**", 8},
+                                                     {"*", 7},
+                                                     {"/", 7},
+                                                     {"%", 7}}};
 
 // Like bash's, these numbers wrap around.
 Number apply(std::string_view mark, Number first, Number second) {
@@ -33,7 +46,8 @@ Number apply(std::string_view mark, Number first, Number second) {
   }
   if (mark == "<<" || mark == ">>" || mark == "**") {
     if (right < 0 || right > 63) return std::nullopt;
-    if (mark != "**") return mark == "<<" ? static_cast<std::int64_t>(wide << right) : left >> right;
+    if (mark != "**")
+      return mark == "<<" ? static_cast<std::int64_t>(wide << right) : left >> right;
     std::uint64_t power = 1;
     for (std::int64_t count = 0; count < right; ++count) power *= wide;
     return power;
@@ -129,7 +143,8 @@ class Calculator {
     for (const std::string_view mark : {"++", "--", "+=", "-=", "*=", "/=", "%="}) {
       if (!take(mark)) continue;
       const Number old = store_.get(name);
-      const Number value = stored(name, apply(mark.substr(0, 1), old, mark[1] == '=' ? choice() : 1));
+      const Number value =
+          stored(name, apply(mark.substr(0, 1), old, mark[1] == '=' ? choice() : 1));
       return mark[1] == '=' ? value : old;
     }
     if (!text_.starts_with("==") && take("=")) return stored(name, choice());

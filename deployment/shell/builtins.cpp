@@ -25,9 +25,10 @@ bool has_flag(const Strings& words, char letter) {
 
 // These choose the programs that a script finds, and give a launch nothing else.
 bool prepares_tools(const std::string& text) {
-  return contains_any(lower_case(text), {"activate", "conda", "mamba", "bashrc", "profile", "zshrc",
-                                         "setvars", "set_env.sh", "modules", "lmod", "pyenv", "/bin/env",
-                                         ".cargo/env", "os-release", "spack", "completion"});
+  return contains_any(
+      lower_case(text),
+      {"activate", "conda", "mamba", "bashrc", "profile", "zshrc", "setvars", "set_env.sh",
+       "modules", "lmod", "pyenv", "/bin/env", ".cargo/env", "os-release", "spack", "completion"});
 }
 
 std::optional<std::string> sequence_of(const Strings& words) {
@@ -151,7 +152,8 @@ Outcome Interpreter::dispatch(Call& call, State state) {
   const std::string& name = call.words[0];
   const Strings rest(call.words.begin() + 1, call.words.end());
   if (functions_.contains(name))
-    return call_function(name, {.values = rest, .is_assumed = call.is_assumed}, state, call.command);
+    return call_function(name, {.values = rest, .is_assumed = call.is_assumed}, state,
+                         call.command);
   if (has({"exit", "return", "break", "continue"}, name)) return jump(call, std::move(state));
   if (has({"set", "shift"}, name)) return change_arguments(call, std::move(state));
   if (has({"read", "readarray", "mapfile"}, name) || (name == "printf" && has(rest, "-v")))
@@ -167,8 +169,9 @@ Outcome Interpreter::dispatch(Call& call, State state) {
   }
   if (name == "cd" || name == "pushd" || name == "popd") {
     const Strings places = operands_of(call.words);
-    const std::string next = places.empty() ? state.text(name == "cd" && rest.empty() ? "HOME" : "OLDPWD")
-                                            : path_from(state.text("PWD"), places[0]);
+    const std::string next = places.empty()
+                                 ? state.text(name == "cd" && rest.empty() ? "HOME" : "OLDPWD")
+                                 : path_from(state.text("PWD"), places[0]);
     state.set("OLDPWD", state.text("PWD"));
     state.set("PWD", next);
   } else if (name == "unset") {
@@ -176,7 +179,8 @@ Outcome Interpreter::dispatch(Call& call, State state) {
       if (is_variable_name(each)) state.change(each) = {};
     }
   } else if (name == "let") {
-    for (const std::string& each : rest) Expander(context_, state, call.command.line).arithmetic(each);
+    for (const std::string& each : rest)
+      Expander(context_, state, call.command.line).arithmetic(each);
   } else if (name == "exec" && !rest.empty()) {
     start_program(call, std::move(state));
     return {};
@@ -188,17 +192,20 @@ Outcome Interpreter::dispatch(Call& call, State state) {
 
 Outcome Interpreter::jump(const Call& call, State state) {
   const std::string& name = call.words[0];
-  const auto number = call.words.size() > 1 ? parse_number<std::size_t>(call.words[1]) : std::nullopt;
+  const auto number =
+      call.words.size() > 1 ? parse_number<std::size_t>(call.words[1]) : std::nullopt;
   if (name == "exit" || name == "return") {
     if (name == "return" && !frames_.empty()) {
       Outcome own{number.value_or(0) == 0 ? Path(state) : std::nullopt,
                   number != 0U ? Path(state) : std::nullopt};
-      frames_.back().returned = merge(std::move(frames_.back().returned), std::move(own), call.command);
+      frames_.back().returned =
+          merge(std::move(frames_.back().returned), std::move(own), call.command);
     }
     return {};
   }
   if (loops_.empty()) return {std::move(state)};
-  Loop& loop = loops_[loops_.size() - std::clamp<std::size_t>(number.value_or(1), 1, loops_.size())];
+  Loop& loop =
+      loops_[loops_.size() - std::clamp<std::size_t>(number.value_or(1), 1, loops_.size())];
   Path& target = name == "break" ? loop.left : loop.resumed;
   target = merge(std::move(target), std::move(state), call.command);
   return {};
@@ -206,8 +213,8 @@ Outcome Interpreter::jump(const Call& call, State state) {
 
 Outcome Interpreter::declare(const Call& call, State state) {
   const std::string& name = call.words[0];
-  const bool is_local = !frames_.empty() && name != "export" && name != "readonly" &&
-                        !has_flag(call.words, 'g');
+  const bool is_local =
+      !frames_.empty() && name != "export" && name != "readonly" && !has_flag(call.words, 'g');
   const auto prepare = [&](const std::string& variable) {
     const Variable* old = state.find(variable);
     if (is_local) frames_.back().hidden.emplace(variable, old ? std::optional(*old) : std::nullopt);
@@ -215,7 +222,8 @@ Outcome Interpreter::declare(const Call& call, State state) {
   };
   const auto finish = [&](const std::string& variable) {
     if (name != "export" && !has_flag(call.words, 'x')) return;
-    if (state.find(variable) != nullptr) state.change(variable).is_exported = !has_flag(call.words, 'n');
+    if (state.find(variable) != nullptr)
+      state.change(variable).is_exported = !has_flag(call.words, 'n');
   };
   for (const std::string& word : operands_of(call.words)) {
     const std::string variable = word.substr(0, word.find('='));
@@ -243,12 +251,14 @@ Outcome Interpreter::change_arguments(const Call& call, State state) {
   const Strings& words = call.words;
   if (words[0] == "shift") {
     Variable& arguments = state.change(facts::arguments);
-    const std::size_t count = words.size() > 1 ? parse_number<std::size_t>(words[1]).value_or(1) : 1;
+    const std::size_t count =
+        words.size() > 1 ? parse_number<std::size_t>(words[1]).value_or(1) : 1;
     if (count > arguments.values.size() && arguments.keys.empty() && !arguments.is_assumed)
       return {std::nullopt, std::move(state)};
     if (arguments.keys.empty()) {
-      arguments.values.erase(arguments.values.begin(),
-                             arguments.values.begin() + static_cast<long>(std::min(count, arguments.values.size())));
+      arguments.values.erase(
+          arguments.values.begin(),
+          arguments.values.begin() + static_cast<long>(std::min(count, arguments.values.size())));
     }
     return {std::move(state)};
   }
@@ -290,14 +300,16 @@ Outcome Interpreter::source(const Call& call, State state) {
   const std::string shown = reading_.unknowns.shown(path);
   const auto file = reading_.side_file(path, site_at(state));
   // The caller's own start-up files are no part of the deployment.
-  if (prepares_tools(shown) && (!file || contains_any(shown, {"activate", "/.", "/etc/", "conda.sh"})))
+  if (prepares_tools(shown) &&
+      (!file || contains_any(shown, {"activate", "/.", "/etc/", "conda.sh"})))
     return {std::move(state)};
   if (!file) {
-    state.set(facts::doubt,
-              reading_.unknowns.add(
-                  {shown, fmt::format("the script takes its settings from {}, which is not here", shown),
-                   place_of(call.command),
-                   fmt::format("Say where it is with --mount {}=FILE.", shell_word(shown))}));
+    state.set(
+        facts::doubt,
+        reading_.unknowns.add(
+            {shown, fmt::format("the script takes its settings from {}, which is not here", shown),
+             place_of(call.command),
+             fmt::format("Say where it is with --mount {}=FILE.", shell_word(shown))}));
     return {std::move(state)};
   }
   const TextOrigin origin =
@@ -325,8 +337,10 @@ Outcome Interpreter::test(const Strings& words, TestForm form, Strings assumed, 
       return !filled.empty() && filled[0] != unknown_start ? Truth(true) : std::nullopt;
     }
     const std::string name = file_name(operand);
-    const bool holds_settings = contains(name, "env") || name.ends_with(".sh") || name.ends_with(".conf");
-    if (!has({"-f", "-e", "-r", "-s"}, option) || !holds_settings || site_.image || !is_known(operand))
+    const bool holds_settings =
+        contains(name, "env") || name.ends_with(".sh") || name.ends_with(".conf");
+    if (!has({"-f", "-e", "-r", "-s"}, option) || !holds_settings || site_.image ||
+        !is_known(operand))
       return std::nullopt;
     assumed.emplace_back();
     return reading_.side_file(operand, site_at(state)).has_value();
@@ -360,8 +374,8 @@ Outcome Interpreter::start_program(const Call& call, State state) {
     state.set(fact, (appends ? state.text(fact) : "") + content);
     reading_.check_size(state.text(fact), place_of(call.command));
   };
-  if (const Strings files = operands_of(call.words); name == "tee" && call.input && !files.empty() &&
-                                                     is_known(call.input->text.substr(0, 1))) {
+  if (const Strings files = operands_of(call.words);
+      name == "tee" && call.input && !files.empty() && is_known(call.input->text.substr(0, 1))) {
     write(files[0], call.input->text, has_flag(call.words, 'a'));
   } else if (name == "cat" && output && !call.written_file.empty()) {
     write(call.written_file, text, call.appends);

@@ -61,7 +61,8 @@ class TestReader {
   }
 
   Truth one(int depth) {
-    static const Strings comparisons = split("= == != =~ < > -eq -ne -lt -le -gt -ge -nt -ot -ef", " ");
+    static const Strings comparisons =
+        split("= == != =~ < > -eq -ne -lt -le -gt -ge -nt -ot -ef", " ");
     if (depth > limits::script_depth) return std::nullopt;
     if (at_ + 2 < words_.size() && has(comparisons, peek(1))) {
       at_ += 3;
@@ -85,11 +86,13 @@ class TestReader {
     if (mark == "=~") return matches_expression(right, left);
     if (mark == "<" || mark == ">") return mark == "<" ? left < right : left > right;
     if (mark[0] != '-') {
-      const Truth is_equal = form_ == TestForm::plain ? left == right : matches_pattern(right, left);
+      const Truth is_equal =
+          form_ == TestForm::plain ? left == right : matches_pattern(right, left);
       return mark == "!=" ? negated(is_equal) : is_equal;
     }
     const auto number = [&](const std::string& text) {
-      return parse_number<std::int64_t>(text.empty() && form_ != TestForm::plain ? "0" : trim(text));
+      return parse_number<std::int64_t>(text.empty() && form_ != TestForm::plain ? "0"
+                                                                                 : trim(text));
     };
     const auto first = number(left);
     const auto second = number(right);

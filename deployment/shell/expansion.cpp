@@ -31,7 +31,8 @@ std::string without_end(const std::string& value, const std::string& operation,
   for (std::size_t step = 0; step <= value.size(); ++step) {
     const std::size_t length = operation.size() == 1 ? step : value.size() - step;
     const std::size_t rest = value.size() - length;
-    if (operation[0] == '#' && matches(pattern, value.substr(0, length))) return value.substr(length);
+    if (operation[0] == '#' && matches(pattern, value.substr(0, length)))
+      return value.substr(length);
     if (operation[0] == '%' && matches(pattern, value.substr(rest))) return value.substr(0, rest);
   }
   return value;
@@ -202,7 +203,8 @@ Variable Expander::variable(const std::string& name, int line) {
   } else if (const auto value = context_.site.variable(name)) {
     found.values = {*value};
   } else if (is_set_when_run(name)) {
-    found.values = {unknown({.source = "${" + name + "}", .line = line}, "is set only when it runs")};
+    found.values = {
+        unknown({.source = "${" + name + "}", .line = line}, "is set only when it runs")};
   } else if (context_.site.has_other_variables && is_variable_name(name)) {
     found.values = {context_.reading.unset_variable(name, context_.origin.at(line))};
     found.is_assumed = true;
@@ -328,8 +330,9 @@ void Expander::add_parameter(const Part& part, Fields& fields) {
   Value value = value_of(part);
   if (part.prefix == '#') {
     const std::string whole = join(value.items, "");
-    return fields.add(!is_known(whole) ? unknown(part, "is the size of what is not known")
-                                       : std::to_string(value.is_list ? value.items.size() : whole.size()),
+    return fields.add(!is_known(whole)
+                          ? unknown(part, "is the size of what is not known")
+                          : std::to_string(value.is_list ? value.items.size() : whole.size()),
                       part.is_quoted);
   }
   if (contains_any(part.operation, {"-", "=", "?", "+"})) {
@@ -339,7 +342,8 @@ void Expander::add_parameter(const Part& part, Fields& fields) {
   } else if (!part.operation.empty()) {
     for (std::string& item : value.items) item = edited(part, item);
   }
-  const bool is_starred = part.text == "*" || (!part.index.empty() && part.index[0].literal() == "*");
+  const bool is_starred =
+      part.text == "*" || (!part.index.empty() && part.index[0].literal() == "*");
   if (!value.is_list || (is_starred && part.is_quoted)) {
     const std::string glue = state_.find("IFS") != nullptr ? state_.text("IFS").substr(0, 1) : " ";
     return fields.add_expanded(join(value.items, glue), part.is_quoted);

@@ -124,7 +124,8 @@ Outcome Interpreter::run(const Command& command, Path path) {
     case Command::Kind::branch: {
       Outcome condition = run(command.children[0], std::move(path));
       Outcome first = run(command.children[1], std::move(condition.success));
-      return merge(std::move(first), run(command.children[2], std::move(condition.failure)), command);
+      return merge(std::move(first), run(command.children[2], std::move(condition.failure)),
+                   command);
     }
     case Command::Kind::loop:
       return run_loop(command, std::move(state));
@@ -155,7 +156,8 @@ Outcome Interpreter::run_sequence(const Command& command, State state) {
       now = merge(std::move(now), std::move(own), next);
     } else {
       Path path = either_way(std::move(now), *last);
-      if (path && command.children.size() > 1 && frames_.empty() && &next == &command.children.back())
+      if (path && command.children.size() > 1 && frames_.empty() &&
+          &next == &command.children.back())
         last_ = *path;
       now = run(next, std::move(path));
     }
@@ -268,11 +270,13 @@ Outcome Interpreter::run_choice(const Command& command, State state) {
     if (!entered) entered = decided(false, state, assumed, command).success;
     // On a detour through a plain word, that word is the value.
     if (entered && entered->detours > state.detours && command.words[0].parts.size() == 1 &&
-        command.words[0].parts[0].operation.empty() && is_variable_name(command.words[0].parts[0].text) &&
-        !arm.words[0].literal().empty() && !contains_any(arm.words[0].literal(), {"*", "?", "["})) {
+        command.words[0].parts[0].operation.empty() &&
+        is_variable_name(command.words[0].parts[0].text) && !arm.words[0].literal().empty() &&
+        !contains_any(arm.words[0].literal(), {"*", "?", "["})) {
       entered->set(command.words[0].parts[0].text, std::string(arm.words[0].literal()));
     }
-    Outcome own = run(arm.children[0], merge(std::move(entered), std::exchange(fallen, {}), command));
+    Outcome own =
+        run(arm.children[0], merge(std::move(entered), std::exchange(fallen, {}), command));
     if (arm.name == ";&") {
       fallen = either_way(std::move(own), command);
     } else if (arm.name == ";;&") {
@@ -337,8 +341,8 @@ Outcome Interpreter::run_in_frame(const std::function<Outcome(State)>& body, Sta
   loops_ = std::move(loops);
   Frame frame = std::move(frames_.back());
   frames_.pop_back();
-  for (Path* path : {&outcome.success, &outcome.failure, &frame.returned.success,
-                     &frame.returned.failure}) {
+  for (Path* path :
+       {&outcome.success, &outcome.failure, &frame.returned.success, &frame.returned.failure}) {
     for (const auto& [name, earlier] : frame.hidden) {
       if (*path) (*path)->restore(name, earlier);
     }
@@ -372,11 +376,14 @@ void read_script(Reading& reading, const Script& script, Site site) {
   drop_repeats(reading.launches, first);
   if (reading.launches.size() > first) return;
   int line = 0;
-  for (const std::string& text : split(replace_all(script.text, "\\\n", "\x03"), "\n", EmptyPieces::keep)) {
+  for (const std::string& text :
+       split(replace_all(script.text, "\\\n", "\x03"), "\n", EmptyPieces::keep)) {
     ++line;
-    if (const ContainerGuide* guide = engine_mentioned_in(reading, replace_all(text, "\x03", " "))) {
+    if (const ContainerGuide* guide =
+            engine_mentioned_in(reading, replace_all(text, "\x03", " "))) {
       return reading.add_unread(
-          reading.unknowns.add({"...", "archreg cannot follow how the script comes to run this launch",
+          reading.unknowns.add({"...",
+                                "archreg cannot follow how the script comes to run this launch",
                                 script.origin.at(line)}),
           std::move(site), guide);
     }

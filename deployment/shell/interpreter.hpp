@@ -39,7 +39,7 @@ class Interpreter {
     const Command& command;
     Strings words;
     bool is_assumed = false;  // Some of the words are.
-    std::optional<Input> input;
+    std::optional<CommandInput> input;
     std::string written_file;
     bool appends = false;
   };
@@ -92,7 +92,7 @@ class Interpreter {
   Strings running_;
   std::vector<Loop> loops_;
   std::vector<Frame> frames_;
-  std::optional<Input> piped_;
+  std::optional<CommandInput> piped_;
   State last_;
 };
 

@@ -149,7 +149,8 @@ Command Parser::command() {
 std::optional<Command> Parser::compound() {
   const int line = line_;
   if (const auto expression = sees("((") ? take_arithmetic(2) : std::nullopt)
-    return Command{.kind = Kind::arithmetic, .line = line, .words = {quoted_text(*expression, line)}};
+    return Command{
+        .kind = Kind::arithmetic, .line = line, .words = {quoted_text(*expression, line)}};
   if (take("(")) {
     Command body = list();
     expect(")");
@@ -292,7 +293,8 @@ Command Parser::simple() {
     whole.words.push_back(word());
   }
   if (whole.words.size() == 1 && sees("(")) return function(std::string(whole.words[0].literal()));
-  if (at_ == start) fail(at_end() ? "a command is missing" : fmt::format("'{}' is not expected", peek()));
+  if (at_ == start)
+    fail(at_end() ? "a command is missing" : fmt::format("'{}' is not expected", peek()));
   return whole;
 }
 

@@ -83,7 +83,8 @@ Path merged(Path first, Path second, Reading& reading, const FileLine& place) {
     } else {
       const std::string shown = name.starts_with(' ') ? "..." : "${" + name + "}";
       const std::string mark = reading.unknowns.add(
-          {shown, fmt::format("{} depends on a test that only running the script can decide", shown),
+          {shown,
+           fmt::format("{} depends on a test that only running the script can decide", shown),
            place});
       Variable& own = first->change(name);
       own = either_of(own, other != nullptr ? *other : Variable{}, mark);

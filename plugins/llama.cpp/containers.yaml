@@ -22,4 +22,3 @@ labels: [--alias, -a, --host, --api-key, --api-prefix, --hf-token, -hft, --chat-
 set_aside: [--log-file, --path, --slot-save-path, --media-path, --api-key-file, --ssl-key-file, --ssl-cert-file,
             $LLAMA_CACHE, $LLAMA_LOG_FILE, $LLAMA_ARG_STATIC_PATH, $LLAMA_ARG_SSL_*, $LLAMA_ARG_API_KEY_FILE]
 code: [$GGML_BACKEND_PATH]
-other_hubs: [MODEL_ENDPOINT]

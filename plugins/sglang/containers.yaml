@@ -16,5 +16,4 @@ set_aside: [--download-dir, --file-storage-path, --crash-dump-folder, --export-m
             --ssl-certfile, --ssl-ca-certs, $SGL*_CACHE_DIR, $SGL*_PROFILER_DIR, $SGL*_STORAGE_DIR]
 code: [--custom-weight-loader, --forward-hooks, $SGLANG_EXTERNAL_*, $SGLANG_HTTP_SERVER_APP_PATH,
        $SGLANG_LOGGING_CONFIG_PATH, $SGLANG_TEST_*]
-other_hubs: [SGLANG_USE_MODELSCOPE]
 host_counts: [--nnodes]

@@ -34,6 +34,5 @@ code: [--logits-processors, --log-config-file, --logging-config, --model-class-o
        --tool-parser-plugin, --reasoning-parser-plugin, --io-processor-plugin, --worker-cls,
        --worker-extension-cls, --scheduler-cls, $VLLM_*_SO_PATH, $VLLM_LOGGING_CONFIG_PATH,
        $VLLM_RUST_FRONTEND_PATH, $VLLM_CUDA_COMPATIBILITY_PATH, $VLLM_MODEL_REDIRECT_PATH]
-not_code: [--max-lora-cls-labels, --endpoint-plugin-stop-timeout]
-other_hubs: [VLLM_USE_MODELSCOPE]
+not_code: [--model, --reasoning-parser, --max-lora-cls-labels, --endpoint-plugin-stop-timeout]
 host_counts: [--nnodes, -n, --data-parallel-size-local, -dpl, --data-parallel-rank, -dpn]

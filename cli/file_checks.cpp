@@ -1,0 +1,248 @@
+#include "cli/file_checks.hpp"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "check/deployed/deployed_launch.hpp"
+#include "check/deployed/obstacle.hpp"
+#include "cli/engine_choice.hpp"
+#include "cli/model_checks.hpp"
+#include "deployment/containers.hpp"
+#include "deployment/deployment_files.hpp"
+#include "deployment/mounts.hpp"
+#include "model/hub_cache.hpp"
+#include "registry/discovery.hpp"
+#include "support/files.hpp"
+
+namespace archreg {
+namespace {
+
+Reading new_reading(const Invocation& call) {
+  Reading reading{.guides = read_container_guides(
+                      find_adapters(call.settings, Installation::of_this_program())),
+                  .caller = call.environment,
+                  .given = call.settings.env};
+  for (const std::string& text : call.line.check.mounts)
+    reading.mounts.push_back(parse_mount(text));
+  return reading;
+}
+
+void mask_texts(Json& json, const Secrets& secrets) {
+  if (json.is_string()) json = secrets.masked(json.get<std::string>());
+  if (!json.is_structured()) return;
+  for (Json& item : json) mask_texts(item, secrets);
+}
+
+class FileChecks {
+ public:
+  FileChecks(Invocation call, Reading& reading) : call_(std::move(call)), reading_(reading) {
+    if (call_.line.flags.contains("server"))
+      throw UsageError("a daemon has one version and its own variables; leave out --server");
+    call_.settings.server.clear();
+    check_named_paths(call_.settings, Installation::of_this_program());
+    for (const auto& [name, value] : Environment(call_.environment)) {
+      const auto is_engines = [&](const ContainerGuide& guide) {
+        return guide.reads_variable(name) && !is_listed(guide.set_aside, "$" + name);
+      };
+      if (std::ranges::any_of(reading.guides, is_engines)) call_.environment.unset(name);
+    }
+  }
+
+  CheckedModels run() {
+    for (const std::string& notice : reading_.notices) print_notice("warning: " + notice);
+    for (const FoundLaunch& found : reading_.launches) add(found);
+    for (auto& [key, group] : groups_) check(group, with_engines(call_, group.engines));
+    check(unjudged_, call_);
+    CheckedModels all;
+    for (Entry& entry : entries_) {
+      for (CheckedModel& answer : entry.answers) all.push_back(finished(std::move(answer), entry));
+    }
+    return all;
+  }
+
+ private:
+  struct Entry {
+    const FoundLaunch& found;
+    std::string model;
+    Json facts;
+    CheckedModels answers;
+    bool is_router = false;
+  };
+  struct Group {
+    std::vector<NamedSource> engines;
+    ModelOrders orders;
+    std::vector<std::size_t> entries;  // One for each order.
+  };
+
+  const EngineChoice& choice_for(const Manifest& adapter, const LaunchVersion& version) {
+    const std::string key = join({adapter.kind, version.release.text(), version.why_unknown}, "\n");
+    if (!choices_.contains(key)) choices_[key] = choose_engine_for(call_, adapter, version);
+    return choices_[key];
+  }
+
+  void leave_unjudged(std::size_t entry, const Diagnosis& obstacle) {
+    unjudged_.orders.push_back(
+        {entries_[entry].model, {.is_strict = options_.is_strict, .obstacle = obstacle}});
+    unjudged_.entries.push_back(entry);
+  }
+
+  void add(const FoundLaunch& found) {
+    DeployedLaunch deployed = prepare_launch(reading_, found, options_.terms);
+    const std::size_t entry = entries_.size();
+    entries_.push_back({found, deployed.model, std::move(deployed.facts)});
+    if (deployed.obstacle) return leave_unjudged(entry, *deployed.obstacle);
+    const Launch& launch = deployed.launch;
+    const EngineChoice& choice = choice_for(*launch.manifest, deployed.version);
+    Diagnosis doubt = Obstacle(found.place, choice.doubt, "").diagnosis();
+    doubt.remedy = choice.remedy;
+    if (choice.engines.empty()) return leave_unjudged(entry, doubt);
+    Strings key;
+    for (const NamedSource& each : choice.engines) key.push_back(each.release().text() + each.path);
+    Group& group = groups_[key];
+    entries_[entry].is_router = launch.is_router;
+    group.engines = choice.engines;
+    for (RehearsalTerms& terms : deployed.terms) {
+      if (!choice.doubt.empty()) {
+        terms.version_doubt = doubt.summary;
+        terms.program = {};  // Another version may be entered in another way.
+      }
+      for (const LaunchedModel& model : launch.models) {
+        group.orders.push_back({model.name, options_for(launch, terms, model)});
+        group.entries.push_back(entry);
+      }
+    }
+  }
+
+  CheckOptions options_for(const Launch& launch, RehearsalTerms terms,
+                           const LaunchedModel& model) const {
+    terms.arguments.insert(terms.arguments.begin(), model.own_arguments.begin(),
+                           model.own_arguments.end());
+    if (!terms.program.is_module) terms.program.name = file_name(terms.program.name);
+    return {.reads_values = options_.reads_values,
+            .is_strict = options_.is_strict,
+            .terms = std::move(terms),
+            .engine_kind = launch.manifest->kind,
+            .launch_lead = launch.lead,
+            .needs_exact_model = !launch.names_repository};
+  }
+
+  // A model that cannot be read is one launch's trouble, and not the file's.
+  void check(const Group& group, const Invocation& call) {
+    for (CheckedModel& answer : check_models(call, group.orders)) {
+      const std::size_t entry = group.entries.at(answer.order);
+      if (answer.is_error() && &group != &unjudged_) {
+        leave_unjudged(
+            entry, Obstacle(entries_[entry].found.place, member_text(answer.answer, "error"), "")
+                       .diagnosis());
+      } else {
+        if (entries_[entry].is_router) answer.answer["name"] = answer.name;
+        entries_[entry].answers.push_back(std::move(answer));
+      }
+    }
+  }
+
+  // The engine's advice to unset such a variable is of no use in a pod.
+  void blame_service(Json& diagnosis, const Site& site) const {
+    if (!diagnosis.is_object()) return;
+    for (const std::string& name : site.cluster_names) {
+      const bool is_blamed = contains(member_text(diagnosis, "summary"), name) ||
+                             member(member(diagnosis, "fix"), "environment").contains(name);
+      if (!is_blamed || site.variables.contains(name)) continue;
+      const Unknown& origin = *reading_.unknowns.first_in(site.cluster_variables->at(name));
+      diagnosis["remedy"] = fmt::format(
+          "{} Kubernetes gives the pod {}, since {} ({}): set enableServiceLinks: false in the "
+          "pod, or rename the Service.",
+          member_text(diagnosis, "remedy"), name, origin.reason, origin.place.text());
+    }
+  }
+
+  CheckedModel finished(CheckedModel checked, const Entry& entry) const {
+    const Site& site = entry.found.site;
+    Json& answer = checked.answer;
+    if (answer.contains("diagnosis")) blame_service(answer["diagnosis"], site);
+    for (Json& result : answer["results"]) {
+      if (result.contains("diagnosis")) blame_service(result["diagnosis"], site);
+    }
+    Secrets secrets(call_.environment);
+    Environment own;
+    for (const auto& [name, value] : site.variables) {
+      if (is_known(value)) own.set(name, value);
+    }
+    secrets.learn(own);
+    secrets.learn_arguments(entry.found.arguments);
+    const FileLine& place = entry.found.place;
+    const std::string model = answer.contains("name") ? member_text(answer, "name") : entry.model;
+    answer["launch"] = entry.facts;
+    answer["source"] = {{"file", place.file}, {"line", place.line}, {"name", site.name}};
+    if (auto after = reading_.templates.upper_bound(place);
+        after != reading_.templates.begin() && (--after)->first.file == place.file)
+      answer["source"]["template"] = after->second;
+    mask_texts(answer, secrets);
+    checked.name = secrets.masked(
+        fmt::format("{}: {}{}", place.text(), site.name, model.empty() ? "" : " (" + model + ")"));
+    return checked;
+  }
+
+  Invocation call_;
+  const CheckOptions& options_ = call_.line.check;
+  Reading& reading_;
+  std::vector<Entry> entries_;
+  std::map<std::string, EngineChoice> choices_;
+  std::map<Strings, Group> groups_;
+  Group unjudged_;
+};
+
+}  // namespace
+
+CheckedModels check_deployment_files(const Invocation& call) {
+  Reading reading = new_reading(call);
+  std::vector<DeploymentFile> files;
+  for (const std::string& name : call.line.check.deployment_files)
+    files.push_back(load_deployment_file(name));
+  try {
+    read_deployment_files(reading, files);
+  } catch (const UsageError& error) {
+    throw UsageError(Secrets(call.environment).masked(error.what()));
+  }
+  return FileChecks(call, reading).run();
+}
+
+std::optional<CheckedModels> check_deployment_command(const Invocation& call) {
+  Reading reading = new_reading(call);
+  if (!read_deployment_command(reading, call.line.check.launch)) return std::nullopt;
+  return FileChecks(call, reading).run();
+}
+
+Strings with_program(const Invocation& call, const Strings& words) {
+  const std::string& first = words.at(0);
+  const bool is_model =
+      is_folder(first) || (!exists(first) && contains(first, "/") && is_hub_name(first));
+  if (words.size() == 1 || (!first.starts_with('-') && !is_model)) return words;
+  const Reading reading = new_reading(call);
+  std::vector<const ContainerGuide*> candidates;
+  for (const ContainerGuide& guide : reading.guides) {
+    const auto is_its = [&](const NamedSource& each) {
+      return names_engine_of(each, *guide.engine);
+    };
+    if (call.settings.engines.empty()
+            ? call.environment.find_program(guide.engine->programs[0]).has_value()
+            : std::ranges::any_of(call.settings.engines, is_its))
+      candidates.push_back(&guide);
+  }
+  const ContainerGuide* guide =
+      candidates.size() == 1 ? candidates[0] : engine_of_arguments(reading, words);
+  if (guide == nullptr)
+    throw UsageError(
+        "these arguments do not tell their engine; put its program or its image before them");
+  const Manifest& engine = *guide->engine;
+  Strings launch{engine.programs[0]};
+  if (!engine.launch.subcommands.empty()) launch.push_back(engine.launch.subcommands[0]);
+  // Every version has the module, which takes the model as an option.
+  if (first.starts_with('-') && !engine.launch.modules.empty())
+    launch = {"python3", "-I", "-m", engine.launch.modules[0]};
+  launch.insert(launch.end(), words.begin(), words.end());
+  return launch;
+}
+
+}  // namespace archreg
