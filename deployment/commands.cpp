@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "deployment/container_run.hpp"
+#include "deployment/containers.hpp"
 #include "deployment/shell/script.hpp"
 #include "deployment/slurm.hpp"
 #include "deployment/wrappers.hpp"
@@ -30,7 +31,7 @@ bool is_shell(const std::string& program) {
 bool names_model_option(const ContainerGuide& guide, const std::string& word) {
   const LaunchSyntax& syntax = guide.engine->launch;
   return has(syntax.model_options, word) || has(syntax.hub_options, word) ||
-         has(guide.telltales, word);
+         is_listed(guide.telltales, word);
 }
 
 bool mentions(const ContainerGuide& guide, const Strings& words) {
@@ -170,8 +171,7 @@ class CommandReader {
     for (const ContainerGuide& each : reading_.guides) {
       if (has(each.helpers, file_name(program))) return;
       is_hinted = is_hinted || each.is_hinted_by(whole);
-      const bool has_telltale = std::ranges::any_of(
-          words_, [&](const std::string& word) { return has(each.telltales, word); });
+      const bool has_telltale = engine_of_arguments(reading_, words_) == &each;
       const bool may_be_server = !is_known(file_name(words_[0])) || program.ends_with(".sh") ||
                                  contains(file_name(program), "serve");
       if (guide == nullptr && may_be_server && !contains_any(whole, {"bench", "client"}) &&
@@ -220,8 +220,10 @@ const ContainerGuide* engine_mentioned_in(const Reading& reading, const std::str
         }))
       continue;
     for (const ContainerGuide& guide : reading.guides) {
-      const bool names_image = words.size() > 1 && has({words[0], words[1]}, "image:") &&
-                               guide.stock_image(ImageName::of(words.back())) != nullptr;
+      const bool names_image = (has(words, "image:") || has(words, "run")) &&
+                               std::ranges::any_of(words, [&](const std::string& word) {
+                                 return guide.stock_image(ImageName::of(word)) != nullptr;
+                               });
       if (names_image || mentions(guide, words)) return &guide;
     }
   }

@@ -4,6 +4,7 @@
 
 #include "deployment/container_run.hpp"
 #include "deployment/containers.hpp"
+#include "deployment/dockerfile.hpp"
 #include "deployment/gpus.hpp"
 #include "deployment/mounts.hpp"
 #include "support/files.hpp"
@@ -24,7 +25,15 @@ class ServiceReader {
     site_ = container_on(host_of(service_.layers.back()), text(last("image")));
     site_.name = service_.name;
     if (!service_.doubt.empty()) return reading_.add_unread(service_.doubt, site_);
-    site_.folder = text(last("working_dir"));
+    const std::optional<BuiltImage> built = built_image();
+    if (built) {
+      site_.image = built->base;
+      site_.variables = built->variables;
+      site_.folder = built->folder;
+      site_.mounts = built->copies;
+      site_.installed = built->installed;
+    }
+    if (const Yaml folder = last("working_dir")) site_.folder = text(folder);
     if (const Yaml size = last("shm_size"))
       site_.shared_memory = docker_size(text(size)).value_or(shared_memory_of_host);
     for (const Yaml& layer : service_.layers)
@@ -37,12 +46,16 @@ class ServiceReader {
     }
     if (text(last("runtime")) == "nvidia") apply_nvidia_runtime(site_);
     if (text(last("ipc")) == "host") site_.shared_memory = shared_memory_of_host;
-    const Yaml build = last("build");
-    ContainerCommand command{
-        .arguments = words_of(last("command")),
-        .place = service_.place,
-        .hints = join({build.text(), build["context"].text(), build["dockerfile"].text()}, " ")};
-    if (const Yaml entry_point = last("entrypoint")) command.entry_point = words_of(entry_point);
+    ContainerCommand command{.arguments = words_of(last("command")), .place = service_.place};
+    if (const Yaml entry_point = last("entrypoint")) {
+      command.entry_point = words_of(entry_point);
+    } else if (built) {
+      command.entry_point = built->entry_point;
+      if (!last("command")) command.arguments = built->arguments;
+    }
+    if (const Yaml build = last("build"); !built)
+      command.hints =
+          join({build.text(), build["context"].text(), build["dockerfile"].text()}, " ");
     read_container(reading_, std::move(command), std::move(site_));
   }
 
@@ -87,6 +100,24 @@ class ServiceReader {
     return words;
   }
 
+  std::optional<BuiltImage> built_image() {
+    const Yaml build = last("build");
+    if (!build || build["target"]) return std::nullopt;
+    const Site host = host_of(build);
+    const std::string context =
+        path_from(host.folder, text(build.is_mapping() ? build["context"] : build));
+    const auto file =
+        build["dockerfile_inline"]
+            ? Reading::SideFile{text(build["dockerfile_inline"])}
+            : reading_.side_file(path_from(context, build["dockerfile"] ? text(build["dockerfile"])
+                                                                        : "Dockerfile"),
+                                 host);
+    if (!file) return std::nullopt;
+    add_variables(build["args"]);
+    return read_dockerfile(reading_, file->text, file->name.value_or("dockerfile_inline"), context,
+                           std::exchange(site_.variables, {}));
+  }
+
   void add_variable_file(const Yaml& entry) {
     const std::string path = text(entry.is_mapping() ? entry["path"] : entry);
     if (const auto file = reading_.side_file(path, host_of(entry))) {
@@ -95,9 +126,7 @@ class ServiceReader {
         site_.variables[name] = std::move(value);
     } else if (!entry["required"].is_false()) {
       site_.has_other_variables = true;
-      site_.add_doubt(reading_.unknowns.add(
-          {path, fmt::format("the service takes variables from {}, which is not here", path),
-           entry.place(), fmt::format("Say where it is with --mount {}=FILE.", shell_word(path))}));
+      site_.add_doubt(reading_.absent_settings("the service takes variables", path, entry.place()));
     }
   }
 
@@ -151,7 +180,7 @@ class ServiceReader {
       } else {
         site_.gpus = devices.empty()
                          ? gpus_of_count(text(request.is_scalar() ? request : request["count"]))
-                         : gpus_of_list(join(devices, ","));
+                         : gpus_of_list(reading_.unknowns.shown(join(devices, ",")));
       }
     }
     for (const Yaml& device : layer["devices"].items())

@@ -30,10 +30,11 @@ ContainerGuide guide_of(const std::shared_ptr<const Manifest>& engine) {
   const YamlDocument document(exists(file) ? YamlDocument::read_text(file, "guide") : "{}", file);
   const ManifestSection top(
       document, document.root(),
-      {"images", "hints", "command", "telltales", "other_servers", "helpers", "companions",
-       "variables", "labels", "set_aside", "code", "not_code", "host_counts"});
+      {"images", "other_tags", "hints", "command", "telltales", "other_servers", "helpers",
+       "companions", "variables", "labels", "set_aside", "code", "not_code", "host_counts"});
   ContainerGuide guide{engine,
                        {},
+                       Pattern(top, "other_tags"),
                        top.names("hints"),
                        top.texts("command"),
                        top.names("telltales"),
@@ -50,7 +51,8 @@ ContainerGuide guide_of(const std::shared_ptr<const Manifest>& engine) {
     guide.images.push_back(
         stock_image_in(document, node, engine->recipes.empty() ? "" : engine->recipes[0].name));
   }
-  if (guide.hints.empty()) guide.hints = {lower_case(engine->kind)};
+  // A library that many programs use says nothing by its name.
+  if (guide.hints.empty() && !engine->is_last_resort) guide.hints = {lower_case(engine->kind)};
   if (guide.command.empty()) {
     guide.command = {engine->programs[0]};
     if (!engine->launch.subcommands.empty()) guide.command.push_back(engine->launch.subcommands[0]);
@@ -96,7 +98,8 @@ bool ContainerGuide::reads_variable(const std::string& name) const {
 ContainerGuides read_container_guides(const Manifests& adapters) {
   ContainerGuides guides;
   for (const auto& adapter : adapters) {
-    if (!adapter->programs.empty() && adapter->launch != LaunchSyntax{})
+    if (!adapter->programs.empty() &&
+        (!adapter->launch.model_options.empty() || !adapter->launch.subcommands.empty()))
       guides.push_back(guide_of(adapter));
   }
   return guides;

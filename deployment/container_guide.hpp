@@ -30,6 +30,7 @@ struct StockImage {
 struct ContainerGuide {
   std::shared_ptr<const Manifest> engine;
   std::vector<StockImage> images;
+  Pattern other_tags;  // Its first group is the version in the name of another image.
   Strings hints;
   Strings command;
   Strings telltales;

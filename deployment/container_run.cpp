@@ -155,10 +155,9 @@ class RunReader {
       if (trim(line).empty() || trim(line).starts_with('#')) continue;
       add_variable(line.substr(line.find_first_not_of(" \t")), site_.variables);
     }
-    if (file) return;
-    site_.add_doubt(reading_.unknowns.add(
-        {path, fmt::format("the container takes variables from {}, which is not here", path),
-         command_.place, fmt::format("Say where it is with --mount {}=FILE.", shell_word(path))}));
+    if (!file)
+      site_.add_doubt(
+          reading_.absent_settings("the container takes variables", path, command_.place));
   }
 
   void apply(const std::string& name, const std::string& value) {

@@ -13,7 +13,7 @@ namespace {
 bool is_companion(const std::string& name) {
   static const Strings kinds = split(
       "router gateway proxy exporter bench benchmark ui webui operator controller sim simulator "
-      "client monitor dashboard scheduler sidecar epp playground swap agent",
+      "client monitor dashboard scheduler sidecar epp playground swap agent app frontend",
       " ");
   return std::ranges::any_of(split(lower_case(name), "-_./"),
                              [](const std::string& word) { return has(kinds, word); });
@@ -41,6 +41,15 @@ class ContainerReader {
     name_ = ImageName::of(is_known(image) ? image : reading.unknowns.shown(image));
     guide_ = engine_of_image(reading, reading.unknowns.shown(image));
     if (guide_ != nullptr) stock_ = guide_->stock_image(name_);
+    for (const ContainerGuide& each : reading.guides) {
+      const auto is_engine = [&](const std::string& package) {
+        const Strings words = split(package, " [=<>~");
+        return !each.engine->package.empty() && has(words, each.engine->package);
+      };
+      if (guide_ == nullptr && site_.gpus.kind == GivenGpus::Kind::some &&
+          std::ranges::any_of(site_.installed, is_engine))
+        guide_ = &each;
+    }
     if (stock_ != nullptr && site_.folder.empty()) site_.folder = stock_->folder;
     site_.has_other_variables = site_.has_other_variables || stock_ == nullptr;
     if (stock_ != nullptr) site_.variables.emplace("HOME", "/root");

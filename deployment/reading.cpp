@@ -37,6 +37,15 @@ std::string Reading::unset_variable(const std::string& name, const FileLine& pla
        .is_unset = true});
 }
 
+std::string Reading::absent_settings(const std::string& what, const std::string& path,
+                                     const FileLine& place) {
+  return unknowns.add(
+      {path, fmt::format("{} from {}, which is not here", what, path), place,
+       fmt::format(
+           "Say where it is with --mount {}=FILE; /dev/null will do if it holds only secrets.",
+           shell_word(unknowns.shown(path)))});
+}
+
 std::string Reading::secret(const std::string& origin, const FileLine& place) {
   return unknowns.add({.text = std::string(mask_text),
                        .reason = fmt::format("archreg does not use the value of {}", origin),
@@ -46,7 +55,7 @@ std::string Reading::secret(const std::string& origin, const FileLine& place) {
 
 std::optional<Reading::SideFile> Reading::side_file(const std::string& path, const Site& site) {
   const Reached found = reach(path, site, mounts);
-  if (found.content) return SideFile{*found.content};
+  if (found.content || found.here == "/dev/null") return SideFile{found.content.value_or("")};
   const auto bytes =
       is_regular_file(found.here) ? read_file(found.here, limits::side_file_bytes) : std::nullopt;
   if (!bytes || bytes->find('\0') != std::string::npos) return std::nullopt;

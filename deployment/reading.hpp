@@ -37,6 +37,9 @@ struct Reading {
 
   // A mark for a variable that has no value in the files.
   std::string unset_variable(const std::string& name, const FileLine& place);
+  // One for a file of settings that is not here. `what` leads up to its name.
+  std::string absent_settings(const std::string& what, const std::string& path,
+                              const FileLine& place);
   // One whose value must go nowhere.
   std::string secret(const std::string& origin, const FileLine& place);
 

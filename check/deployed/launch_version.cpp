@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "support/files.hpp"
+
 namespace archreg {
 namespace {
 
@@ -17,6 +19,10 @@ LaunchVersion version_in_image(const Reading& reading, const FoundLaunch& launch
     version.why_unknown = fmt::format("the image is {}, and {}", image, unknown->reason);
     version.remedy = unknown->remedy;
   } else if (stock == nullptr) {
+    if (launch.guide->is_hinted_by(file_name(name.repository)))
+      version.release.version =
+          launch.guide->other_tags.first_group(name.repository + ":" + name.tag);
+    if (!version.release.version.empty()) return version;
     version.is_users_image = true;
     version.why_unknown =
         fmt::format("nothing tells which version of {} is in {}", engine.kind,

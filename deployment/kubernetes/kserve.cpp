@@ -52,19 +52,30 @@ Yaml with_entry(const Yaml& mapping, const std::string& key, const Yaml& value) 
   return Yaml::mapping_of(std::move(entries), mapping);
 }
 
-// A runtime's container is a Go template over the service's metadata.
-Yaml with_names_of(const Object& service, const Yaml& node) {
+// KServe takes a container for a Go template over the service.
+Yaml filled_in(Reading& reading, const Object& service, const Yaml& node) {
   std::vector<Yaml> items;
-  for (const Yaml& item : node.items()) items.push_back(with_names_of(service, item));
+  for (const Yaml& item : node.items()) items.push_back(filled_in(reading, service, item));
   std::vector<Yaml::Entry> entries = node.entries();
-  for (Yaml::Entry& entry : entries) entry.value = with_names_of(service, entry.value);
+  for (Yaml::Entry& entry : entries) entry.value = filled_in(reading, service, entry.value);
   if (node.is_list()) return Yaml::list_of(std::move(items), node);
   if (node.is_mapping()) return Yaml::mapping_of(std::move(entries), node);
-  std::string text = node.text();
-  for (const char* field :
-       {"{{.Name}}", "{{ .Name }}", "{{.ObjectMeta.Name}}", "{{ .ObjectMeta.Name }}"})
-    text = replace_all(std::move(text), field, service.name);
-  return text == node.text() ? node : node.with_text(std::move(text));
+  if (!contains(node.text(), "{{")) return node;
+  static const Pattern action(R"(\{\{-? *([^{}]{1,200}?) *-?\}\})");
+  std::string text;
+  std::string_view rest = node.text();
+  while (const auto found = action.find(rest)) {
+    const std::string field = found->group(1);
+    const Yaml model = service.node["spec"]["model"]["name"];
+    text += rest.substr(0, found->position);
+    text += field == ".Spec.Model.Name" && model ? model.text()
+            : has({".Name", ".ObjectMeta.Name", ".Spec.Model.Name"}, field)
+                ? service.name
+                : reading.unknowns.add(
+                      {found->group(0), "KServe fills in " + found->group(0), node.place()});
+    rest.remove_prefix(found->position + found->group(0).size());
+  }
+  return node.with_text(text.append(rest));
 }
 
 Yaml server_among(const Yaml& containers) {
@@ -108,7 +119,7 @@ bool KServe::read(const Object& object) {
   } else if (!used_.contains(&object)) {
     read_pod(reading_, cluster_,
              {.owner = object,
-              .spec = with_names_of(object, object.node["spec"]),
+              .spec = filled_in(reading_, object, object.node["spec"]),
               .mounts = {mount_of_storage("")}});
   }
   return true;
@@ -136,7 +147,7 @@ void KServe::read_service(const Object& service) {
   }
   if (!storage.empty() || model["storage"]) pod.mounts = {mount_of_storage(storage)};
   if (const Object* runtime = runtime_for(service)) {
-    const Yaml spec = with_names_of(service, runtime->node["spec"]);
+    const Yaml spec = runtime->node["spec"];
     const Yaml server = patched(server_among(spec["containers"]), model);
     pod.spec = with_entry(patched(spec, predictor), "containers",
                           Yaml::list_of({with_entry(server, "name", {})}, model));
@@ -152,6 +163,7 @@ void KServe::read_service(const Object& service) {
       report_absent_runtime(service, model, name);
     return;
   }
+  pod.spec = filled_in(reading_, service, pod.spec);
   if (const Yaml workers = predictor["workerSpec"])
     pod.hosts = parse_number<std::uint16_t>(workers["pipelineParallelSize"].text()).value_or(2);
   read_pod(reading_, cluster_, pod);
@@ -170,7 +182,7 @@ void KServe::read_llm_service(const Object& service) {
       }
       read_pod(reading_, cluster_,
                {.owner = service,
-                .spec = with_names_of(service, pod),
+                .spec = filled_in(reading_, service, pod),
                 .role = fmt::format("{}/{}", phase, *role == 'w' ? role : ""),
                 .mounts = {mount_of_storage(spec["model"]["uri"].text())}});
     }

@@ -64,8 +64,8 @@ void take_gpus(Reading& reading, const Pod& pod, const Yaml& container, Site& si
       } else if (contains(name, "/") && amount.text() != "0" &&
                  contains_any(lower_case(name), {"gpu", "mig-", "tpu", "gaudi", "neuron", "npu",
                                                  "ascend", "spyre"})) {
-        if (gpus.kind == GivenGpus::Kind::none)
-          gpus = gpus_of_count(name.ends_with("/gpu") ? amount.text() : "all");
+        if (gpus.count == 0U && contains(name, "gpu")) gpus = gpus_of_count(amount.text());
+        gpus.kind = GivenGpus::Kind::some;
         gpus.other_device = reading.unknowns.add(
             {name,
              fmt::format("it runs on {}, and archreg describes only NVIDIA's whole GPUs", name),

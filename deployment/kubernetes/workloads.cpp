@@ -13,7 +13,9 @@ namespace {
 bool read_templates(Reading& reading, Cluster& cluster, const Object& owner, const Yaml& node,
                     const Yaml& parent) {
   if (node["containers"].is_list()) {
-    read_pod(reading, cluster, {owner, node, parent["metadata"]});
+    Pod pod{owner, node, parent["metadata"]};
+    if (owner.kind.starts_with("Ray")) pod.variables["KUBERAY_GEN_RAY_START_CMD"] = "ray start";
+    read_pod(reading, cluster, pod);
     return true;
   }
   bool has_any = false;

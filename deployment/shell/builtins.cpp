@@ -304,12 +304,8 @@ Outcome Interpreter::source(const Call& call, State state) {
       (!file || contains_any(shown, {"activate", "/.", "/etc/", "conda.sh"})))
     return {std::move(state)};
   if (!file) {
-    state.set(
-        facts::doubt,
-        reading_.unknowns.add(
-            {shown, fmt::format("the script takes its settings from {}, which is not here", shown),
-             place_of(call.command),
-             fmt::format("Say where it is with --mount {}=FILE.", shell_word(shown))}));
+    state.set(facts::doubt, reading_.absent_settings("the script takes its settings", path,
+                                                     place_of(call.command)));
     return {std::move(state)};
   }
   const TextOrigin origin =
@@ -368,7 +364,7 @@ std::optional<std::string> Interpreter::known_output(const Call& call, const Sta
 Outcome Interpreter::start_program(const Call& call, State state) {
   const std::string& name = call.words[0];
   const auto output = known_output(call, state);
-  const std::string text = output.value_or(std::string{unknown_start, unknown_end});
+  const std::string text = output.value_or(unknown_output);
   const auto write = [&](const std::string& path, const std::string& content, bool appends) {
     const std::string fact = std::string(facts::written_file) + path_from(state.text("PWD"), path);
     state.set(fact, (appends ? state.text(fact) : "") + content);

@@ -175,7 +175,7 @@ void Expander::add_word(const Word& word, Fields& fields, bool splits_text) {
       add_parameter(part, fields);
     } else if (part.kind == Part::Kind::output) {
       value = context_.output_of(part.body.at(0), state_);
-      if (!is_known(value) || !part.operation.empty())
+      if (contains(value, unknown_output) || !part.operation.empty())
         value = unknown(part, "is a command's output, and archreg runs nothing");
       fields.add_expanded(value, part.is_quoted);
     } else if (part.kind == Part::Kind::arithmetic) {
@@ -255,6 +255,8 @@ Expander::Value Expander::value_of(const Part& part) {
       value.items = {items[*at < 0 ? count + *at : *at]};
     } else if (count > 0 && !is_known(items.back())) {
       value.items = {items.back()};
+    } else if (found.is_assumed && !part.index.empty()) {
+      value.items = {context_.reading.unset_variable("@", context_.origin.at(part.line))};
     }
   }
   for (std::string& item : value.items) {
@@ -280,7 +282,7 @@ bool Expander::add_substitute(const Part& part, const Value& value, Fields& fiel
     return true;
   }
   if (is_absent == (kind == '+')) {
-    if (kind == '+') fields.add("", part.is_quoted);
+    if (kind == '+') fields.add("", part.is_quoted && !value.is_list);
     return kind == '+';
   }
   if (kind == '=') {

@@ -183,7 +183,7 @@ std::string Interpreter::output_of(const Command& command, State state) {
   Outcome outcome = run_apart(command, std::move(state));
   piped_ = std::move(piped);
   const Path end = either_way(std::move(outcome), command);
-  std::string text = end ? end->text(facts::output) : std::string{unknown_start, unknown_end};
+  std::string text = end ? end->text(facts::output) : unknown_output;
   while (text.ends_with('\n')) text.pop_back();
   return text;
 }
@@ -200,7 +200,7 @@ Outcome Interpreter::run_pipeline(const Command& command, const State& state) {
   }
   piped_.reset();
   State after = state;
-  if (after.find(facts::output) != nullptr) after.set(facts::output, {unknown_start, unknown_end});
+  if (after.find(facts::output) != nullptr) after.set(facts::output, unknown_output);
   return any_status(std::move(after));
 }
 

@@ -24,6 +24,9 @@ inline constexpr const char* installed = " installed";
 inline constexpr std::string_view written_file = " file ";  // The path follows.
 }  // namespace facts
 
+// What a program prints, until $(...) gives it a name.
+inline constexpr const char* unknown_output = "\x01\x02";
+
 // What is known at one point of a script. Copies share their variables until one changes.
 class State {
  public:

@@ -8,10 +8,11 @@ images:
     tag: '-b(\d+)$|'
     entry_point: [/app/tools.sh]
     folder: /app
+other_tags: '[:-]b(\d{4,5})(?:-|$)'
 
 hints: [llama.cpp, llama-cpp, llama_cpp, llamacpp, llama-server, llama_server]
 command: [llama-server]
-telltales: [--n-gpu-layers, -ngl, --ctx-size, -hf, --hf-repo]
+telltales: [--n-gpu-layers, -ngl, --ctx-size, -hf, --hf-repo, '*.gguf']
 other_servers: [llama_cpp.server]
 
 variables: [GGML_*]

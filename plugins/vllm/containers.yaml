@@ -13,6 +13,8 @@ images:
     changed_in: 0.11.1
     older_entry_point: *module
     folder: /workspace
+# LMCache's images have its own version.
+other_tags: '^(?!.*lmcache/).*:v?(0\.(?:[4-9]|\d\d)\.\d+(?:\.post\d+)?)(?:[-._+]|$)'
 
 telltales: [--gpu-memory-utilization, --max-model-len, --max-num-seqs, --max-num-batched-tokens, --enforce-eager,
             --tensor-parallel-size, --enable-auto-tool-choice, --enable-prefix-caching]
@@ -22,7 +24,7 @@ helpers: [multi-node-serving.sh, ray_init.sh]
 companions: [transformers]
 
 variables: [PYTORCH_CUDA_ALLOC_CONF, PYTORCH_ALLOC_CONF]
-labels: [--served-model-name, --host, --root-path, --api-key, --hf-token, --allowed-origins, --allowed-media-domains,
+labels: [$PYTORCH_*, --served-model-name, --host, --root-path, --api-key, --hf-token, --allowed-origins, --allowed-media-domains,
          --ignore-patterns, --master-addr, --data-parallel-address, -dpa, --otlp-traces-endpoint,
          --disable-access-log-for-endpoints, $VLLM_*_HOST, $VLLM_*_IP, $VLLM_*_URL, $VLLM_*_ENDPOINT,
          $VLLM_USAGE_*, $VLLM_LOGGING_STREAM, $VLLM_LOGGING_PREFIX, $VLLM_PORT, $VLLM_*_PORT]
