@@ -25,7 +25,8 @@ std::optional<std::string> version_of_engine(const Invocation& call, const Named
   if (!engine.version.empty()) return engine.version;
   const Invocation own = with_engines(call, {engine});
   const auto registry = own.open_registry();
-  const Catalog catalog = own.scan(*registry, registry->checked_plugins(), {List{}});
+  // To ask for no name would be to ask for all of them, so this asks for one that no engine has.
+  const Catalog catalog = own.scan(*registry, registry->checked_plugins(), {Describe{"None"}});
   const Inspection& inspection = *catalog.plugins().at(0).inspection;
   if (inspection.outcome != Inspection::Outcome::described) return std::nullopt;
   return inspection.version;
