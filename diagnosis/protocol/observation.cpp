@@ -19,7 +19,7 @@ ARCHREG_PACKED(Ending, Field{1, it.pid}, Field{2, it.exit_code}, Field{3, it.sig
                Field{13, it.environment})
 ARCHREG_PACKED(Job, Field{1, it.command}, Field{2, it.environment}, Field{3, it.timeout},
                Field{4, it.memory_limit}, Field{5, it.use_ptrace}, Field{6, it.writable_folder},
-               Field{7, it.may_wait})
+               Field{7, it.may_wait}, Field{8, it.named_files})
 ARCHREG_PACKED(Observation, Field{1, it.worker}, Field{2, it.descendants},
                Field{3, it.standard_output}, Field{4, it.standard_error}, Field{5, it.records},
                Field{6, it.too_many_records}, Field{7, it.why_untraced}, Field{8, it.longest_wait},

@@ -68,6 +68,7 @@ struct Job {
   std::uint64_t memory_limit = 0;  // Resident bytes, for each process.
   bool use_ptrace = true;
   std::string writable_folder;  // If this is set, the worker is confined to it.
+  Strings named_files;          // It may read these, wherever they are.
   // The worker may pause with a "waiting" record. That is observed like an end, and stops the
   // deadline until the client gives it more input.
   bool may_wait = false;

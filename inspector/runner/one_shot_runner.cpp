@@ -21,7 +21,9 @@ Job job_for(const Plugin& plugin, const Requests& requests, WorkerMode mode,
       .timeout = context.settings.timeout,
       .memory_limit = context.memory_limit(),
       .use_ptrace = context.settings.ptrace,
-      .writable_folder = rehearsal != requests.end() ? std::get<Rehearse>(*rehearsal).scratch : ""};
+      .writable_folder = rehearsal != requests.end() ? std::get<Rehearse>(*rehearsal).scratch : "",
+      .named_files =
+          rehearsal != requests.end() ? std::get<Rehearse>(*rehearsal).named_files : Strings{}};
 }
 
 std::shared_ptr<const WorkerRun> Runner::run_worker(const Requests& requests, WorkerMode mode,

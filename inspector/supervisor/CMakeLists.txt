@@ -4,4 +4,6 @@ archreg_library(tracing
   PUBLIC archreg_observation
   PRIVATE external::dw)
 
-archreg_program(supervisor SOURCES confinement.cpp main.cpp supervise.cpp LIBRARIES archreg_tracing)
+archreg_program(supervisor
+  SOURCES call_filter.cpp confinement.cpp main.cpp own_shared_memory.cpp supervise.cpp
+  LIBRARIES archreg_tracing)

@@ -25,7 +25,7 @@ constexpr auto memory_check_period = 20ms;
 
 std::optional<Confinement> confinement_for(const Job& job) {
   if (job.writable_folder.empty()) return std::nullopt;
-  return Confinement(job.writable_folder);
+  return Confinement(job);
 }
 
 class Supervision {
@@ -152,15 +152,18 @@ class Supervision {
 
   // False if it is time to give up.
   bool wait_for_events() {
-    std::array<pollfd, 6> watched{{{pipes_[output].reader.get(), POLLIN},
+    OwnSharedMemory* const shared = confinement_ ? confinement_->shared_memory() : nullptr;
+    std::array<pollfd, 7> watched{{{pipes_[output].reader.get(), POLLIN},
                                    {pipes_[error].reader.get(), POLLIN},
                                    {pipes_[records].reader.get(), POLLIN},
                                    {signals_, POLLIN},
                                    {client_, POLLIN},
-                                   {unsent_input_.empty() ? -1 : input_.writer.get(), POLLOUT}}};
+                                   {unsent_input_.empty() ? -1 : input_.writer.get(), POLLOUT},
+                                   {shared != nullptr ? shared->descriptor() : -1, POLLIN}}};
     poll(watched.data(), watched.size(),
          is_waiting_ ? -1 : static_cast<int>(memory_check_period.count()));
     if (watched[5].revents != 0) pass_input_on();
+    if (shared != nullptr && watched[6].revents != 0) shared->serve(watched[6].revents);
     for (const Stream stream : {output, error, records}) {
       if (watched[stream].revents != 0) read_from(stream);
     }

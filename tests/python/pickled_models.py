@@ -20,9 +20,9 @@ VERDICTS = {
     "pickle-large": STARTS,
     "pickle-misshapen": ("failed", "weights_mismatch", f"{KEY} is [32, 64]"),
     "pickle-no-key": ("serves_wrongly", "weights_mismatch", KEY),
-    "pickle-code": (*INVALID, "io.open"),
-    "pickle-legacy-code": (*INVALID, "io.open"),
-    "pickle-plain-code": (*INVALID, "io.open"),
+    "pickle-code": (*INVALID, "shutil.copymode"),
+    "pickle-legacy-code": (*INVALID, "shutil.copymode"),
+    "pickle-plain-code": (*INVALID, "shutil.copymode"),
     "pickle-protocol-4": (*INVALID, "Unsupported operand"),
     "pickle-cut": (*INCOMPLETE, "is truncated"),
     "pickle-legacy-cut": (*INCOMPLETE, "is truncated"),
@@ -34,12 +34,12 @@ VERDICTS = {
 
 
 def marker_of(root):
-    """A confined engine may write there, so only the restricted loader keeps it from appearing."""
-    return Path("/dev/shm") / f"archreg-test-pickle-{os.stat(root).st_ino}"
+    """A confined engine may change its mode, so only the restricted loader keeps that as it is."""
+    return Path(root, "pickle-marker")
 
 
 def was_run(box):
-    return marker_of(box.root).exists()
+    return marker_of(box.root).stat().st_mode & 0o777 != 0o600
 
 
 def write_all(box):
@@ -52,10 +52,11 @@ def write_all(box):
 
 class MakesMarker:
     def __init__(self, root):
-        self.path = str(marker_of(root))
+        marker_of(root).touch(0o600)
+        self.path = str(marker_of(root).resolve())
 
     def __reduce__(self):
-        return open, (self.path, "w")
+        return shutil.copymode, ("/dev/null", self.path)
 
 
 def main(root):

@@ -147,7 +147,7 @@ def test_a_pickle_that_an_engine_would_run_is_not_judged(real, results):
     package = ARCHREG.parent.parent / "lib/archreg/python"
     lines = real.run(real.python, "-B", real.write("run.py", script), package).stdout.splitlines()
     assert lines[0] == "{'meta'}"
-    assert lines[1].startswith("NotJudgedError the engine would run") and "open" in lines[1]
+    assert lines[1].startswith("NotJudgedError the engine would run") and "copymode" in lines[1]
     assert not pickled_models.was_run(real)
 
 

@@ -226,7 +226,7 @@ def test_the_engine_sees_no_weights_code_or_pickles(orchid):
 
 def test_the_engine_writes_only_to_scratch_and_connects_nowhere(orchid):
     rehearsal, seen = seen_by_engine(orchid, "rose")
-    if not rehearsal["confined"]:
+    if "write files" in rehearsal.get("why_unconfined", ""):
         pytest.skip(rehearsal["why_unconfined"])
     attempts = ("outside", "skeleton", "connection", "lookup")
     assert {seen[name] for name in attempts} == {"PermissionError"}

@@ -8,6 +8,7 @@ import socket
 import struct
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 from archreg_worker.engine import Description, Engine
@@ -105,6 +106,10 @@ class Adapter(Engine):
             ctypes.string_at(0)
         if config.get("reads_lost_internals"):
             print(json.no_such_function)
+        if "tries" in config:
+            names = dict(globals())
+            seen = [attempt(partial(exec, each, names)) for each in config["tries"]]
+            rehearsal.leave_unjudged("tokenizer", json.dumps(seen))
         if "outside" not in config:
             return
         folder = Path(rehearsal.model)

@@ -100,7 +100,7 @@ def _limit_behind(error: Exception) -> NotJudgedError | None:
 
 
 def _refuse_lookups(event: str, arguments: tuple[Any, ...]) -> None:
-    """Landlock stops connections, but not the question to a name server that comes first."""
+    """A confined look-up fails as if the network were down. This tells it from an outage."""
     if event in ("socket.getaddrinfo", "socket.gethostbyname"):
         host = os.fsdecode(arguments[0] or "")
         is_address = ":" in host or not host.strip("0123456789.")

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <linux/seccomp.h>
+
+#include <optional>
+#include <string>
+
+#include "support/descriptor.hpp"
+
+namespace archreg {
+
+// Gives a worker shared-memory objects of its own, without a mount namespace, which a pod cannot
+// make. The calls that a CallFilter reports are carried out in a private folder if they name a file
+// in /dev/shm. Python's locks need such files, and some OpenMP runtimes abort without one.
+//
+// It guards nothing: Landlock keeps the worker from the real ones, whatever is answered here.
+class OwnSharedMemory {
+ public:
+  explicit OwnSharedMemory(std::string scratch);
+
+  // For the worker, between fork and exec, with what CallFilter::install gave it.
+  bool hand_over(int listener) const;
+
+  // Call `serve` whenever poll has events for this descriptor, which changes.
+  int descriptor() const { return listener_ ? listener_.get() : receiver_.get(); }
+  void serve(int events);
+
+ private:
+  void take_listener();
+  int folder();
+
+  // Nothing leaves the call to the kernel. Otherwise it is the call's result, or minus its errno.
+  std::optional<int> carry_out(const seccomp_notif& call);
+  std::optional<int> open_object(const seccomp_notif& call, std::size_t path_index);
+
+  std::string scratch_;
+  Descriptor sender_;
+  Descriptor receiver_;
+  Descriptor listener_;
+  Descriptor folder_;
+};
+
+}  // namespace archreg
