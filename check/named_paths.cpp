@@ -6,6 +6,7 @@
 #include <set>
 
 #include "model/hub_cache.hpp"
+#include "model/values/weight_files.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 
@@ -29,7 +30,8 @@ std::size_t end_of_piece(const std::string& argument, std::size_t start) {
 }
 
 bool holds_model(const std::string& path) {
-  if (!is_folder(path)) return is_regular_file(path) && lower_case(path).ends_with(".gguf");
+  if (!is_folder(path))
+    return is_regular_file(path) && (lower_case(path).ends_with(".gguf") || is_gguf_file(path));
   return std::ranges::any_of(std::array{"config.json", "adapter_config.json", "params.json",
                                         "tokenizer_config.json", "tokenizer.json"},
                              [&](const char* name) { return exists(path + "/" + name); });

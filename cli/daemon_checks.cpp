@@ -9,6 +9,7 @@
 #include "check/names.hpp"
 #include "check/search_json.hpp"
 #include "diagnosis/engine_program.hpp"
+#include "model/ollama_layers.hpp"
 #include "model/skeleton_archive.hpp"
 #include "registry/discovery.hpp"
 #include "support/files.hpp"
@@ -115,6 +116,10 @@ std::vector<Json> answers_of_daemon(const Invocation& call, const CheckOptions& 
   // All are sent before any is waited for, so that the daemon can rehearse them side by side.
   Strings locations;
   for (const Candidate& each : candidates) {
+    if (each.skeleton && each.model.ollama && options.terms.arguments.empty() &&
+        (each.model.ollama->has_other_files() || may_need_ollamas_build(each.model))) {
+      throw UsageError("a daemon cannot judge this model as Ollama starts it; leave out --server");
+    }
     std::string body = each.skeleton ? body_for(each) : "";
     locations.push_back(
         body.empty()

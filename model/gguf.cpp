@@ -28,29 +28,44 @@ void check_size(const ModelFile& file, const GgufHeader& header) {
 }
 
 // llama.cpp starts at the first shard, and finds the others by its name.
-void check_shards(const ModelFile& file, const GgufHeader& header, Model& model) {
-  const std::uint64_t count = setting(header.numbers, "split.count");
-  if (count <= 1) return;
-  const auto name = ShardName::parse(file.path());
-  if (const std::uint64_t index = setting(header.numbers, "split.no"); index != 0) {
-    throw_incomplete(file.path(), fmt::format("is shard {} of {}, not the first", index + 1, count),
-                     "Give the first shard" + (name ? ", " + name->sibling(1) : "") + ".");
-  }
+Strings shards_by_name(const std::string& path, std::uint64_t count) {
+  const auto name = ShardName::parse(path);
   if (!name || name->count != count || name->number != 1) {
     throw_incomplete(
-        file.path(),
+        path,
         fmt::format("is the first of {} shards, but its name does not lead to the others", count),
         fmt::format("Name it NAME-00001-of-{:05}.gguf, and put the others beside it.", count));
   }
+  Strings shards;
+  for (unsigned number = 1; number <= count; ++number) shards.push_back(name->sibling(number));
+  return shards;
+}
+
+void check_shards(const ModelFile& file, const GgufHeader& header, Model& model) {
+  const std::uint64_t count = std::max<std::uint64_t>(setting(header.numbers, "split.count"), 1);
+  if (!model.shards.empty() && model.shards.size() != count) {
+    throw_incomplete(
+        file.path(),
+        fmt::format(
+            "says that the model has {} file{}, but {} listed", count, count == 1 ? "" : "s",
+            model.shards.size() == 1 ? "one is" : fmt::format("{} are", model.shards.size())));
+  }
+  if (count == 1) return;
+  if (const std::uint64_t index = setting(header.numbers, "split.no"); index != 0) {
+    const auto name = ShardName::parse(file.path());
+    throw_incomplete(file.path(), fmt::format("is shard {} of {}, not the first", index + 1, count),
+                     "Give the first shard" + (name ? ", " + name->sibling(1) : "") + ".");
+  }
+  const Strings shards = model.shards.empty() ? shards_by_name(file.path(), count) : model.shards;
   Strings missing;
   for (unsigned number = 2; number <= count; ++number) {
-    if (!exists(name->sibling(number))) missing.push_back(name->sibling(number));
+    if (!exists(shards[number - 1])) missing.push_back(shards[number - 1]);
   }
   if (!missing.empty()) throw_missing_shards(missing, count);
 
   std::uint64_t tensors = header.tensor_count;
   for (unsigned number = 2; number <= count; ++number) {
-    const ModelFile shard(name->sibling(number));
+    const ModelFile shard(shards[number - 1]);
     GgufHeader own;
     read_gguf_header(shard, own);
     check_size(shard, own);

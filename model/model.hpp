@@ -4,6 +4,7 @@
 #include <string>
 
 #include "diagnosis/diagnosis.hpp"
+#include "model/ollama_launch.hpp"
 
 namespace archreg {
 
@@ -23,6 +24,8 @@ struct Model {
   std::string commit;                // Of a model that was read from a hub.
   std::uint64_t size_bytes = 0;      // Of a GGUF, with its other shards.
   std::uint64_t stated_context = 0;  // Of a GGUF. Only an engine knows whether it holds.
+  Strings shards;  // Of a GGUF whose files' names do not lead to each other. The first is `path`.
+  std::optional<OllamaLaunch> ollama;
 
   std::string implied_architecture;  // For a format that states none.
   bool has_remote_code = false;

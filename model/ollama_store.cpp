@@ -2,18 +2,16 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include "config/load.hpp"
+#include "model/ollama_layers.hpp"
 #include "model/problem.hpp"
-#include "model/readers.hpp"
 #include "support/files.hpp"
-#include "support/json.hpp"
 
 namespace archreg {
 namespace {
 
-constexpr std::size_t largest_ollama_manifest = 4 << 20;
+constexpr const char* ollama_host = "ollama.com";
+constexpr const char* older_ollama_host = "registry.ollama.ai";
 
 // Host, namespace, name and tag: the path of a manifest.
 Strings ollama_parts(const std::string& name) {
@@ -22,7 +20,7 @@ Strings ollama_parts(const std::string& name) {
   const Strings last = split(parts.back(), ":", EmptyPieces::keep);
   parts.pop_back();
   if (parts.empty()) parts.emplace_back("library");
-  if (parts.size() == 1) parts.insert(parts.begin(), "registry.ollama.ai");
+  if (parts.size() == 1) parts.insert(parts.begin(), older_ollama_host);
   parts.insert(parts.end(), last.begin(), last.end());
   if (last.size() == 1) parts.emplace_back("latest");
   const auto is_bad = [](const std::string& part) {
@@ -44,8 +42,7 @@ Strings ollama_stores(const Environment& environment) {
 }
 
 // Ollama's names ignore case. This gives an empty path, and perhaps advice, if there is none.
-std::string find_manifest(const std::string& store, const Strings& parts, std::string& advice) {
-  std::string path = store + "/manifests";
+std::string find_in_tree(std::string path, const Strings& parts, std::string& advice) {
   for (const std::string& part : parts) {
     const auto names = list_folder(path);
     if (!names && errno == EACCES && advice.empty()) advice = path + " cannot be read by this user";
@@ -54,7 +51,8 @@ std::string find_manifest(const std::string& store, const Strings& parts, std::s
     if (found == names->end()) found = std::ranges::find(*names, lower_case(part), lower_case);
     if (found == names->end()) {
       const Strings near = near_names(part, *names, 1);
-      if (&part == &parts[2] && !near.empty()) advice = "did you mean '" + near[0] + "'?";
+      if (&part == &parts[2] && !near.empty() && advice.empty())
+        advice = "did you mean '" + near[0] + "'?";
       if (&part == &parts[3] && !names->empty())
         advice = "its tags there are " + join(*names, ", ");
       return "";
@@ -64,26 +62,20 @@ std::string find_manifest(const std::string& store, const Strings& parts, std::s
   return path;
 }
 
-std::string blob_of_model(const std::string& manifest, const std::string& pull) {
-  const auto text = read_file(manifest, largest_ollama_manifest);
-  if (!text) throw UsageError("cannot read " + manifest + ": " + error_text(errno));
-  const Json document = parse_json(*text).value_or(Json());
-  if (!document.contains("layers"))
-    throw_incomplete(manifest, "is not a manifest of Ollama's", pull);
-  for (const Json& layer : document["layers"]) {
-    if (!layer.contains("mediaType") || layer["mediaType"] != "application/vnd.ollama.image.model")
-      continue;
-    const std::string digest =
-        layer.contains("digest") && layer["digest"].is_string() ? layer["digest"] : "";
-    constexpr std::size_t start = std::string_view("sha256:").size();
-    if (!starts_with_any(digest, {"sha256:", "sha256-"}) || digest.size() != start + 64 ||
-        digest.find_first_not_of("0123456789abcdefABCDEF", start) != std::string::npos) {
-      throw_incomplete(manifest, "gives its model no valid digest", pull);
-    }
-    return "sha256-" + digest.substr(start);
+// The newer tree holds links into the blobs. The older one stands in for a link that leads nowhere.
+std::string find_manifest(const std::string& store, Strings parts, std::string& advice) {
+  const std::string host = parts[0];
+  const bool is_public = has({ollama_host, older_ollama_host}, lower_case(host));
+  parts[0] = is_public ? ollama_host : replace_all(host, ":", "%3A");
+  std::string link = find_in_tree(store + "/manifests-v2", parts, advice);
+  if (is_regular_file(link)) return link;
+  for (const std::string& each :
+       is_public ? Strings{host, ollama_host, older_ollama_host} : Strings{host}) {
+    parts[0] = each;
+    if (std::string path = find_in_tree(store + "/manifests", parts, advice); !path.empty())
+      return path;
   }
-  throw UsageError(manifest +
-                   " has no GGUF layer, as with a cloud model, so there is no file to check");
+  return link;
 }
 
 }  // namespace
@@ -97,13 +89,12 @@ Model read_ollama_model(const std::string& name, const Environment& environment)
   for (const std::string& store : stores) {
     const std::string manifest = find_manifest(store, parts, advice);
     if (manifest.empty()) continue;
-    Model model = model_from([&](Model& each) {
-      each.path = store + "/blobs/" + blob_of_model(manifest, "Run " + pull + " again.");
-      read_gguf(ModelFile(each.path), each);
-    });
+    Model model = model_from([&](Model& each) { read_ollama_layers(store, manifest, each); });
     if (model.problem && model.problem->cause == Cause::incomplete_model) {
-      model.problem->remedy =
-          "Run 'ollama rm " + shell_word(own_name) + "', and then " + pull + ".";
+      model.problem->remedy = fmt::format(
+          "Run {}, or 'ollama create' if the model is your own. If the file stays as "
+          "it is, run 'ollama rm {}' first.",
+          pull, shell_word(own_name));
     }
     return model;
   }

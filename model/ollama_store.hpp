@@ -7,7 +7,7 @@ namespace archreg {
 
 inline bool is_ollama_name(const std::string& name) { return name.starts_with("ollama://"); }
 
-// Reads the GGUF of "ollama://[[HOST/]NAMESPACE/]NAME[:TAG]" from Ollama's store, offline. Throws
+// Reads the layers of "ollama://[[HOST/]NAMESPACE/]NAME[:TAG]" from Ollama's store, offline. Throws
 // UsageError if it has not been pulled.
 Model read_ollama_model(const std::string& name, const Environment& environment);
 

@@ -17,7 +17,7 @@ void read_mistral(const nlohmann::json& params, const std::string& path, Model& 
 void read_peft(const nlohmann::json& config, const std::string& path, Model& model);
 void read_diffusers(const nlohmann::json& config, const std::string& path, Model& model);
 
-// With its other shards.
+// With its other shards: the model's `shards`, or else those that its name leads to.
 void read_gguf(const ModelFile& file, Model& model);
 
 // `take` is given each tensor's entry in the header, and its place in the file.

@@ -101,10 +101,19 @@ class SkeletonMaker {
     return std::move(skeleton_);
   }
 
+  // They get the names by which an engine finds them.
+  Skeleton of_shards(const Strings& paths) {
+    for (const std::string& path : paths)
+      add(fmt::format("model-{:05}-of-{:05}.gguf", skeleton_.files.size() + 1, paths.size()), path);
+    skeleton_.entry = skeleton_.files.at(0).path;
+    return std::move(skeleton_);
+  }
+
  private:
-  void add(const std::string& path) {
-    SkeletonFile& file =
-        skeleton_.files.emplace_back(read_skeleton_file(skeleton_.root + "/" + path, code_));
+  void add(const std::string& path) { add(path, skeleton_.root + "/" + path); }
+
+  void add(const std::string& path, const std::string& source) {
+    SkeletonFile& file = skeleton_.files.emplace_back(read_skeleton_file(source, code_));
     file.path = path;
     bytes_ += file.head.size();
     for (const FilePiece& piece : file.pieces) bytes_ += piece.bytes.size();
@@ -204,6 +213,8 @@ Skeleton skeleton_at(const std::string& folder_or_gguf, ModelCode code) {
 }
 
 Skeleton skeleton_of(const Model& model, ModelCode code) {
+  if (model.shards.size() > 1)
+    return SkeletonMaker(parent_folder(model.path), code).of_shards(model.shards);
   if (!model.lone_config) {
     const bool is_whole = model.format == "gguf" || is_folder(model.path);
     return skeleton_at(is_whole ? model.path : parent_folder(model.path), code);

@@ -41,6 +41,13 @@ Strings weight_files_below(const std::string& folder, bool is_mistral) {
 }  // namespace
 
 Strings weight_files_of(const Model& model) {
+  if (model.ollama) {
+    Strings paths = model.shards;
+    for (const std::string& path : model.ollama->adapters) add_once(paths, path);
+    for (const std::string& path : model.ollama->draft) add_once(paths, path);
+    if (!model.ollama->projector.empty()) add_once(paths, model.ollama->projector);
+    return paths;
+  }
   if (model.format == "gguf") return with_other_shards(model.path);
   return weight_files_below(is_folder(model.path) ? model.path : parent_folder(model.path),
                             model.format == "mistral");
