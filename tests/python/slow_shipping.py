@@ -104,6 +104,26 @@ def test_the_manifests_gates_rehearse_the_engines_launch_without_a_gpu(orchid, m
             assert orchid.run(*launch).returncode == code
 
 
+def test_the_manifests_three_checks_judge_one_launch_on_one_device(manifests):
+    job, pod = (each["spec"]["template"]["spec"] for each in manifests[1:])
+    engine, daemon = pod["containers"]
+    settings = pytest.importorskip("yaml").safe_load(manifests[0]["data"]["config.yaml"])
+    _, _, path, *arguments = engine["args"]
+    assert settings["require_models"] == [" ".join([path, "--", *arguments])]
+
+    def shared_memory(container, spec):
+        [name] = [at["name"] for at in container["volumeMounts"] if at["mountPath"] == "/dev/shm"]
+        return name, next(each["emptyDir"] for each in spec["volumes"] if each["name"] == name)
+
+    devices = set()
+    for check, spec in ((job["containers"][0], job), (pod["initContainers"][0], pod), (daemon, pod)):
+        devices.add(check["command"][check["command"].index("--device") + 1])
+        assert (check["image"], check["env"]) == (engine["image"], engine["env"])
+        assert shared_memory(check, spec)[1] == shared_memory(engine, pod)[1]
+    assert len(devices) == 1
+    assert shared_memory(daemon, pod)[0] != shared_memory(engine, pod)[0]
+
+
 @contextlib.contextmanager
 def api_server(box):
     programs = installed_engine("kubernetes") / "bin"

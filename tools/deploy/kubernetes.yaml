@@ -133,6 +133,6 @@ spec:
         # The default of 64 MiB is too small for the queues of a parallel launch.
         - name: shm
           emptyDir: &shm {medium: Memory, sizeLimit: 1Gi}
-        # Of the same size, and apart, so that no rehearsal can reach the engine's queues.
+        # Of the same size, and apart, so that no rehearsal can reach the engine's queues on any kernel.
         - name: daemon-shm
           emptyDir: *shm
