@@ -23,8 +23,10 @@ void drop_first(Strings& words, std::size_t count) {
 
 [[noreturn]] void throw_unknown_launch(const Strings& words, const Manifests& adapters) {
   Strings known;
-  for (const auto& adapter : adapters)
+  for (const auto& adapter : adapters) {
     std::ranges::copy(adapter->programs, std::back_inserter(known));
+    std::ranges::copy(adapter->launch.commands, std::back_inserter(known));
+  }
   const auto module = python_module(words);
   throw UsageError(fmt::format(
       "no adapter knows the launch '{}{}'; after -- give one of {}, or the engine's arguments "
@@ -175,7 +177,7 @@ Launch parse_launch(const Strings& words, const Manifests& adapters,
   });
   const std::string name = file_name(launch.first_word);
   if (!launch.arguments.empty() && !syntax.programs.empty() && !has(syntax.programs, name) &&
-      !program.is_module) {
+      !program.is_module && !program.is_command) {
     throw UsageError(
         fmt::format("archreg judges only the arguments of {}, not those of {}; give them as "
                     "'archreg check MODEL -- ARGUMENT...'",

@@ -19,6 +19,15 @@ Strings phrases(const ManifestSection& section, const std::string& key) {
   return all;
 }
 
+Strings commands_in(const ManifestSection& launch) {
+  Strings all = launch.texts("commands");
+  for (const std::string& command : all) {
+    if (split(command, " ", EmptyPieces::keep).size() != 2)
+      launch.refuse("commands", "each is a program and its subcommand, as in [orchid serve]");
+  }
+  return all;
+}
+
 // The absolute path, or an empty one if the key is absent.
 std::string file_named_by(const ManifestSection& section, const std::string& key,
                           const std::string& folder) {
@@ -117,7 +126,7 @@ Manifest parse_manifest(std::string text, const std::string& file) {
         {"subcommands", "modules", "model_options", "revision_options", "hub_options",
          "hub_file_options", "usual_quant", "settings_options", "folder_options",
          "projector_option", "unread_options", "programs", "ready", "stopping", "logged_model",
-         "guide", "port"});
+         "guide", "port", "commands"});
     manifest.launch = {launch.names("subcommands"),
                        launch.names("modules"),
                        launch.names("model_options"),
@@ -135,6 +144,7 @@ Manifest parse_manifest(std::string text, const std::string& file) {
                        launch.text("logged_model"),
                        file_named_by(launch, "guide", folder),
                        launch.text("port")};
+    manifest.launch.commands = commands_in(launch);
   }
   return manifest;
 }

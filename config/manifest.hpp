@@ -30,6 +30,8 @@ struct LaunchSyntax {
   std::string guide;         // The absolute path of its guide to logs, if it has one.
   std::string port;          // Where it listens unless it is told otherwise.
 
+  Strings commands;  // Each is "PROGRAM SUBCOMMAND", and starts what its first program does.
+
   bool operator==(const LaunchSyntax&) const = default;
 };
 

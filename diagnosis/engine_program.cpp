@@ -21,6 +21,8 @@ EngineProgram engine_program(std::span<const std::string> words, const Manifests
       return {adapter, module.subspan(1), true};
     }
     if (has(adapter->programs, file_name(words[0]))) return {adapter, words.subspan(1)};
+    if (words.size() > 1 && has(adapter->launch.commands, file_name(words[0]) + " " + words[1]))
+      return {.engine = adapter, .arguments = words.subspan(2), .is_command = true};
   }
   return {};
 }

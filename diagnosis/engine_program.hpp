@@ -11,6 +11,7 @@ struct EngineProgram {
   std::shared_ptr<const Manifest> engine;  // Null if there is none.
   std::span<const std::string> arguments;  // The rest of the line.
   bool is_module = false;
+  bool is_command = false;  // It is one of the launch's `commands`.
 };
 
 EngineProgram engine_program(std::span<const std::string> words, const Manifests& adapters);

@@ -191,11 +191,12 @@ std::string shell_line(const Strings& words, const EngineLaunch& launch, Secrets
 
 EngineLaunch launch_in_command(const Strings& command, const Manifests& adapters) {
   for (auto word = command.begin(); word != command.end(); ++word) {
-    const auto [engine, arguments, is_module] = engine_program({word, command.end()}, adapters);
+    const auto [engine, arguments, is_module, is_command] =
+        engine_program({word, command.end()}, adapters);
     if (engine == nullptr) continue;
     // A program's name may also be a mere argument, as after `pip install`.
     const Strings& subcommands = engine->launch.subcommands;
-    if (is_module ||
+    if (is_module || is_command ||
         (!arguments.empty() &&
          (subcommands.empty() ? arguments[0].starts_with('-') : has(subcommands, arguments[0])))) {
       const auto before =

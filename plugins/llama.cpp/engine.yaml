@@ -27,6 +27,7 @@ launch:
                    -dr, --docker-repo, $LLAMA_ARG_DOCKER_REPO]
   usual_quant: Q4_K_M
   programs: [llama-server]
+  commands: [llama serve, llama server]
   ready: [server is listening on http, starting the main loop]
   logged_model: "load_model: loading model '([^']+)'"
   guide: log.yaml

@@ -17,6 +17,8 @@ events:
   - {says: warming up the model with an empty run, phase: warm_up, text: warming up with an empty run}
   - {says: [initializing slots], phase: server}
   - {says: ['main: model loaded', 'llama_server: model loaded', ' listening on http', HTTP server listening, llama server listening], is: listening, phase: server}
+  # Newer builds say no more than this. The function's name before it varies.
+  - {says: ': listening on ', match: '^srv +\w+: listening on (?:https?|unix)://', is: [ready, server]}
   - {says: [all slots are idle, launch_slot_, processing task], is: [server, serving]}
   - {says: [print_timing, ' eval time = ', 't/s | Generation:', 'perplexity: calculating', 'Final estimate: PPL'], is: serving}
   - {says: [' POST /'], match: 'request: POST /\S+ \S+ 200', is: serving}

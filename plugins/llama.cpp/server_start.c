@@ -40,14 +40,24 @@ static bool is_dynamic_program(const char* path) {
   return segment.p_type == PT_INTERP;
 }
 
+/* Newer builds also have the server as a command of one program for everything. */
+#define ONE_PROGRAM "llama"
+
+static bool needs_subcommand(const char* server) {
+  return strcmp(basename(server), ONE_PROGRAM) == 0;
+}
+
 bool find_server(const archreg_rehearsal* rehearsal, char path[PATH_MAX]) {
+  static const char* const names[] = {"llama-server", ONE_PROGRAM};
   static const char* const places[] = {"", "../bin/", "../../bin/", "../../../bin/"};
   const char* library = rehearsal->engine_path;
   const int folder_size = (int)(basename(library) - library);
-  for (size_t i = 0; i < COUNT(places); ++i) {
-    snprintf(path, PATH_MAX, "%.*s%sllama-server", folder_size, library, places[i]);
-    rehearsal->depend_on_file(path);
-    if (access(path, X_OK) == 0 && is_dynamic_program(path)) return true;
+  for (size_t name = 0; name < COUNT(names); ++name) {
+    for (size_t i = 0; i < COUNT(places); ++i) {
+      snprintf(path, PATH_MAX, "%.*s%s%s", folder_size, library, places[i], names[name]);
+      rehearsal->depend_on_file(path);
+      if (access(path, X_OK) == 0 && is_dynamic_program(path)) return true;
+    }
   }
   return false;
 }
@@ -198,7 +208,11 @@ static relayed_start run_once(const archreg_rehearsal* rehearsal, const char** w
 /* The adapter is in this server too, since even --help would open the GPUs. Its reports say nothing
  * of the launch. The variables are parsed first, and may be what was refused. */
 static void ask_for_options(const archreg_rehearsal* rehearsal, const char* server) {
-  const char* words[] = {server, "--help", NULL};
+  const char* words[] = {server, "--help", NULL, NULL};
+  if (needs_subcommand(server)) {
+    words[1] = "serve";
+    words[2] = "--help";
+  }
   unset_option_variables();
   const int nowhere = open("/dev/null", O_WRONLY);
   const int text = memfd_create("llama-server.help", MFD_CLOEXEC);
@@ -241,15 +255,19 @@ static int run(const archreg_rehearsal* rehearsal, const char** words, const cha
 }
 
 int start_server(const archreg_rehearsal* rehearsal, const char* server) {
-  const char* lead[] = {server, "--model", rehearsal->model_path, "--api-key", OWN_API_KEY};
+  const char* lead[] = {"--model", rehearsal->model_path, "--api-key", OWN_API_KEY};
+  const size_t first = needs_subcommand(server) ? 2 : 1;
   size_t count = 0;
   while (rehearsal->arguments[count]) ++count;
-  const char** words = (const char**)calloc(COUNT(lead) + count + 1, sizeof *words);
+  const char** words = (const char**)calloc(first + COUNT(lead) + count + 1, sizeof *words);
   int code = 0;
   if (words && prepare_environment(rehearsal)) {
-    memcpy((void*)words, (const void*)lead, sizeof lead);
-    memcpy((void*)(words + COUNT(lead)), (const void*)rehearsal->arguments, count * sizeof *words);
-    code = run(rehearsal, words, words + COUNT(lead));
+    const char** arguments = words + first + COUNT(lead);
+    words[0] = server;
+    if (needs_subcommand(server)) words[1] = "serve";
+    memcpy((void*)(words + first), (const void*)lead, sizeof lead);
+    memcpy((void*)arguments, (const void*)rehearsal->arguments, count * sizeof *words);
+    code = run(rehearsal, words, arguments);
   } else {
     give_up(rehearsal, strerror(errno));
   }

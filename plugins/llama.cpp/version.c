@@ -1,4 +1,4 @@
-/* libllama holds no version of its own, so its build number is read from the names around it. */
+/* Newer builds of libllama state their release. A build's number is only in the names around it. */
 #include "version.h"
 
 #include <dlfcn.h>
@@ -56,9 +56,14 @@ static long build_number(const char* library_path) {
 
 void report_version(const archreg_host* host, void* library) {
   const char* (*ggml_version)(void) = dlsym(library, "ggml_version");
+  const char* (*llama_version)(void) = dlsym(library, "llama_version");
+  const char* release = llama_version ? llama_version() : NULL;
   const long number = build_number(host->engine_path);
   char version[128];
-  if (number) {
+  /* All the builds between two releases call themselves the same, with "-dev". */
+  if (release && *release && !(number && strstr(release, "-dev"))) {
+    snprintf(version, sizeof version, "%s", release);
+  } else if (number) {
     snprintf(version, sizeof version, "b%ld", number);
   } else if (ggml_version) {
     snprintf(version, sizeof version, "ggml %s", ggml_version());

@@ -1,7 +1,10 @@
-"""Launches of llama-server that name their models in a variable or a folder."""
+"""Launches of llama-server in its other forms: `llama serve`, and models in a variable or a folder."""
 
+import json
+import shutil
 import sys
 
+import pytest
 from harness import SOURCE
 
 sys.path.insert(0, str(SOURCE / "tests"))
@@ -50,3 +53,60 @@ def test_each_model_of_a_router_is_judged_with_its_projector(newer):
         "not_judged",
         "--models-preset",
     )
+
+
+# Makes a copy of llama-server behave as the one program of newer builds, which wants a subcommand.
+SUBCOMMAND = """
+    #define _GNU_SOURCE
+    #include <dlfcn.h>
+    #include <string.h>
+    static int (*own_main)(int, char**, char**);
+    static int dispatch(int count, char** words, char** variables) {
+      if (strcmp(basename(words[0]), "llama") != 0) return own_main(count, words, variables);
+      return strcmp(words[1], "serve") == 0 ? own_main(count - 1, words + 1, variables) : 1;
+    }
+    int __libc_start_main(void* main, int count, char** words, void* a, void* b, void* c, void* d) {
+      own_main = main;
+      int (*start)(void*, int, char**, void*, void*, void*, void*) =
+          dlsym(RTLD_NEXT, "__libc_start_main");
+      return start(dispatch, count, words, a, b, c, d);
+    }"""
+
+
+@pytest.mark.parametrize("subcommand", ["serve", "server"])
+def test_llama_serve_is_a_launch_and_stays_one_in_its_fix(newer, subcommand):
+    write(newer, "m.gguf")
+    launch = ("--", "llama", subcommand, "-m", "m.gguf")
+    assert newer.answer(*launch, "-c", "256")["verdict"] == "starts"
+    fix = newer.answer(*launch, "--n-ctx", "256")["diagnosis"]["fix"]
+    assert fix["command"] == f"llama {subcommand} -m m.gguf --ctx-size 256"
+    assert "llama serve" in newer.answer("--", "llama", "quantize", "m.gguf")["error"]
+
+
+def test_a_build_with_only_the_one_program_is_rehearsed_in_it(alone):
+    box = alone.box
+    (box.root / "alone").rename(box.root / "lib")
+    for name in ("libllama.so.0", "libllama.so.0.0.1"):
+        (box.root / "lib" / name).unlink()
+        (box.root / "lib" / name).symlink_to("libllama.so")
+    (box.root / "bin").mkdir()
+    shutil.copy(alone.prefix / "bin/llama-server", box.root / "bin/llama")
+    box.environment["LD_PRELOAD"] = str(box.library("libsubcommand.so", SUBCOMMAND))
+    write(alone, "m.gguf")
+    launch = ("check", "--json", "--", "bin/llama", "serve", "-m", "m.gguf")
+    [result] = json.loads(box.text(*launch, "-c", "256").stdout)["results"]
+    assert (result["verdict"], result["rehearsal"]["memory"]["context_length"]) == ("starts", 256)
+    fix = json.loads(box.text(*launch, "--ctx-sise", "256").stdout)["diagnosis"]["fix"]
+    assert fix["command"].endswith("--ctx-size 256")
+
+
+@pytest.mark.parametrize(
+    "line", ["llama_server: listening on http://127.0.0.1:8080", "main: listening on unix:///l.sock"]
+)
+def test_a_server_that_is_listening_is_ready_and_outlives_a_bad_request(box, line):
+    log = f"""\
+        0.00.100.000 I srv    load_model: loading model 'm.gguf'
+        0.01.200.000 I srv  {line}
+        0.05.000.000 E srv    send_error: task id = 0, error: request exceeds the context size
+        """
+    assert box.json("explain", box.write("log", log))["status"] == "succeeded"

@@ -28,6 +28,19 @@ def test_a_build_is_known_by_its_number(build):
     assert build.check(build.write(llama()))["version"] == f"b{build.number}"
 
 
+@pytest.mark.parametrize(
+    ("name", "stated", "version"),
+    [("0.5.0", "0.5.0", "0.5.0"), ("0.5.0", "0.5.0-dev", "0.5.0-dev"), ("0.0.9999", "0.1.0-dev", "b9999")],
+)
+def test_a_newer_build_states_its_release(newer, name, stated, version):
+    code = f'const char* llama_version(void) {{ return "{stated}"; }}'
+    folder = newer.prefix / "lib"
+    rest = ["-Wl,--no-as-needed", f"-L{folder}", f"-Wl,-rpath,{folder}", "-lllama"]
+    library = newer.box.library(f"libllama.so.{name}", code, *rest)
+    [result] = newer.box.json("query", "llama", "--engine", f"llama.cpp={library}")["results"]
+    assert result["version"] == version
+
+
 def assert_passes(result):
     assert result["status"] == "supported", result["diagnosis"]
     assert result["rehearsal"]["stages"] == dict.fromkeys(STAGES, "passed")
