@@ -12,6 +12,7 @@
 
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/scratch_folder.hpp"
 
 namespace archreg {
 namespace {
@@ -65,8 +66,10 @@ void allow_reading_but_in(const Descriptor& rules, const std::string& hidden) {
 // Empty if it can be hidden.
 std::string why_readable(const std::string& shared, const Job& job) {
   // Skeletons are written beside the scratch folder, and later than the rules.
-  if (parent_folder(parent_folder(real_path(job.writable_folder))) == shared)
-    return "TMPDIR is /dev/shm";
+  for (std::string path = real_path(job.writable_folder); is_in_scratch_folder(path + "/");) {
+    path = parent_folder(path);
+    if (path == shared) return "TMPDIR is /dev/shm";
+  }
   for (std::string folder = shared; folder != "/";) {
     folder = parent_folder(folder);
     if (!list_folder(folder)) return folder + " cannot be listed";

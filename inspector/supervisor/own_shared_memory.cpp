@@ -10,8 +10,8 @@
 #include <array>
 #include <cerrno>
 #include <climits>
-#include <cstdlib>
 #include <cstring>
+#include <random>
 
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -30,24 +30,13 @@ struct DescriptorMessage {
                 .msg_controllen = control.size()};
 };
 
-// Empty unless that argument is the path of a file directly in /dev/shm.
-std::string object_named_by(const seccomp_notif& call, std::size_t index) {
-  constexpr std::string_view start = "/dev/shm/";
-  std::array<char, start.size() + NAME_MAX + 2> text{};
-  const Descriptor memory = open_for_reading("/proc/" + std::to_string(call.pid) + "/mem");
-  const auto address = static_cast<off_t>(call.data.args[index]);
-  if (!memory || pread(memory.get(), text.data(), text.size() - 1, address) < 0) return "";
-  const std::string_view path = text.data();
-  if (!path.starts_with(start)) return "";
-  const std::string name(path.substr(start.size()));
-  return name.find('/') != std::string::npos || name == "." || name == ".." ? "" : name;
-}
-
 int result_or_errno(int result) { return result < 0 ? -errno : result; }
 
 }  // namespace
 
-OwnSharedMemory::OwnSharedMemory(std::string scratch) : scratch_(std::move(scratch)) {
+OwnSharedMemory::OwnSharedMemory(const std::string& scratch)
+    : folder_(open(scratch.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)),
+      prefix_("shm-" + std::to_string(std::random_device()()) + "-") {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw_system_error("cannot confine a rehearsal");
@@ -76,12 +65,18 @@ void OwnSharedMemory::take_listener() {
   receiver_.reset();
 }
 
-// It goes with the scratch folder. Workers that share that folder do not share names.
-int OwnSharedMemory::folder() {
-  std::string path = scratch_ + "/shm-XXXXXX";
-  if (!folder_ && mkdtemp(path.data()) != nullptr)
-    folder_.reset(open(path.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-  return folder_.get();
+std::string OwnSharedMemory::object_named_by(const seccomp_notif& call, std::size_t index) const {
+  constexpr std::string_view start = "/dev/shm/";
+  std::array<char, start.size() + NAME_MAX + 2> text{};
+  const Descriptor memory = open_for_reading("/proc/" + std::to_string(call.pid) + "/mem");
+  const auto address = static_cast<off_t>(call.data.args[index]);
+  if (!memory || pread(memory.get(), text.data(), text.size() - 1, address) < 0) return "";
+  const std::string_view path = text.data();
+  if (!path.starts_with(start)) return "";
+  const std::string name(path.substr(start.size()));
+  return name.empty() || name.find('/') != std::string::npos || name == "." || name == ".."
+             ? ""
+             : prefix_ + name;
 }
 
 void OwnSharedMemory::serve(int events) {
@@ -104,14 +99,14 @@ std::optional<int> OwnSharedMemory::carry_out(const seccomp_notif& call) {
   const auto remove = [&](std::size_t index) -> std::optional<int> {
     const std::string name = object_named_by(call, index);
     if (name.empty()) return std::nullopt;
-    return result_or_errno(unlinkat(folder(), name.c_str(), 0));
+    return result_or_errno(unlinkat(folder_.get(), name.c_str(), 0));
   };
   // This is how sem_open publishes a semaphore.
   const auto link = [&](std::size_t from_index, std::size_t to_index) -> std::optional<int> {
     const std::string from = object_named_by(call, from_index);
     const std::string to = object_named_by(call, to_index);
     if (from.empty() || to.empty()) return std::nullopt;
-    return result_or_errno(linkat(folder(), from.c_str(), folder(), to.c_str(), 0));
+    return result_or_errno(linkat(folder_.get(), from.c_str(), folder_.get(), to.c_str(), 0));
   };
   switch (call.data.nr) {
     case SYS_openat:
@@ -140,7 +135,7 @@ std::optional<int> OwnSharedMemory::open_object(const seccomp_notif& call, std::
   // The worker can put links and FIFOs in the folder, and this process is not confined.
   const int safe_flags = (flags & (O_ACCMODE | O_CREAT | O_EXCL | O_TRUNC | O_APPEND)) |
                          O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
-  const Descriptor object(openat(folder(), name.c_str(), safe_flags, 0600));
+  const Descriptor object(openat(folder_.get(), name.c_str(), safe_flags, 0600));
   if (!object) return -errno;
   seccomp_notif_addfd gift{.id = call.id,
                            .srcfd = static_cast<__u32>(object.get()),

@@ -143,8 +143,8 @@ def test_the_supervisor_follows_no_link_among_a_workers_shared_memory(orchid):
     outside = orchid.write("outside", "kept")
     statements = [
         "first = os.open('/dev/shm/archreg-test-first', os.O_CREAT)",
-        "folder = Path(os.readlink(f'/proc/self/fd/{first}')).parent",
-        f"(folder / 'archreg-test-link').symlink_to('{outside}')",
+        "link = os.readlink(f'/proc/self/fd/{first}').removesuffix('first') + 'link'",
+        f"os.symlink('{outside}', link)",
         "open('/dev/shm/archreg-test-link', 'w')",
     ]
     skip_if_open(tried(orchid, [])[1], "/dev/shm")
@@ -177,3 +177,15 @@ def test_what_a_host_leaves_open_is_told(orchid, queue):
             inside = without(orchid, call)
             seen, left_open = tried(orchid, statements, "--refresh", inside=inside, **variables)
             assert seen == expected and all(words in left_open for words in told)
+
+
+def test_a_warm_engine_has_its_own_shared_memory_in_each_round(orchid, folder_in_shm):
+    skip_if_open(tried(orchid, [])[1], "it can")
+    statements = ["open('/dev/shm/archreg-test-round', 'x')"]
+    for scratch, is_confined in ((folder_in_shm, True), ("/dev/shm", False)):
+        with orchid.daemon("--keep-warm", TMPDIR=str(scratch)) as daemon:
+            for number in range(2):
+                name = model(orchid, tries=statements, number=number, scratch=str(scratch))
+                rehearsal = rehearsal_of(check(orchid, name, "--server", daemon.server)[1])
+                assert rehearsal["reasons"]["tokenizer"] == '["done"]'
+                assert rehearsal["confined"] == is_confined
