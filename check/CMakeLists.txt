@@ -7,5 +7,5 @@ archreg_library(check
   SOURCES control.cpp findings.cpp judgement.cpp judgement_json.cpp
           launch_program.cpp memory.cpp model_checker.cpp model_searches.cpp named_paths.cpp
           names.cpp plain_arguments.cpp plan.cpp search_json.cpp search_rounds.cpp value_check.cpp
-          ollama_start.cpp verdict.cpp warm_engines.cpp
+          stored_start.cpp verdict.cpp warm_engines.cpp
   PUBLIC archreg_launch archreg_model archreg_registry archreg_search archreg_values)

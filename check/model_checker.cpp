@@ -9,7 +9,7 @@
 #include "check/findings.hpp"
 #include "check/memory.hpp"
 #include "check/names.hpp"
-#include "check/ollama_start.hpp"
+#include "check/stored_start.hpp"
 #include "model/skeleton_archive.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -78,10 +78,10 @@ std::vector<ModelChecker::Checked> ModelChecker::check(std::vector<Candidate> ca
                                          names.empty() ? "" : names.at(cases.size()), launch.lead});
     if (!candidate.skeleton) continue;
     each.model.problem.reset();  // It stays among the flaws.
-    Strings ollamas =
-        ollamas_arguments(each.model, each.terms, plugins_, environment_for(each.terms));
-    each.is_ollamas_start = !ollamas.empty();
-    if (each.is_ollamas_start) each.terms.arguments = std::move(ollamas);
+    Strings stored =
+        stored_arguments(each.model, each.terms, plugins_, environment_for(each.terms));
+    each.is_stored_start = !stored.empty();
+    if (each.is_stored_start) each.terms.arguments = std::move(stored);
     each.plan.emplace(std::move(*candidate.skeleton), each.terms, paths_named_in(each.terms),
                       registry_.cache().hasher());
   }
@@ -266,10 +266,10 @@ Judgement ModelChecker::judge(Case& each, std::optional<Catalog>& catalog,
     const auto found = each.rehearsals.find(plugin.id);
     if (found == each.rehearsals.end()) continue;
     excuse_withheld_file(model, found->second);
-    if (each.is_ollamas_start) {
-      judge_as_ollamas_start(model, each.terms.arguments, name, found->second);
+    if (each.is_stored_start) {
+      judge_as_stored_start(model, name, found->second);
     } else {
-      explain_ollamas_form(model, plugin, found->second);
+      explain_stores_form(model, plugin, found->second);
     }
     if (plugin.is_engine() && !plugin.manifest->control.empty() &&
         needs_control(found->second, name, model)) {

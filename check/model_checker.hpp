@@ -78,7 +78,7 @@ class ModelChecker {
     Rehearsals rehearsals;
     bool is_last = false;
     bool may_lack_weights = false;  // It is then judged on the files that it has.
-    bool is_ollamas_start = false;  // Its arguments are not the user's, so no fix can change them.
+    bool is_stored_start = false;   // Its arguments are not the user's, so no fix can change them.
   };
 
   Environment environment_for(const RehearsalTerms& terms) const;

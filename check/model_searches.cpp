@@ -113,8 +113,8 @@ void ModelChecker::seek_fix(const Case& each, Judgement::OnEngine& result,
                             std::optional<ValueCheck>& values) {
   const Plugin& engine = result.name.source->plugin;
   std::optional<Diagnosis>& fault = result.verdict.diagnosis;
-  if (fix_seconds_ <= 0 || !has_fix_guide(engine) || !each.plan || !fault ||
-      each.is_ollamas_start || result.verdict.kind == Verdict::Kind::starts ||
+  if (fix_seconds_ <= 0 || !has_fix_guide(engine) || !each.plan || !fault || each.is_stored_start ||
+      result.verdict.kind == Verdict::Kind::starts ||
       !has(engine.declared_formats(), each.model.format)) {
     return;
   }
@@ -155,7 +155,7 @@ void ModelChecker::seek_fix(const Case& each, Judgement::OnEngine& result,
 Json ModelChecker::fit(Candidate candidate, const std::string& name, const FitQuestion& question,
                        double seconds) {
   if (candidate.model.shards.size() > 1)
-    throw UsageError("only Ollama can start a model whose shards are in its store; give the GGUFs");
+    throw UsageError("no launch can name the shards in this model's store; give its own GGUFs");
   Case original{.model = std::move(candidate.model), .terms = terms_, .may_lack_weights = true};
   original.model.problem.reset();  // It stays among the flaws.
   original.plan.emplace(std::move(candidate.skeleton.value()), terms_, NamedPaths{},

@@ -9,8 +9,8 @@
 #include "check/names.hpp"
 #include "check/search_json.hpp"
 #include "diagnosis/engine_program.hpp"
-#include "model/ollama_layers.hpp"
 #include "model/skeleton_archive.hpp"
+#include "model/store_server.hpp"
 #include "registry/discovery.hpp"
 #include "support/files.hpp"
 #include "support/secrets.hpp"
@@ -116,9 +116,10 @@ std::vector<Json> answers_of_daemon(const Invocation& call, const CheckOptions& 
   // All are sent before any is waited for, so that the daemon can rehearse them side by side.
   Strings locations;
   for (const Candidate& each : candidates) {
-    if (each.skeleton && each.model.ollama && options.terms.arguments.empty() &&
-        (each.model.ollama->has_other_files() || may_need_ollamas_build(each.model))) {
-      throw UsageError("a daemon cannot judge this model as Ollama starts it; leave out --server");
+    if (each.skeleton && each.model.launch && options.terms.arguments.empty() &&
+        (each.model.launch->has_other_files() || may_need_stores_build(each.model))) {
+      throw UsageError(
+          "a daemon cannot judge this model as its store starts it; leave out --server");
     }
     std::string body = each.skeleton ? body_for(each) : "";
     locations.push_back(

@@ -3,7 +3,7 @@ archreg_library(model
           huggingface.cpp mistral.cpp model.cpp model_file.cpp model_parts.cpp ollama_layers.cpp
           ollama_store.cpp other_artifacts.cpp pickle_scan.cpp python_json.cpp safetensors.cpp
           skeleton.cpp skeleton_archive.cpp torch_archive.cpp torch_file.cpp torch_pickles.cpp
-          weights.cpp
+          store_server.cpp weights.cpp
   PUBLIC archreg_diagnosis
   PRIVATE external::zlib)
 set_target_properties(archreg_model PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "diagnosis/diagnosis.hpp"
-#include "model/ollama_launch.hpp"
+#include "model/stored_launch.hpp"
 
 namespace archreg {
 
@@ -25,7 +25,7 @@ struct Model {
   std::uint64_t size_bytes = 0;      // Of a GGUF, with its other shards.
   std::uint64_t stated_context = 0;  // Of a GGUF. Only an engine knows whether it holds.
   Strings shards;  // Of a GGUF whose files' names do not lead to each other. The first is `path`.
-  std::optional<OllamaLaunch> ollama;
+  std::optional<StoredLaunch> launch;
 
   std::string implied_architecture;  // For a format that states none.
   bool has_remote_code = false;

@@ -16,25 +16,11 @@ namespace {
 constexpr std::size_t largest_ollama_document = 16 << 20;
 constexpr const char* manifest_list_type = "application/vnd.ollama.manifest.list.v2+json";
 
-// These two follow llama/compat/README.md in Ollama 0.40. The first may be their own projector.
+// These may be their own projector. The lists follow llama/compat/README.md in Ollama 0.40.
 bool is_ollamas_with_vision(const std::string& architecture) {
   return has({"deepseekocr", "gemma3", "gemma4", "glmocr", "llama4", "mistral3", "nemotron_h_omni",
               "qwen25vl", "qwen35", "qwen35moe", "qwen3vl", "qwen3vlmoe"},
              architecture);
-}
-
-// It also amends Llama 3's tokenizer, but llama.cpp loads that either way.
-bool is_translated_by_ollama(const std::string& architecture) {
-  return is_ollamas_with_vision(architecture) ||
-         has({"bert", "gemma3n", "glm4moelite", "gptoss", "laguna", "lfm2", "nemotron_h_moe",
-              "olmo3", "qwen3next"},
-             architecture);
-}
-
-bool is_ollama_digest(const std::string& text) {
-  constexpr std::size_t start = std::string_view("sha256:").size();
-  return starts_with_any(text, {"sha256:", "sha256-"}) && text.size() == start + 64 &&
-         text.find_first_not_of("0123456789abcdefABCDEF", start) == std::string::npos;
 }
 
 Json read_ollama_document(const std::string& path) {
@@ -116,7 +102,7 @@ bool has_vision_tensors(const std::string& path) {
   return has_any;
 }
 
-void read_ollama_parameters(const Json& parameters, OllamaLaunch& launch) {
+void read_ollama_parameters(const Json& parameters, StoredLaunch& launch) {
   const auto take = [&](const char* key, std::optional<std::int64_t>& value) {
     const Json& given = member(parameters, key);
     if (given.is_number())
@@ -128,8 +114,8 @@ void read_ollama_parameters(const Json& parameters, OllamaLaunch& launch) {
   take("draft_num_predict", launch.draft_tokens);
 }
 
-OllamaLaunch launch_in(const OllamaManifest& manifest, const Model& model) {
-  OllamaLaunch launch{.adapters = manifest.blobs_of("adapter"),
+StoredLaunch launch_in(const OllamaManifest& manifest, const Model& model) {
+  StoredLaunch launch{.adapters = manifest.blobs_of("adapter"),
                       .draft = manifest.blobs_of("draft")};
   if (const Strings projectors = manifest.blobs_of("projector"); !projectors.empty()) {
     read_other_layer(launch.projector = projectors[0], "projector");
@@ -171,16 +157,25 @@ void read_ollama_layers(const std::string& store, const std::string& manifest, M
   }
   model.path = model.shards[0];
   read_gguf(ModelFile(model.path), model);
-  model.ollama = launch_in(layers, model);
-  if (may_need_ollamas_build(model)) {
+  model.launch = launch_in(layers, model);
+  if (is_translated_by_ollama(model.architectures.at(0))) {
     model.notes.push_back("Ollama has published " + model.architectures.at(0) +
                           " in a form that only its own build of llama.cpp loads.");
   }
 }
 
-bool may_need_ollamas_build(const Model& model) {
-  return is_ollama_digest(file_name(model.path)) &&
-         std::ranges::any_of(model.architectures, is_translated_by_ollama);
+// It also amends Llama 3's tokenizer, but llama.cpp loads that either way.
+bool is_translated_by_ollama(const std::string& architecture) {
+  return is_ollamas_with_vision(architecture) ||
+         has({"bert", "gemma3n", "glm4moelite", "gptoss", "laguna", "lfm2", "nemotron_h_moe",
+              "olmo3", "qwen3next"},
+             architecture);
+}
+
+bool is_ollama_digest(const std::string& text) {
+  constexpr std::size_t start = std::string_view("sha256:").size();
+  return starts_with_any(text, {"sha256:", "sha256-"}) && text.size() == start + 64 &&
+         text.find_first_not_of("0123456789abcdefABCDEF", start) == std::string::npos;
 }
 
 }  // namespace archreg

@@ -8,8 +8,10 @@ namespace archreg {
 // Ollama on Linux would. Throws ModelProblem, or UsageError if the model has no files.
 void read_ollama_layers(const std::string& store, const std::string& manifest, Model& model);
 
-// Whether the model is a file in Ollama's store, of an architecture that Ollama has published in a
-// form of its own. Ollama's build of llama.cpp translates those as it loads them.
-bool may_need_ollamas_build(const Model& model);
+// Whether Ollama has published it in a form of its own, which its build of llama.cpp translates.
+bool is_translated_by_ollama(const std::string& architecture);
+
+// A blob's file is named by one, too.
+bool is_ollama_digest(const std::string& text);
 
 }  // namespace archreg

@@ -41,11 +41,11 @@ Strings weight_files_below(const std::string& folder, bool is_mistral) {
 }  // namespace
 
 Strings weight_files_of(const Model& model) {
-  if (model.ollama) {
+  if (model.launch) {
     Strings paths = model.shards;
-    for (const std::string& path : model.ollama->adapters) add_once(paths, path);
-    for (const std::string& path : model.ollama->draft) add_once(paths, path);
-    if (!model.ollama->projector.empty()) add_once(paths, model.ollama->projector);
+    for (const std::string& path : model.launch->adapters) add_once(paths, path);
+    for (const std::string& path : model.launch->draft) add_once(paths, path);
+    if (!model.launch->projector.empty()) add_once(paths, model.launch->projector);
     return paths;
   }
   if (model.format == "gguf") return with_other_shards(model.path);

@@ -116,7 +116,11 @@ def test_the_manifests_three_checks_judge_one_launch_on_one_device(manifests):
         return name, next(each["emptyDir"] for each in spec["volumes"] if each["name"] == name)
 
     devices = set()
-    for check, spec in ((job["containers"][0], job), (pod["initContainers"][0], pod), (daemon, pod)):
+    for check, spec in (
+        (job["containers"][0], job),
+        (pod["initContainers"][0], pod),
+        (daemon, pod),
+    ):
         devices.add(check["command"][check["command"].index("--device") + 1])
         assert (check["image"], check["env"]) == (engine["image"], engine["env"])
         assert shared_memory(check, spec)[1] == shared_memory(engine, pod)[1]

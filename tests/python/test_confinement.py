@@ -1,4 +1,4 @@
-"""What a rehearsing engine can reach. Each test makes the socket, file or process that it guards."""
+"""What a rehearsing engine can reach. Each test makes its own socket, file or process."""
 
 import json
 import os

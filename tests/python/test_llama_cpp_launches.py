@@ -1,4 +1,4 @@
-"""Launches of llama-server in its other forms: `llama serve`, and models in a variable or a folder."""
+"""Other launches of llama-server: `llama serve`, and models in a variable or a folder."""
 
 import json
 import shutil
@@ -101,7 +101,8 @@ def test_a_build_with_only_the_one_program_is_rehearsed_in_it(alone):
 
 
 @pytest.mark.parametrize(
-    "line", ["llama_server: listening on http://127.0.0.1:8080", "main: listening on unix:///l.sock"]
+    "line",
+    ["llama_server: listening on http://127.0.0.1:8080", "main: listening on unix:///l.sock"],
 )
 def test_a_server_that_is_listening_is_ready_and_outlives_a_bad_request(box, line):
     log = f"""\

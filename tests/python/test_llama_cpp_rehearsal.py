@@ -30,7 +30,11 @@ def test_a_build_is_known_by_its_number(build):
 
 @pytest.mark.parametrize(
     ("name", "stated", "version"),
-    [("0.5.0", "0.5.0", "0.5.0"), ("0.5.0", "0.5.0-dev", "0.5.0-dev"), ("0.0.9999", "0.1.0-dev", "b9999")],
+    [
+        ("0.5.0", "0.5.0", "0.5.0"),
+        ("0.5.0", "0.5.0-dev", "0.5.0-dev"),
+        ("0.0.9999", "0.1.0-dev", "b9999"),
+    ],
 )
 def test_a_newer_build_states_its_release(newer, name, stated, version):
     code = f'const char* llama_version(void) {{ return "{stated}"; }}'

@@ -22,7 +22,9 @@ llama = MAKERS["llama"]
 
 def blob(box, content):
     if not isinstance(content, bytes):
-        content = json.dumps(content).encode() if isinstance(content, dict) else bytes_of(box, content)
+        content = (
+            json.dumps(content).encode() if isinstance(content, dict) else bytes_of(box, content)
+        )
     digest = hashlib.sha256(content).hexdigest()
     box.write(f"{STORE}/blobs/sha256-{digest}", content)
     return f"sha256:{digest}"
@@ -123,7 +125,10 @@ def test_of_a_list_the_first_runner_that_was_pulled_is_taken(named):
 
 def test_only_a_model_with_a_remote_host_is_called_a_cloud_model(named):
     link(named, manifest(named, {"remote_host": "https://cloud.test"}))
-    assert "a cloud model that runs on https://cloud.test" in named.json("check", "ollama://rose")["error"]
+    assert (
+        "a cloud model that runs on https://cloud.test"
+        in named.json("check", "ollama://rose")["error"]
+    )
     link(named, manifest(named))
     assert "lists no weights" in named.json("check", "ollama://rose")["diagnosis"]["summary"]
 
@@ -160,7 +165,9 @@ def test_the_projector_and_adapters_are_rehearsed(build):
     model, wide = llama(), llama()
     wide.tensor("blk.0.attn_q.weight").shape = (2 * WIDTH, WIDTH)
     loras = [lora_for(each, each.tensor("blk.0.attn_q.weight")) for each in (model, wide)]
-    assert started(build, model=model, projector=projector(), adapter=loras[0])["verdict"] == "starts"
+    assert (
+        started(build, model=model, projector=projector(), adapter=loras[0])["verdict"] == "starts"
+    )
     for unfit in ({"projector": projector(text_width=2 * WIDTH)}, {"adapter": loras[1]}):
         answer = started(build, model=model, **unfit)
         assert (answer["verdict"], answer["diagnosis"]["cause"]) == ("refused", "weights_mismatch")
@@ -191,7 +198,9 @@ def test_the_draft_is_rehearsed_or_said_not_to_be(newer, older):
         ("-- -c 512", {}, {"num_ctx": 1024}, 512),
     ],
 )
-def test_the_context_is_the_one_that_ollama_would_ask_for(newer, options, variables, params, context):
+def test_the_context_is_the_one_that_ollama_would_ask_for(
+    newer, options, variables, params, context
+):
     model = llama()
     model.keys[model.key("context_length")] = 65536
     answer = started(newer, *options.split(), variables=variables, model=model, params=params)
@@ -230,5 +239,22 @@ def test_a_stock_server_that_is_launched_on_such_a_file_is_refused(newer):
 
 def test_a_refusal_by_the_build_inside_ollama_stands(alone):
     (alone.box.root / "lib").mkdir()
-    alone.engine = f"llama.cpp={shutil.move(alone.box.root / 'alone', alone.box.root / 'lib/ollama')}"
+    alone.engine = (
+        f"llama.cpp={shutil.move(alone.box.root / 'alone', alone.box.root / 'lib/ollama')}"
+    )
     assert started(alone, model=in_ollamas_form("gemma3"))["verdict"] == "refused"
+
+
+def test_what_cannot_hold_all_the_layers_says_so(newer):
+    link(newer.box, manifest(newer.box, model=shards_of(newer.box, llama()), projector=projector()))
+    planned = newer.box.text("fit", "ollama://rose", "--engine", newer.engine)
+    assert planned.returncode == 2 and "shards" in planned.stderr
+    with newer.box.daemon("--keep-warm", "--engine", newer.engine) as daemon:
+        sent = newer.box.text("check", "ollama://rose", "--server", daemon.server)
+    assert sent.returncode == 2 and "leave out --server" in sent.stderr
+
+
+def test_an_old_projector_without_a_type_is_left_to_ollamas_build(newer):
+    untyped = projector()
+    del untyped.keys["clip.projector_type"]
+    assert started(newer, model=llama(), projector=untyped)["verdict"] == "not_judged"

@@ -9,7 +9,7 @@
 namespace archreg {
 
 // What a manifest in Ollama's store adds to the model's own GGUF when Ollama starts it.
-struct OllamaLaunch {
+struct StoredLaunch {
   std::string projector;  // This is the model itself if that has its vision tensors inside.
   Strings adapters;
   Strings draft;  // Its shards.
@@ -22,6 +22,7 @@ struct OllamaLaunch {
   std::optional<std::int64_t> gpu_layers;
   std::optional<std::int64_t> draft_tokens;
 
+  bool uses_draft() const { return !draft.empty() && draft_tokens.value_or(1) > 0; }
   bool has_other_files() const { return !projector.empty() || !adapters.empty() || !draft.empty(); }
 };
 
