@@ -9,6 +9,7 @@
 #include "check/findings.hpp"
 #include "check/memory.hpp"
 #include "check/names.hpp"
+#include "check/stored_start.hpp"
 #include "model/skeleton_archive.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -80,6 +81,10 @@ std::vector<ModelChecker::Checked> ModelChecker::check(std::vector<Candidate> ca
                                          names.empty() ? "" : names.at(cases.size()), launch.lead});
     if (!candidate.skeleton) continue;
     each.model.problem.reset();  // It stays among the flaws.
+    Strings stored =
+        stored_arguments(each.model, each.terms, plugins_, environment_for(each.terms));
+    each.is_stored_start = !stored.empty();
+    if (each.is_stored_start) each.terms.arguments = std::move(stored);
     each.plan.emplace(std::move(candidate.skeleton), launch.companions, each.terms,
                       paths_named_in(each.terms), shelf_);
   }
@@ -265,6 +270,11 @@ Judgement ModelChecker::judge(Case& each, std::optional<Catalog>& catalog,
     const auto found = each.rehearsals.find(plugin.id);
     if (found == each.rehearsals.end()) continue;
     excuse_withheld_file(model, found->second);
+    if (each.is_stored_start) {
+      judge_as_stored_start(model, name, found->second);
+    } else {
+      explain_stores_form(model, plugin, found->second);
+    }
     if (plugin.is_engine() && !plugin.manifest->control.empty() &&
         needs_control(found->second, name, model)) {
       hold_against_control(plugin, each.terms, found->second);

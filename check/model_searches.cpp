@@ -112,7 +112,7 @@ void ModelChecker::seek_fix(const Case& each, Judgement::OnEngine& result,
                             std::optional<ValueCheck>& values) {
   const Plugin& engine = result.name.source->plugin;
   std::optional<Diagnosis>& fault = result.verdict.diagnosis;
-  if (fix_seconds_ <= 0 || !has_fix_guide(engine) || !each.plan || !fault ||
+  if (fix_seconds_ <= 0 || !has_fix_guide(engine) || !each.plan || !fault || each.is_stored_start ||
       result.verdict.kind == Verdict::Kind::starts ||
       !has(engine.declared_formats(), each.model.format)) {
     return;
@@ -153,6 +153,8 @@ void ModelChecker::seek_fix(const Case& each, Judgement::OnEngine& result,
 
 Json ModelChecker::fit(Candidate candidate, Companions companions, const std::string& name,
                        const FitQuestion& question, double seconds) {
+  if (candidate.model.shards.size() > 1)
+    throw UsageError("no launch can name the shards in this model's store; give its own GGUFs");
   Case original{.model = std::move(candidate.model), .terms = terms_, .may_lack_weights = true};
   original.model.problem.reset();  // It stays among the flaws.
   original.plan.emplace(std::move(candidate.skeleton), std::move(companions), terms_, NamedPaths{},
