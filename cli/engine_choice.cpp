@@ -75,22 +75,22 @@ EngineChoice choose_engine_for(const Invocation& call, const Manifest& adapter,
     if (named.empty() && !usual.empty() && is_that_version(usual[0])) return {usual};
     choice.doubt = fmt::format("the launch is for {} {}, which is not installed", adapter.kind,
                                release.version);
-    choice.remedy = fmt::format("Install it with: {}", store.install_command(release));
+    choice.remedy = fmt::format("Install it with '{}'.", store.install_command(release));
   } else if (wanted.why_unknown.empty() ? !usual.empty()
                                         : wanted.is_users_image && !named.empty()) {
     return {usual};
   } else if (wanted.why_unknown.empty()) {
     choice.doubt =
         fmt::format("the launch takes the host's {}, and there is none here", adapter.kind);
-    choice.remedy = fmt::format("Name it with --engine {}@VERSION, after: {}", release.name,
-                                store.install_command({release.name, "VERSION"}));
+    choice.remedy =
+        fmt::format("Name it with --engine {0}=PATH, or with --engine {0}@VERSION after '{1}'.",
+                    release.name, store.install_command({release.name, "VERSION"}));
   }
   const Engines& others = usual.empty() ? stored : usual;
   if (call.settings.allow.contains(Allowance::other_version)) {
     choice.engines = others;
   } else if (!others.empty()) {
-    choice.remedy =
-        "To ask the version that is here instead, give --allow other-version. " + choice.remedy;
+    choice.remedy += " To ask the version that is here instead, give --allow other-version.";
   }
   return choice;
 }

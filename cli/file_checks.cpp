@@ -18,25 +18,39 @@
 namespace archreg {
 namespace {
 
-Reading new_reading(const Invocation& call) {
-  Reading reading{.guides = read_container_guides(
-                      find_adapters(call.settings, Installation::of_this_program())),
-                  .caller = call.environment,
-                  .given = call.settings.env};
-  for (const std::string& text : call.line.check.mounts)
-    reading.mounts.push_back(parse_mount(text));
-  return reading;
+Survey new_survey(const Invocation& call) {
+  Survey survey{.guides = read_container_guides(
+                    find_adapters(call.settings, Installation::of_this_program())),
+                .caller = call.environment,
+                .given = call.settings.env};
+  for (const std::string& text : call.line.check.mounts) survey.mounts.push_back(parse_mount(text));
+  return survey;
+}
+
+// A fix's command has variables in the place of its secrets, and those must stay.
+std::string masked_command(const std::string& command, const Secrets& secrets) {
+  Strings words = split(command, " ", EmptyPieces::keep);
+  for (std::string& word : words) {
+    if (!word.ends_with(":?}\"")) word = secrets.masked(word);
+  }
+  return join(words, " ");
 }
 
 void mask_texts(Json& json, const Secrets& secrets) {
   if (json.is_string()) json = secrets.masked(json.get<std::string>());
   if (!json.is_structured()) return;
-  for (Json& item : json) mask_texts(item, secrets);
+  for (const auto& [key, item] : json.items()) {
+    if (key == "command" && item.is_string()) {
+      item = masked_command(item.get<std::string>(), secrets);
+    } else {
+      mask_texts(item, secrets);
+    }
+  }
 }
 
 class FileChecks {
  public:
-  FileChecks(Invocation call, Reading& reading) : call_(std::move(call)), reading_(reading) {
+  FileChecks(Invocation call, Survey& survey) : call_(std::move(call)), survey_(survey) {
     if (call_.line.flags.contains("server"))
       throw UsageError("a daemon has one version and its own variables; leave out --server");
     call_.settings.server.clear();
@@ -45,13 +59,13 @@ class FileChecks {
       const auto is_engines = [&](const ContainerGuide& guide) {
         return guide.reads_variable(name) && !is_listed(guide.set_aside, "$" + name);
       };
-      if (std::ranges::any_of(reading.guides, is_engines)) call_.environment.unset(name);
+      if (std::ranges::any_of(survey.guides, is_engines)) call_.environment.unset(name);
     }
   }
 
   CheckedModels run() {
-    for (const std::string& notice : reading_.notices) print_notice("warning: " + notice);
-    for (const FoundLaunch& found : reading_.launches) add(found);
+    for (const std::string& notice : survey_.notices) print_notice("warning: " + notice);
+    for (const FoundLaunch& found : survey_.launches) add(found);
     for (auto& [key, group] : groups_) check(group, with_engines(call_, group.engines));
     check(unjudged_, call_);
     CheckedModels all;
@@ -88,7 +102,7 @@ class FileChecks {
   }
 
   void add(const FoundLaunch& found) {
-    DeployedLaunch deployed = prepare_launch(reading_, found, options_.terms);
+    DeployedLaunch deployed = prepare_launch(survey_, found, options_.terms);
     const std::size_t entry = entries_.size();
     entries_.push_back({found, deployed.model, std::move(deployed.facts)});
     if (deployed.obstacle) return leave_unjudged(entry, *deployed.obstacle);
@@ -149,10 +163,10 @@ class FileChecks {
       const bool is_blamed = contains(member_text(diagnosis, "summary"), name) ||
                              member(member(diagnosis, "fix"), "environment").contains(name);
       if (!is_blamed || site.variables.contains(name)) continue;
-      const Unknown& origin = *reading_.unknowns.first_in(site.cluster_variables->at(name));
+      const Unknown& origin = *survey_.unknowns.first_in(site.cluster_variables->at(name));
       diagnosis["remedy"] = fmt::format(
-          "{} Kubernetes gives the pod {}, since {} ({}): set enableServiceLinks: false in the "
-          "pod, or rename the Service.",
+          "{} As for {}, {} ({}): write enableServiceLinks: false in the pod's spec, or rename the "
+          "Service.",
           member_text(diagnosis, "remedy"), name, origin.reason, origin.place.text());
     }
   }
@@ -175,8 +189,8 @@ class FileChecks {
     const std::string model = answer.contains("name") ? member_text(answer, "name") : entry.model;
     answer["launch"] = entry.facts;
     answer["source"] = {{"file", place.file}, {"line", place.line}, {"name", site.name}};
-    if (auto after = reading_.templates.upper_bound(place);
-        after != reading_.templates.begin() && (--after)->first.file == place.file)
+    if (auto after = survey_.templates.upper_bound(place);
+        after != survey_.templates.begin() && (--after)->first.file == place.file)
       answer["source"]["template"] = after->second;
     mask_texts(answer, secrets);
     checked.name = secrets.masked(
@@ -186,7 +200,7 @@ class FileChecks {
 
   Invocation call_;
   const CheckOptions& options_ = call_.line.check;
-  Reading& reading_;
+  Survey& survey_;
   std::vector<Entry> entries_;
   std::map<std::string, EngineChoice> choices_;
   std::map<Strings, Group> groups_;
@@ -196,22 +210,22 @@ class FileChecks {
 }  // namespace
 
 CheckedModels check_deployment_files(const Invocation& call) {
-  Reading reading = new_reading(call);
+  Survey survey = new_survey(call);
   std::vector<DeploymentFile> files;
   for (const std::string& name : call.line.check.deployment_files)
     files.push_back(load_deployment_file(name));
   try {
-    read_deployment_files(reading, files);
+    read_deployment_files(survey, files);
   } catch (const UsageError& error) {
     throw UsageError(Secrets(call.environment).masked(error.what()));
   }
-  return FileChecks(call, reading).run();
+  return FileChecks(call, survey).run();
 }
 
 std::optional<CheckedModels> check_deployment_command(const Invocation& call) {
-  Reading reading = new_reading(call);
-  if (!read_deployment_command(reading, call.line.check.launch)) return std::nullopt;
-  return FileChecks(call, reading).run();
+  Survey survey = new_survey(call);
+  if (!read_deployment_command(survey, call.line.check.launch)) return std::nullopt;
+  return FileChecks(call, survey).run();
 }
 
 Strings with_program(const Invocation& call, const Strings& words) {
@@ -219,9 +233,9 @@ Strings with_program(const Invocation& call, const Strings& words) {
   const bool is_model =
       is_folder(first) || (!exists(first) && contains(first, "/") && is_hub_name(first));
   if (words.size() == 1 || (!first.starts_with('-') && !is_model)) return words;
-  const Reading reading = new_reading(call);
+  const Survey survey = new_survey(call);
   std::vector<const ContainerGuide*> candidates;
-  for (const ContainerGuide& guide : reading.guides) {
+  for (const ContainerGuide& guide : survey.guides) {
     const auto is_its = [&](const NamedSource& each) {
       return names_engine_of(each, *guide.engine);
     };
@@ -231,7 +245,7 @@ Strings with_program(const Invocation& call, const Strings& words) {
       candidates.push_back(&guide);
   }
   const ContainerGuide* guide =
-      candidates.size() == 1 ? candidates[0] : engine_of_arguments(reading, words);
+      candidates.size() == 1 ? candidates[0] : engine_of_arguments(survey, words);
   if (guide == nullptr)
     throw UsageError(
         "these arguments do not tell their engine; put its program or its image before them");

@@ -40,6 +40,7 @@ bool mentions(const ContainerGuide& guide, const Strings& words) {
     const std::string before = word != words.begin() ? word[-1] : "";
     if (before == "-m" && (has(syntax.modules, *word) || has(guide.other_servers, *word)))
       return true;
+    if (has(syntax.commands, file_name(before) + " " + *word)) return true;
     if (!has(syntax.programs.empty() ? guide.engine->programs : syntax.programs,
              file_name(*word)) ||
         word + 1 == words.end())
@@ -55,25 +56,28 @@ bool mentions(const ContainerGuide& guide, const Strings& words) {
 
 class CommandReader {
  public:
-  CommandReader(Reading& reading, StartedCommand command, Site site)
-      : reading_(reading),
+  CommandReader(Survey& survey, StartedCommand command, Site site)
+      : survey_(survey),
         command_(std::move(command)),
         words_(command_.words),
         site_(std::move(site)) {}
 
   void read() {
-    const Reading::Nesting nesting(reading_, command_.place);
+    const Survey::Nesting nesting(survey_, command_.place);
     while (!words_.empty() && take_wrapper(words_, site_))
-      reading_.spend(words_.size(), command_.place);
+      survey_.spend(words_.size(), command_.place);
     if (words_.empty() || read_launch()) return;
     const std::string program = file_name(words_[0]);
-    if (starts_nothing(program) || read_container_tool(reading_, command_, site_) ||
-        read_slurm_command(reading_, command_, site_))
+    if (starts_nothing(program) || read_container_tool(survey_, command_, site_) ||
+        read_slurm_command(survey_, command_, site_))
       return;
     if (is_shell(program))
       return read_shell(program != "sh" && program != "dash" && program != "ash");
-    if (const auto line = line_for_shell(words_); line && !line->empty())
-      return read_text(*line, {command_.place, false}, Strings{}, true);
+    if (const auto line = line_for_shell(words_)) {
+      if (command_.input && has({"", "bash", "bash -s", "sh", "sh -s"}, *line))
+        return read_text(command_.input->text, command_.input->origin, Strings{}, true);
+      if (!line->empty()) return read_text(*line, {command_.place, false}, Strings{}, true);
+    }
     if (contains(words_[0], "/") && read_file_as_script(words_, /*needs_shebang=*/true, true))
       return;
     lose_track();
@@ -84,14 +88,14 @@ class CommandReader {
     Strings words = words_;
     // A variable may name the interpreter. With such a module, it can be nothing but Python.
     if (!is_known(file_name(words[0])) && words.size() > 2 && has(words, "-m")) words[0] = "python";
-    for (const ContainerGuide& guide : reading_.guides) {
+    for (const ContainerGuide& guide : survey_.guides) {
       const EngineProgram found = engine_program(words, {guide.engine});
       if (!found.engine) continue;
       const LaunchSyntax& syntax = guide.engine->launch;
       auto rest = found.arguments;
       if (!rest.empty() && has(syntax.subcommands, rest[0])) {
         rest = rest.subspan(1);
-      } else if (!found.is_module &&
+      } else if (!found.is_module && !found.is_command &&
                  (syntax.programs.empty() ? !syntax.subcommands.empty()
                                           : !has(syntax.programs, file_name(words[0])))) {
         return rest.empty() || is_known(rest[0]);  // It is another of the engine's tools.
@@ -99,11 +103,11 @@ class CommandReader {
       const Strings arguments(rest.begin(), rest.end());
       if (!rest.empty() && has({"--help", "-h", "--version", "--list-devices"}, rest[0]))
         return true;
-      reading_.add({command_.place,
-                    std::move(site_),
-                    &guide,
-                    {words.begin(), words.end() - std::ssize(rest)},
-                    arguments});
+      survey_.add({command_.place,
+                   std::move(site_),
+                   &guide,
+                   {words.begin(), words.end() - std::ssize(rest)},
+                   arguments});
       return true;
     }
     return false;
@@ -112,7 +116,7 @@ class CommandReader {
   void read_text(const std::string& text, const TextOrigin& origin,
                  const std::optional<Strings>& arguments, bool is_bash,
                  const std::string& path = "sh") {
-    shell::read_script(reading_, {text, origin, path, arguments, is_bash}, site_);
+    shell::read_script(survey_, {text, origin, path, arguments, is_bash}, site_);
   }
 
   void read_shell(bool is_bash) {
@@ -140,7 +144,7 @@ class CommandReader {
   }
 
   bool read_file_as_script(const Strings& words, bool needs_shebang, bool is_bash) {
-    const auto file = reading_.side_file(words[0], site_);
+    const auto file = survey_.side_file(words[0], site_);
     if (!file) return false;
     const std::string first_line = file->text.substr(0, file->text.find('\n'));
     if (needs_shebang &&
@@ -161,17 +165,17 @@ class CommandReader {
 
   // What the program does is not known. It is reported if it looks like a launch.
   void lose_track() {
-    const std::string program = reading_.unknowns.shown(words_[0]);
-    const std::string whole = reading_.unknowns.shown(join(words_, " "));
+    const std::string program = survey_.unknowns.shown(words_[0]);
+    const std::string whole = survey_.unknowns.shown(join(words_, " "));
     const ContainerGuide* guide =
-        engine_mentioned_in(reading_, replace_all(whole, "\n", " ") + "\n" +
-                                          (command_.input ? command_.input->text : ""));
+        engine_mentioned_in(survey_, replace_all(whole, "\n", " ") + "\n" +
+                                         (command_.input ? command_.input->text : ""));
     const auto module = python_module(words_);
     bool is_hinted = false;
-    for (const ContainerGuide& each : reading_.guides) {
+    for (const ContainerGuide& each : survey_.guides) {
       if (has(each.helpers, file_name(program))) return;
       is_hinted = is_hinted || each.is_hinted_by(whole);
-      const bool has_telltale = engine_of_arguments(reading_, words_) == &each;
+      const bool has_telltale = engine_of_arguments(survey_, words_) == &each;
       const bool may_be_server = !is_known(file_name(words_[0])) || program.ends_with(".sh") ||
                                  contains(file_name(program), "serve");
       if (guide == nullptr && may_be_server && !contains_any(whole, {"bench", "client"}) &&
@@ -181,10 +185,10 @@ class CommandReader {
     }
     // A line of Python mostly fetches the model.
     if (file_name(program).starts_with("python") && has(words_, "-c") && !is_hinted) return;
-    reading_.lost_track =
+    survey_.lost_track =
         !is_known(file_name(words_[0]))
             ? file_name(words_[0])
-            : reading_.unknowns.add(
+            : survey_.unknowns.add(
                   {program,
                    fmt::format("archreg cannot follow what {} starts",
                                module.empty() ? program : "the module " + module[0]),
@@ -194,11 +198,11 @@ class CommandReader {
                                      shell_word(program))
                        : "Check the engine's own command: archreg check -- COMMAND..."});
     if (guide == nullptr) return;
-    site_.doubt = reading_.lost_track;
-    reading_.add({command_.place, std::move(site_), guide});
+    site_.doubt = survey_.lost_track;
+    survey_.add({command_.place, std::move(site_), guide});
   }
 
-  Reading& reading_;
+  Survey& survey_;
   StartedCommand command_;
   Strings& words_;
   Site site_;
@@ -206,11 +210,11 @@ class CommandReader {
 
 }  // namespace
 
-void read_command(Reading& reading, StartedCommand command, Site site) {
-  CommandReader(reading, std::move(command), std::move(site)).read();
+void read_command(Survey& survey, StartedCommand command, Site site) {
+  CommandReader(survey, std::move(command), std::move(site)).read();
 }
 
-const ContainerGuide* engine_mentioned_in(const Reading& reading, const std::string& text) {
+const ContainerGuide* engine_mentioned_in(const Survey& survey, const std::string& text) {
   for (const std::string& line : split(replace_all(text, "\\\n", " "), "\n")) {
     Strings words = split(line, " \t\"'=;()`,[]");
     words.erase(std::ranges::find_if(words, [](const auto& word) { return word.starts_with('#'); }),
@@ -219,7 +223,7 @@ const ContainerGuide* engine_mentioned_in(const Reading& reading, const std::str
           return has({"echo", "printf", "pkill", "pgrep", "grep", "--help"}, word);
         }))
       continue;
-    for (const ContainerGuide& guide : reading.guides) {
+    for (const ContainerGuide& guide : survey.guides) {
       const bool names_image = (has(words, "image:") || has(words, "run")) &&
                                std::ranges::any_of(words, [&](const std::string& word) {
                                  return guide.stock_image(ImageName::of(word)) != nullptr;

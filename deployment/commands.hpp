@@ -1,6 +1,6 @@
 #pragma once
 
-#include "deployment/reading.hpp"
+#include "deployment/survey.hpp"
 
 namespace archreg {
 
@@ -17,10 +17,10 @@ struct StartedCommand {
 
 // Follows a command through wrappers, shells and containers, and adds the launches that it leads
 // to.
-void read_command(Reading& reading, StartedCommand command, Site site);
+void read_command(Survey& survey, StartedCommand command, Site site);
 
 // The engine whose launch, or whose image, some line of `text` seems to hold.
-const ContainerGuide* engine_mentioned_in(const Reading& reading, const std::string& text);
+const ContainerGuide* engine_mentioned_in(const Survey& survey, const std::string& text);
 
 // For `pip install` and its kin. "-U " comes before each of an upgrade.
 Strings packages_installed_by(const Strings& words);

@@ -12,10 +12,10 @@ namespace {
 
 class ComposeProjects {
  public:
-  explicit ComposeProjects(Reading& reading) : reading_(reading) {}
+  explicit ComposeProjects(Survey& survey) : survey_(survey) {}
 
   void add(const Yaml& document) {
-    const Reading::Nesting nesting(reading_, document.place());
+    const Survey::Nesting nesting(survey_, document.place());
     const auto variables = project_variables(document);
     for (const Yaml& entry : document["include"].items()) {
       const Yaml paths = entry.is_mapping() ? entry["path"] : entry;
@@ -23,7 +23,7 @@ class ComposeProjects {
         std::string doubt;
         const Yaml included = document_named_by(path, variables, doubt);
         if (!included) {
-          reading_.add_unread(doubt, {.name = "include"});
+          survey_.add_unread(doubt, {.name = "include"});
         } else if (included_.insert(real_path(included.place().file)).second) {
           add(included);
         }
@@ -46,34 +46,34 @@ class ComposeProjects {
   }
 
   void read() {
-    for (const ComposeService& service : services_) read_service(reading_, service);
+    for (const ComposeService& service : services_) read_service(survey_, service);
   }
 
  private:
   std::shared_ptr<const Variables> project_variables(const Yaml& document) {
     const Site host = host_of(document);
-    const auto file = reading_.side_file(".env", host);
+    const auto file = survey_.side_file(".env", host);
     if (!file) return std::make_shared<Variables>();
     return std::make_shared<Variables>(parse_variable_file(
-        reading_, file->text, file->name.value_or(".env"),
-        compose_lookup(reading_, std::make_shared<Variables>(), document.place())));
+        survey_, file->text, file->name.value_or(".env"),
+        compose_lookup(survey_, std::make_shared<Variables>(), document.place())));
   }
 
   Yaml document_named_by(const Yaml& node, const std::shared_ptr<const Variables>& variables,
                          std::string& doubt) {
     const std::string path = interpolate(
-        reading_, node.text(), compose_lookup(reading_, variables, node.place()), node.place());
-    if (const auto file = reading_.side_file(path, host_of(node)); file && file->name) {
+        survey_, node.text(), compose_lookup(survey_, variables, node.place()), node.place());
+    if (const auto file = survey_.side_file(path, host_of(node)); file && file->name) {
       const auto documents = parse_yaml_tree(file->text, *file->name);
       if (!documents.empty()) return documents[0];
     }
-    doubt = reading_.unknowns.add(
+    doubt = survey_.unknowns.add(
         {path, fmt::format("services are taken from {}, which is not here", path), node.place()});
     return {};
   }
 
   void add_layers(ComposeService& service, const Yaml& node, const Yaml& document) {
-    const Reading::Nesting nesting(reading_, service.place);
+    const Survey::Nesting nesting(survey_, service.place);
     if (const Yaml base = node["extends"]) {
       const Yaml home =
           base["file"] ? document_named_by(base["file"], service.project_variables, service.doubt)
@@ -82,14 +82,14 @@ class ComposeProjects {
       if (const Yaml found = home["services"][name]) {
         add_layers(service, found, home);
       } else if (home) {
-        service.doubt = reading_.unknowns.add(
+        service.doubt = survey_.unknowns.add(
             {name, fmt::format("it extends {}, and there is no such service", name), base.place()});
       }
     }
     service.layers.push_back(node);
   }
 
-  Reading& reading_;
+  Survey& survey_;
   std::vector<ComposeService> services_;
   std::map<std::string, std::size_t> places_;
   std::set<std::string> included_;
@@ -101,8 +101,8 @@ bool is_compose_file(const Yaml& document) {
   return !document["kind"] && (document["services"].is_mapping() || document["include"].is_list());
 }
 
-void read_compose_files(Reading& reading, const std::vector<Yaml>& documents) {
-  ComposeProjects projects(reading);
+void read_compose_files(Survey& survey, const std::vector<Yaml>& documents) {
+  ComposeProjects projects(survey);
   for (const Yaml& document : documents) projects.add(document);
   projects.read();
 }

@@ -18,13 +18,13 @@ std::vector<Yaml> one_or_many(const Yaml& node) {
 
 class ServiceReader {
  public:
-  ServiceReader(Reading& reading, const ComposeService& service)
-      : reading_(reading), service_(service) {}
+  ServiceReader(Survey& survey, const ComposeService& service)
+      : survey_(survey), service_(service) {}
 
   void read() {
     site_ = container_on(host_of(service_.layers.back()), text(last("image")));
     site_.name = service_.name;
-    if (!service_.doubt.empty()) return reading_.add_unread(service_.doubt, site_);
+    if (!service_.doubt.empty()) return survey_.add_unread(service_.doubt, site_);
     const std::optional<BuiltImage> built = built_image();
     if (built) {
       site_.image = built->base;
@@ -56,7 +56,7 @@ class ServiceReader {
     if (const Yaml build = last("build"); !built)
       command.hints =
           join({build.text(), build["context"].text(), build["dockerfile"].text()}, " ");
-    read_container(reading_, std::move(command), std::move(site_));
+    read_container(survey_, std::move(command), std::move(site_));
   }
 
  private:
@@ -67,17 +67,17 @@ class ServiceReader {
   }
 
   VariableLookup lookup_at(const Yaml& node) {
-    return compose_lookup(reading_, service_.project_variables, node.place());
+    return compose_lookup(survey_, service_.project_variables, node.place());
   }
 
   // Line by line where that is possible, so that what is unknown has its own.
   std::string text(const Yaml& node) {
     if (!node.keeps_lines())
-      return interpolate(reading_, node.text(), lookup_at(node), node.place());
+      return interpolate(survey_, node.text(), lookup_at(node), node.place());
     Strings lines = split(node.text(), "\n", EmptyPieces::keep);
     FileLine place{node.place().file, node.text_line()};
     for (std::string& line : lines) {
-      line = interpolate(reading_, line, lookup_at(node), place);
+      line = interpolate(survey_, line, lookup_at(node), place);
       ++place.line;
     }
     return join(lines, "\n");
@@ -92,8 +92,8 @@ class ServiceReader {
     if (!node.is_scalar()) return words;
     const auto split_words = split_command(text(node));
     if (!split_words) {
-      site_.add_doubt(reading_.unknowns.add({"...", "compose cannot split this command into words",
-                                             node.place(), "Close its quotes."}));
+      site_.add_doubt(survey_.unknowns.add({"...", "compose cannot split this command into words",
+                                            node.place(), "Close its quotes."}));
     }
     words = split_words.value_or(split(text(node), " \n"));
     for (const std::string& word : words) site_.origins[word] = {node.place(), false};
@@ -108,25 +108,25 @@ class ServiceReader {
         path_from(host.folder, text(build.is_mapping() ? build["context"] : build));
     const auto file =
         build["dockerfile_inline"]
-            ? Reading::SideFile{text(build["dockerfile_inline"])}
-            : reading_.side_file(path_from(context, build["dockerfile"] ? text(build["dockerfile"])
-                                                                        : "Dockerfile"),
-                                 host);
+            ? Survey::SideFile{text(build["dockerfile_inline"])}
+            : survey_.side_file(path_from(context, build["dockerfile"] ? text(build["dockerfile"])
+                                                                       : "Dockerfile"),
+                                host);
     if (!file) return std::nullopt;
     add_variables(build["args"]);
-    return read_dockerfile(reading_, file->text, file->name.value_or("dockerfile_inline"), context,
+    return read_dockerfile(survey_, file->text, file->name.value_or("dockerfile_inline"), context,
                            std::exchange(site_.variables, {}));
   }
 
   void add_variable_file(const Yaml& entry) {
     const std::string path = text(entry.is_mapping() ? entry["path"] : entry);
-    if (const auto file = reading_.side_file(path, host_of(entry))) {
+    if (const auto file = survey_.side_file(path, host_of(entry))) {
       for (auto& [name, value] :
-           parse_variable_file(reading_, file->text, file->name.value_or(path), lookup_at(entry)))
+           parse_variable_file(survey_, file->text, file->name.value_or(path), lookup_at(entry)))
         site_.variables[name] = std::move(value);
     } else if (!entry["required"].is_false()) {
       site_.has_other_variables = true;
-      site_.add_doubt(reading_.absent_settings("the service takes variables", path, entry.place()));
+      site_.add_doubt(survey_.absent_settings("the service takes variables", path, entry.place()));
     }
   }
 
@@ -148,7 +148,7 @@ class ServiceReader {
   }
 
   std::string from_home(const std::string& path) const {
-    return path.starts_with("~/") ? reading_.caller.get("HOME") + path.substr(1) : path;
+    return path.starts_with("~/") ? survey_.caller.get("HOME") + path.substr(1) : path;
   }
 
   void add_mount(const Yaml& volume) {
@@ -176,32 +176,32 @@ class ServiceReader {
       Strings devices;
       for (const Yaml& id : one_or_many(request["device_ids"])) devices.push_back(text(id));
       if (request["driver"].text() == "cdi") {
-        for (const std::string& each : devices) add_device(reading_, each, request.place(), site_);
+        for (const std::string& each : devices) add_device(survey_, each, request.place(), site_);
       } else {
         site_.gpus = devices.empty()
                          ? gpus_of_count(text(request.is_scalar() ? request : request["count"]))
-                         : gpus_of_list(reading_.unknowns.shown(join(devices, ",")));
+                         : gpus_of_list(survey_.unknowns.shown(join(devices, ",")));
       }
     }
     for (const Yaml& device : layer["devices"].items())
-      add_device(reading_, text(device.is_mapping() ? device["source"] : device), device.place(),
+      add_device(survey_, text(device.is_mapping() ? device["source"] : device), device.place(),
                  site_);
   }
 
-  Reading& reading_;
+  Survey& survey_;
   const ComposeService& service_;
   Site site_;
 };
 
 }  // namespace
 
-VariableLookup compose_lookup(Reading& reading, const std::shared_ptr<const Variables>& project,
+VariableLookup compose_lookup(Survey& survey, const std::shared_ptr<const Variables>& project,
                               const FileLine& place) {
-  return [&reading, project, place](const std::string& name) -> std::optional<std::string> {
-    auto value = reading.given.contains(name) ? reading.given.at(name) : reading.caller.find(name);
+  return [&survey, project, place](const std::string& name) -> std::optional<std::string> {
+    auto value = survey.given.contains(name) ? survey.given.at(name) : survey.caller.find(name);
     if (value) value = without_mark_bytes(*value);
     if (!value && project->contains(name)) value = project->at(name);
-    return value && holds_secret(name, *value) ? reading.secret("$" + name, place) : value;
+    return value && holds_secret(name, *value) ? survey.secret("$" + name, place) : value;
   };
 }
 
@@ -211,8 +211,8 @@ Site host_of(const Yaml& node) {
   return {.base = folder, .folder = absolute_path(folder)};
 }
 
-void read_service(Reading& reading, const ComposeService& service) {
-  ServiceReader(reading, service).read();
+void read_service(Survey& survey, const ComposeService& service) {
+  ServiceReader(survey, service).read();
 }
 
 }  // namespace archreg

@@ -15,12 +15,12 @@ struct ComposeService {
 };
 
 // The caller's variables come before the project's.
-VariableLookup compose_lookup(Reading& reading, const std::shared_ptr<const Variables>& project,
+VariableLookup compose_lookup(Survey& survey, const std::shared_ptr<const Variables>& project,
                               const FileLine& place);
 
 // The host, as seen from the file that `node` is in.
 Site host_of(const Yaml& node);
 
-void read_service(Reading& reading, const ComposeService& service);
+void read_service(Survey& survey, const ComposeService& service);
 
 }  // namespace archreg

@@ -21,22 +21,22 @@ std::size_t closing_brace(std::string_view text) {
   return text.npos;
 }
 
-std::string value_of_braces(Reading& reading, std::string_view inner, const VariableLookup& lookup,
+std::string value_of_braces(Survey& survey, std::string_view inner, const VariableLookup& lookup,
                             const FileLine& place) {
   const std::string name(inner.substr(0, name_length(inner)));
   inner.remove_prefix(name.size());
   const auto value = name.empty() ? std::nullopt : lookup(name);
   const bool needs_text = inner.starts_with(':');
-  const bool is_absent = !value || (needs_text && reading.unknowns.without_unset(*value).empty());
+  const bool is_absent = !value || (needs_text && survey.unknowns.without_unset(*value).empty());
   inner.remove_prefix(needs_text ? 1 : 0);
   if (name.empty() || (inner.empty() ? needs_text : !contains("-+?", inner.substr(0, 1)))) {
-    return reading.unknowns.add({"${" + name + "...}", "compose refuses this form of ${...}", place,
-                                 "Write $$ for a $ that is meant for a shell."});
+    return survey.unknowns.add({"${" + name + "...}", "compose refuses this form of ${...}", place,
+                                "Write $$ for a $ that is meant for a shell."});
   }
   if (inner.starts_with(is_absent ? '-' : '+'))
-    return interpolate(reading, inner.substr(1), lookup, place);
+    return interpolate(survey, inner.substr(1), lookup, place);
   if (inner.starts_with('+')) return "";
-  return is_absent ? reading.unset_variable(name, place) : *value;
+  return is_absent ? survey.unset_variable(name, place) : *value;
 }
 
 // Takes the value off `text`, which starts after its opening quote.
@@ -60,30 +60,30 @@ std::string quoted_value(std::string_view& text, char quote) {
 
 }  // namespace
 
-std::string interpolate(Reading& reading, std::string_view text, const VariableLookup& lookup,
+std::string interpolate(Survey& survey, std::string_view text, const VariableLookup& lookup,
                         const FileLine& place) {
-  const Reading::Nesting nesting(reading, place);
+  const Survey::Nesting nesting(survey, place);
   std::string result;
   for (std::size_t at = 0; (at = text.find('$')) != text.npos;) {
     result += text.substr(0, at);
     text.remove_prefix(at + 1);
     const bool has_braces = text.starts_with('{');
     const std::size_t length = has_braces ? closing_brace(text) : name_length(text);
-    if (length == text.npos) return result + value_of_braces(reading, "", lookup, place);
+    if (length == text.npos) return result + value_of_braces(survey, "", lookup, place);
     if (length == 0) {
       result += '$';
       text.remove_prefix(text.starts_with('$') ? 1 : 0);
       continue;
     }
     result += value_of_braces(
-        reading, has_braces ? text.substr(1, length - 1) : text.substr(0, length), lookup, place);
+        survey, has_braces ? text.substr(1, length - 1) : text.substr(0, length), lookup, place);
     text.remove_prefix(length + (has_braces ? 1 : 0));
-    reading.check_size(result, place);
+    survey.check_size(result, place);
   }
   return result += text;
 }
 
-Variables parse_variable_file(Reading& reading, const std::string& whole, const std::string& file,
+Variables parse_variable_file(Survey& survey, const std::string& whole, const std::string& file,
                               const VariableLookup& lookup) {
   Variables variables;
   const VariableLookup either = [&](const std::string& name) {
@@ -104,11 +104,11 @@ Variables parse_variable_file(Reading& reading, const std::string& whole, const 
     } else if (starts_with_any(rest, {"'", "\""})) {
       text.remove_prefix(rest.data() + 1 - text.data());
       const std::string value = quoted_value(text, rest[0]);
-      variables[name] = rest[0] == '"' ? interpolate(reading, value, either, place) : value;
+      variables[name] = rest[0] == '"' ? interpolate(survey, value, either, place) : value;
     } else {
       const std::string_view written = line.substr(end + 1);
       variables[name] =
-          interpolate(reading, trim(written.substr(0, written.find(" #"))), either, place);
+          interpolate(survey, trim(written.substr(0, written.find(" #"))), either, place);
     }
     text.remove_prefix(contains(text, "\n") ? text.find('\n') + 1 : text.size());
     place.line += static_cast<int>(std::count(start, text.data(), '\n'));

@@ -48,8 +48,8 @@ GivenGpus gpus_of_option(const std::string& value) {
 
 class RunReader {
  public:
-  RunReader(Reading& reading, const StartedCommand& command, const Site& host)
-      : reading_(reading), command_(command), host_(host), site_(container_on(host, "")) {}
+  RunReader(Survey& survey, const StartedCommand& command, const Site& host)
+      : survey_(survey), command_(command), host_(host), site_(container_on(host, "")) {}
 
   void read_run(std::size_t first) {
     OptionReader option(command_.words, first, run_flags, OptionReader::Listed::without_value);
@@ -57,7 +57,7 @@ class RunReader {
     // What is not known may be further options, if an image still follows.
     while (rest.size() > 1 && !is_known(rest[0]) && !contains(rest[0], ":") &&
            std::any_of(rest.begin() + 1, rest.end(), [&](const std::string& word) {
-             return contains(word, ":") && engine_of_image(reading_, word) != nullptr;
+             return contains(word, ":") && engine_of_image(survey_, word) != nullptr;
            })) {
       site_.add_doubt(rest[0]);
       option.skip_operand();
@@ -66,27 +66,27 @@ class RunReader {
     if (rest.empty()) return;
     if (has_nvidia_runtime_) apply_nvidia_runtime(site_);
     site_.image = rest[0];
-    if (!site_.name.empty()) reading_.named_containers[site_.name] = site_;
-    if (site_.name.empty()) site_.name = reading_.unknowns.shown(rest[0]);
+    if (!site_.name.empty()) survey_.named_containers[site_.name] = site_;
+    if (site_.name.empty()) site_.name = survey_.unknowns.shown(rest[0]);
     start({rest.begin() + 1, rest.end()});
   }
 
   void read_exec(std::size_t first) {
     const auto name = std::ranges::find_if(command_.words, [&](const std::string& word) {
-      return reading_.named_containers.contains(word);
+      return survey_.named_containers.contains(word);
     });
-    if (name != command_.words.end()) site_ = reading_.named_containers.at(*name);
+    if (name != command_.words.end()) site_ = survey_.named_containers.at(*name);
     OptionReader option(command_.words, first, run_flags, OptionReader::Listed::without_value);
     const Strings rest = read_options(option);
     if (rest.size() < 2) return;
-    site_.name = reading_.unknowns.shown(rest[0]);
+    site_.name = survey_.unknowns.shown(rest[0]);
     site_.detours = host_.detours;
     if (name == command_.words.end()) {
       site_.gpus = {};
       site_.shared_memory = shared_memory_of_host;
       site_.has_other_variables = true;
     }
-    read_command(reading_, {{rest.begin() + 1, rest.end()}, command_.place, command_.input}, site_);
+    read_command(survey_, {{rest.begin() + 1, rest.end()}, command_.place, command_.input}, site_);
   }
 
   // Such a container has the host's variables, GPUs, shared memory and usual folders.
@@ -101,7 +101,7 @@ class RunReader {
     }
     while (option.next()) {
       has_gpus = has_gpus || has({"--nv", "--nvccli"}, option.name);
-      if (option.name == "--rocm") add_device(reading_, "/dev/kfd", command_.place, site_);
+      if (option.name == "--rocm") add_device(survey_, "/dev/kfd", command_.place, site_);
       if (has({"--pwd", "--cwd"}, option.name)) site_.folder = option.value;
       for (const std::string& each : split(option.value, ",")) {
         if (has({"-B", "--bind"}, option.name))
@@ -118,7 +118,7 @@ class RunReader {
                                       .other_device = site_.gpus.other_device};
     site_.variables.erase("CUDA_VISIBLE_DEVICES");
     site_.image = rest[0].starts_with("docker://") ? rest[0].substr(9) : rest[0];
-    site_.name = file_name(reading_.unknowns.shown(rest[0]));
+    site_.name = file_name(survey_.unknowns.shown(rest[0]));
     if (replaces_entry_point) entry_point_ = Strings{};
     start({rest.begin() + 1, rest.end()});
   }
@@ -132,7 +132,7 @@ class RunReader {
 
   void start(Strings arguments) {
     for (const auto& [name, value] : own_variables_) site_.variables[name] = value;
-    read_container(reading_,
+    read_container(survey_,
                    {entry_point_, std::move(arguments), command_.place, "", command_.input},
                    std::move(site_));
   }
@@ -150,14 +150,14 @@ class RunReader {
 
   // Unlike compose, docker takes each line as it stands, quotes and all.
   void add_variable_file(const std::string& path) {
-    const auto file = reading_.side_file(path, host_);
+    const auto file = survey_.side_file(path, host_);
     for (const std::string& line : split(file ? file->text : "", "\n")) {
       if (trim(line).empty() || trim(line).starts_with('#')) continue;
       add_variable(line.substr(line.find_first_not_of(" \t")), site_.variables);
     }
     if (!file)
       site_.add_doubt(
-          reading_.absent_settings("the container takes variables", path, command_.place));
+          survey_.absent_settings("the container takes variables", path, command_.place));
   }
 
   void apply(const std::string& name, const std::string& value) {
@@ -173,18 +173,18 @@ class RunReader {
       (site_.gpus = gpus_of_option(value)).other_device = other;
       site_.gpus.types = host_.gpus.types;
     }
-    if (name == "--device") add_device(reading_, value, command_.place, site_);
+    if (name == "--device") add_device(survey_, value, command_.place, site_);
     if (name == "--runtime") has_nvidia_runtime_ = value == "nvidia";
     if (name == "--ipc" && value == "host") has_hosts_memory_ = true;
     if (name == "--shm-size")
       site_.shared_memory = docker_size(value).value_or(shared_memory_of_host);
     if (has_hosts_memory_) site_.shared_memory = shared_memory_of_host;
-    if (name == "--name") site_.name = reading_.unknowns.shown(value);
+    if (name == "--name") site_.name = survey_.unknowns.shown(value);
     if (name == "-w" || name == "--workdir") site_.folder = value;
     if (name == "--entrypoint") entry_point_ = value.empty() ? Strings{} : Strings{value};
   }
 
-  Reading& reading_;
+  Survey& survey_;
   const StartedCommand& command_;
   const Site& host_;
   Site site_;
@@ -226,8 +226,7 @@ void add_volume(const std::string& source, const std::string& target, const Site
   }
 }
 
-void add_device(Reading& reading, const std::string& device, const FileLine& place,
-                Site& container) {
+void add_device(Survey& survey, const std::string& device, const FileLine& place, Site& container) {
   GivenGpus& gpus = container.gpus;
   if (device.starts_with("nvidia.com/gpu=")) {
     const bool is_counted = gpus.count && !device.ends_with("all") && is_known(device);
@@ -236,7 +235,7 @@ void add_device(Reading& reading, const std::string& device, const FileLine& pla
   } else if (starts_with_any(device, {"/dev/kfd", "/dev/dri", "/dev/davinci", "/dev/neuron",
                                       "/dev/accel", "amd.com/", "intel.com/"})) {
     gpus = {.kind = GivenGpus::Kind::some,
-            .other_device = reading.unknowns.add(
+            .other_device = survey.unknowns.add(
                 {device,
                  fmt::format("it runs on {}, and archreg describes only NVIDIA's GPUs",
                              device.substr(0, device.find(':'))),
@@ -249,12 +248,12 @@ void apply_nvidia_runtime(Site& container) {
     container.gpus = gpus_of_list(container.variable("NVIDIA_VISIBLE_DEVICES").value_or("all"));
 }
 
-bool read_container_tool(Reading& reading, const StartedCommand& command, const Site& host) {
+bool read_container_tool(Survey& survey, const StartedCommand& command, const Site& host) {
   const Strings& words = command.words;
   const std::string program = file_name(words[0]);
   if (has({"apptainer", "singularity"}, program)) {
     if (words.size() > 2 && has({"run", "exec"}, words[1]))
-      RunReader(reading, command, host).read_apptainer(words[1] == "exec");
+      RunReader(survey, command, host).read_apptainer(words[1] == "exec");
     return true;
   }
   const bool is_tool = has({"docker", "podman", "nerdctl", "nvidia-docker"}, program);
@@ -266,9 +265,9 @@ bool read_container_tool(Reading& reading, const StartedCommand& command, const 
   if (at < words.size() && words[at] == "container") ++at;
   const std::string verb = at < words.size() ? words[at] : "";
   if (verb == "run" || verb == "create") {
-    RunReader(reading, command, host).read_run(at + 1);
+    RunReader(survey, command, host).read_run(at + 1);
   } else if (verb == "exec" && is_tool) {
-    RunReader(reading, command, host).read_exec(at + 1);
+    RunReader(survey, command, host).read_exec(at + 1);
   } else {
     return is_tool && !has({"compose", "service"}, verb);
   }

@@ -5,7 +5,7 @@
 namespace archreg {
 
 // If this is a command of docker, podman, apptainer or their like, it reads it, and gives true.
-bool read_container_tool(Reading& reading, const StartedCommand& command, const Site& host);
+bool read_container_tool(Survey& survey, const StartedCommand& command, const Site& host);
 
 // A new container on `host`, with nothing given to it yet.
 Site container_on(const Site& host, const std::string& image);
@@ -16,8 +16,7 @@ void add_volume(const std::string& source, const std::string& target, const Site
                 Site& container);
 
 // A device of the host, or one that is named as nvidia.com/gpu=0.
-void add_device(Reading& reading, const std::string& device, const FileLine& place,
-                Site& container);
+void add_device(Survey& survey, const std::string& device, const FileLine& place, Site& container);
 
 // With NVIDIA's runtime, a variable chooses the GPUs.
 void apply_nvidia_runtime(Site& container);

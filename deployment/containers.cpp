@@ -19,10 +19,10 @@ bool is_companion(const std::string& name) {
                              [](const std::string& word) { return has(kinds, word); });
 }
 
-const ContainerGuide* engine_hinted_by(const Reading& reading, const std::string& text) {
+const ContainerGuide* engine_hinted_by(const Survey& survey, const std::string& text) {
   const auto found = std::ranges::find_if(
-      reading.guides, [&](const ContainerGuide& each) { return each.is_hinted_by(text); });
-  return found != reading.guides.end() ? &*found : nullptr;
+      survey.guides, [&](const ContainerGuide& each) { return each.is_hinted_by(text); });
+  return found != survey.guides.end() ? &*found : nullptr;
 }
 
 // As opposed to a command of their own.
@@ -35,13 +35,13 @@ bool are_bare(const Strings& arguments) {
 
 class ContainerReader {
  public:
-  ContainerReader(Reading& reading, ContainerCommand command, Site site)
-      : reading_(reading), command_(std::move(command)), site_(std::move(site)) {
+  ContainerReader(Survey& survey, ContainerCommand command, Site site)
+      : survey_(survey), command_(std::move(command)), site_(std::move(site)) {
     const std::string& image = site_.image.value();
-    name_ = ImageName::of(is_known(image) ? image : reading.unknowns.shown(image));
-    guide_ = engine_of_image(reading, reading.unknowns.shown(image));
+    name_ = ImageName::of(is_known(image) ? image : survey.unknowns.shown(image));
+    guide_ = engine_of_image(survey, survey.unknowns.shown(image));
     if (guide_ != nullptr) stock_ = guide_->stock_image(name_);
-    for (const ContainerGuide& each : reading.guides) {
+    for (const ContainerGuide& each : survey.guides) {
       const auto is_engine = [&](const std::string& package) {
         const Strings words = split(package, " [=<>~");
         return !each.engine->package.empty() && has(words, each.engine->package);
@@ -56,19 +56,19 @@ class ContainerReader {
   }
 
   void read() {
-    const std::size_t first = reading_.launches.size();
-    const std::string outer = std::exchange(reading_.lost_track, {});
+    const std::size_t first = survey_.launches.size();
+    const std::string outer = std::exchange(survey_.lost_track, {});
     follow();
-    const std::string lost = std::exchange(reading_.lost_track, outer);
-    if (reading_.launches.size() > first || lost.empty()) return;
+    const std::string lost = std::exchange(survey_.lost_track, outer);
+    if (survey_.launches.size() > first || lost.empty()) return;
     const bool has_gpu = site_.gpus.kind == GivenGpus::Kind::some;
     if (guide_ == nullptr && (has_gpu || (site_.image->empty() && !is_companion(site_.name))))
-      guide_ = engine_hinted_by(reading_, has_gpu ? hints() : site_.name);
+      guide_ = engine_hinted_by(survey_, has_gpu ? hints() : site_.name);
     if (guide_ != nullptr) {
       site_.doubt = lost;
-      reading_.add({command_.place, std::move(site_), guide_});
+      survey_.add({command_.place, std::move(site_), guide_});
     } else if (has_gpu) {
-      reading_.notices.push_back(fmt::format(
+      survey_.notices.push_back(fmt::format(
           "{}: {} has a GPU, and shows no sign of an engine that archreg knows; it is left out",
           command_.place.text(), site_.name));
     }
@@ -100,17 +100,17 @@ class ContainerReader {
     } else if (!command_.entry_point) {
       words = entry_point_of_other_image();
       if (words.empty() && (command_.arguments.empty() || are_bare(command_.arguments))) {
-        reading_.lost_track = reading_.unknowns.add(
+        survey_.lost_track = survey_.unknowns.add(
             {"...", "the container runs its image's own command, which the file does not show",
              command_.place, "Check that command, with archreg check -- COMMAND..."});
         return;
       }
     }
     words.insert(words.end(), command_.arguments.begin(), command_.arguments.end());
-    const std::size_t first = reading_.launches.size();
-    read_command(reading_, {std::move(words), command_.place, command_.input}, site_);
-    for (std::size_t index = first; is_assumed_ && index < reading_.launches.size(); ++index)
-      reading_.launches[index].is_program_assumed = true;
+    const std::size_t first = survey_.launches.size();
+    read_command(survey_, {std::move(words), command_.place, command_.input}, site_);
+    for (std::size_t index = first; is_assumed_ && index < survey_.launches.size(); ++index)
+      survey_.launches[index].is_program_assumed = true;
   }
 
   // An image that is built on an engine's mostly keeps its entry point.
@@ -118,8 +118,8 @@ class ContainerReader {
     const Strings& arguments = command_.arguments;
     if (arguments.empty() || !are_bare(arguments) || is_companion(file_name(name_.repository)))
       return {};
-    if (guide_ == nullptr) guide_ = engine_of_arguments(reading_, arguments);
-    if (guide_ == nullptr && site_.image->empty()) guide_ = engine_hinted_by(reading_, hints());
+    if (guide_ == nullptr) guide_ = engine_of_arguments(survey_, arguments);
+    if (guide_ == nullptr && site_.image->empty()) guide_ = engine_hinted_by(survey_, hints());
     is_assumed_ = guide_ != nullptr;
     return guide_ != nullptr ? guide_->command : Strings{};
   }
@@ -132,8 +132,8 @@ class ContainerReader {
     if (!has(engine.programs, name) && !has(engine.launch.subcommands, first) &&
         !has({"python", "python3", "bash", "sh"}, name))
       return false;
-    reading_.add_unread(
-        reading_.unknowns.add(
+    survey_.add_unread(
+        survey_.unknowns.add(
             {"...",
              fmt::format("the image's entry point is '{}', which gets '{}' as its first argument",
                          join(entry_point, " "), first),
@@ -142,7 +142,7 @@ class ContainerReader {
     return true;
   }
 
-  Reading& reading_;
+  Survey& survey_;
   ContainerCommand command_;
   Site site_;
   ImageName name_;
@@ -153,23 +153,23 @@ class ContainerReader {
 
 }  // namespace
 
-void read_container(Reading& reading, ContainerCommand command, Site site) {
-  ContainerReader(reading, std::move(command), std::move(site)).read();
+void read_container(Survey& survey, ContainerCommand command, Site site) {
+  ContainerReader(survey, std::move(command), std::move(site)).read();
 }
 
-const ContainerGuide* engine_of_image(const Reading& reading, const std::string& image) {
+const ContainerGuide* engine_of_image(const Survey& survey, const std::string& image) {
   const ImageName name = ImageName::of(image);
-  for (const ContainerGuide& guide : reading.guides) {
+  for (const ContainerGuide& guide : survey.guides) {
     if (guide.stock_image(name) != nullptr) return &guide;
   }
   // An owner such as vllm-project publishes much else.
   const std::string last = file_name(name.repository);
-  return is_companion(last) ? nullptr : engine_hinted_by(reading, last + ":" + name.tag);
+  return is_companion(last) ? nullptr : engine_hinted_by(survey, last + ":" + name.tag);
 }
 
-const ContainerGuide* engine_of_arguments(const Reading& reading, const Strings& arguments) {
+const ContainerGuide* engine_of_arguments(const Survey& survey, const Strings& arguments) {
   for (const std::string& argument : arguments) {
-    for (const ContainerGuide& guide : reading.guides) {
+    for (const ContainerGuide& guide : survey.guides) {
       if (is_listed(guide.telltales, argument.substr(0, argument.find('=')))) return &guide;
     }
   }

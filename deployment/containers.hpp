@@ -13,12 +13,12 @@ struct ContainerCommand {
 };
 
 // Adds the launches of a container. If it may be an engine's, and none can be read, that is added.
-void read_container(Reading& reading, ContainerCommand command, Site site);
+void read_container(Survey& survey, ContainerCommand command, Site site);
 
 // The engine that an image's name tells, if it is not that of a router or the like.
-const ContainerGuide* engine_of_image(const Reading& reading, const std::string& image);
+const ContainerGuide* engine_of_image(const Survey& survey, const std::string& image);
 
 // The engine that has one of these options to itself.
-const ContainerGuide* engine_of_arguments(const Reading& reading, const Strings& arguments);
+const ContainerGuide* engine_of_arguments(const Survey& survey, const Strings& arguments);
 
 }  // namespace archreg

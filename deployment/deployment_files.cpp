@@ -45,7 +45,7 @@ std::vector<Yaml> documents_of(const std::string& name, const std::string& text)
 }
 
 // Helm names a template from its chart's name on, and the caller is in the chart or above it.
-void note_templates(Reading& reading, const std::string& name, const std::string& text) {
+void note_templates(Survey& survey, const std::string& name, const std::string& text) {
   constexpr std::string_view lead = "\n# Source: ";
   int line = 1;
   for (std::size_t at = 0, last = 0; (at = text.find(lead, at)) != std::string::npos;
@@ -55,44 +55,44 @@ void note_templates(Reading& reading, const std::string& name, const std::string
     last = at;
     const std::size_t start = at + lead.size();
     const std::string path = text.substr(start, text.find('\n', start) - start);
-    std::string& found = reading.templates[{name, line}] = path;
+    std::string& found = survey.templates[{name, line}] = path;
     for (const std::string& each : {"charts/" + path, path.substr(path.find('/') + 1)}) {
       if (!exists(found) && exists(each)) found = each;
     }
   }
 }
 
-Site this_host(const Reading& reading, const std::string& folder) {
+Site this_host(const Survey& survey, const std::string& folder) {
   Site site{.base = folder, .folder = ".", .has_other_variables = true};
-  if (const auto home = reading.caller.find("HOME")) site.variables["HOME"] = *home;
-  for (const auto& [name, value] : reading.given) site.variables[name] = without_mark_bytes(value);
+  if (const auto home = survey.caller.find("HOME")) site.variables["HOME"] = *home;
+  for (const auto& [name, value] : survey.given) site.variables[name] = without_mark_bytes(value);
   return site;
 }
 
-void read_script_file(Reading& reading, const std::string& name, const std::string& text) {
+void read_script_file(Survey& survey, const std::string& name, const std::string& text) {
   const std::string first_line = text.substr(0, text.find('\n'));
-  const std::size_t first = reading.launches.size();
-  reading.lost_track.clear();
-  shell::read_script(reading,
+  const std::size_t first = survey.launches.size();
+  survey.lost_track.clear();
+  shell::read_script(survey,
                      {.text = text,
                       .origin = {{name}},
                       .path = name == "-" ? "sh" : absolute_path(name),
                       .is_bash = !first_line.starts_with("#!") ||
                                  !(first_line.ends_with("/sh") || first_line.ends_with(" sh"))},
-                     this_host(reading, contains(name, "/") ? parent_folder(name) : "."));
-  for (std::size_t index = first; index < reading.launches.size(); ++index) {
-    FoundLaunch& launch = reading.launches[index];
+                     this_host(survey, contains(name, "/") ? parent_folder(name) : "."));
+  for (std::size_t index = first; index < survey.launches.size(); ++index) {
+    FoundLaunch& launch = survey.launches[index];
     if (launch.site.name.empty())
       launch.site.name = launch.guide != nullptr ? launch.guide->engine->kind : "script";
   }
 }
 
-[[noreturn]] void refuse_without_launch(const Reading& reading, const std::string& name) {
+[[noreturn]] void refuse_without_launch(const Survey& survey, const std::string& name) {
   Strings engines;
-  for (const ContainerGuide& guide : reading.guides) engines.push_back(guide.engine->kind);
+  for (const ContainerGuide& guide : survey.guides) engines.push_back(guide.engine->kind);
   throw UsageError(fmt::format("{} holds no launch of {}{}", name == "-" ? "stdin" : name,
                                join(engines, " or "),
-                               reading.notices.empty() ? "" : " (" + reading.notices[0] + ")"));
+                               survey.notices.empty() ? "" : " (" + survey.notices[0] + ")"));
 }
 
 }  // namespace
@@ -114,43 +114,43 @@ DeploymentFile load_deployment_file(const std::string& name) {
   return {name, std::move(bytes)};
 }
 
-void read_deployment_files(Reading& reading, const std::vector<DeploymentFile>& files) {
-  kubernetes::Cluster cluster(reading);
+void read_deployment_files(Survey& survey, const std::vector<DeploymentFile>& files) {
+  kubernetes::Cluster cluster(survey);
   std::vector<Yaml> compose_files;
   std::map<std::string, std::size_t> places;
-  reading.steps_left = limits::steps;
+  survey.steps_left = limits::steps;
   for (const DeploymentFile& file : files) {
     if (!places.emplace(file.name, places.size()).second) continue;
-    reading.steps_left += file.bytes.size();
+    survey.steps_left += file.bytes.size();
     const std::string text = clean_text(file.bytes, file.name == "-" ? "stdin" : file.name);
     const std::size_t earlier =
-        reading.launches.size() + cluster.objects().size() + compose_files.size();
+        survey.launches.size() + cluster.objects().size() + compose_files.size();
     if (looks_like_yaml(file.name, text)) {
-      note_templates(reading, file.name, text);
+      note_templates(survey, file.name, text);
       for (const Yaml& document : documents_of(file.name, text))
         is_compose_file(document) ? compose_files.push_back(document) : cluster.add(document);
     } else {
-      read_script_file(reading, file.name, text);
+      read_script_file(survey, file.name, text);
     }
     // One that holds only a ConfigMap, say, may serve the others.
-    if (reading.launches.size() + cluster.objects().size() + compose_files.size() == earlier)
-      refuse_without_launch(reading, file.name);
+    if (survey.launches.size() + cluster.objects().size() + compose_files.size() == earlier)
+      refuse_without_launch(survey, file.name);
   }
-  kubernetes::read_workloads(reading, cluster);
-  read_compose_files(reading, compose_files);
-  if (reading.launches.empty()) refuse_without_launch(reading, files.at(0).name);
-  std::ranges::stable_sort(reading.launches, {}, [&](const FoundLaunch& launch) {
+  kubernetes::read_workloads(survey, cluster);
+  read_compose_files(survey, compose_files);
+  if (survey.launches.empty()) refuse_without_launch(survey, files.at(0).name);
+  std::ranges::stable_sort(survey.launches, {}, [&](const FoundLaunch& launch) {
     return places.contains(launch.place.file) ? places[launch.place.file] : places.size();
   });
 }
 
-bool read_deployment_command(Reading& reading, const Strings& typed) {
+bool read_deployment_command(Survey& survey, const Strings& typed) {
   Strings words;
   std::ranges::transform(typed, std::back_inserter(words), without_mark_bytes);
-  reading.steps_left = limits::steps;
-  Site site = this_host(reading, ".");
+  survey.steps_left = limits::steps;
+  Site site = this_host(survey, ".");
   site.has_other_variables = false;
-  for (const auto& [name, value] : reading.caller)
+  for (const auto& [name, value] : survey.caller)
     site.variables.emplace(name, without_mark_bytes(value));
   const FileLine place{"the command"};
   if (contains(words.at(0), "=")) words.insert(words.begin(), "env");
@@ -160,8 +160,8 @@ bool read_deployment_command(Reading& reading, const Strings& typed) {
   if (has({"docker", "podman", "nerdctl", "apptainer", "singularity", "sh", "bash", "dash", "zsh",
            "srun", "sbatch"},
           file_name(words[0]))) {
-    read_command(reading, {words, place}, std::move(site));
-  } else if (const ContainerGuide* guide = engine_of_image(reading, words[0]);
+    read_command(survey, {words, place}, std::move(site));
+  } else if (const ContainerGuide* guide = engine_of_image(survey, words[0]);
              guide != nullptr && !exists(words[0]) &&
              (contains(words[0], ":") || guide->stock_image(ImageName::of(words[0])) != nullptr)) {
     Site container = container_on(site, words[0]);
@@ -171,12 +171,12 @@ bool read_deployment_command(Reading& reading, const Strings& typed) {
     container.folder = absolute_path(".");
     container.gpus = {};
     container.shared_memory = shared_memory_of_host;
-    read_container(reading, {.arguments = {words.begin() + 1, words.end()}, .place = place},
+    read_container(survey, {.arguments = {words.begin() + 1, words.end()}, .place = place},
                    std::move(container));
   } else {
     return false;
   }
-  if (reading.launches.empty()) refuse_without_launch(reading, place.file);
+  if (survey.launches.empty()) refuse_without_launch(survey, place.file);
   return true;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "deployment/reading.hpp"
+#include "deployment/survey.hpp"
 
 namespace archreg {
 
@@ -15,10 +15,10 @@ DeploymentFile load_deployment_file(const std::string& name);
 // Adds the launches of manifests, compose files and scripts, in the order of the files. Throws
 // UsageError for a file that cannot be read as any of them, or that has nothing to do with a
 // launch.
-void read_deployment_files(Reading& reading, const std::vector<DeploymentFile>& files);
+void read_deployment_files(Survey& survey, const std::vector<DeploymentFile>& files);
 
 // The same for a command line that starts a container or a shell, or that starts with an image.
 // False if it does none of these.
-bool read_deployment_command(Reading& reading, const Strings& typed);
+bool read_deployment_command(Survey& survey, const Strings& typed);
 
 }  // namespace archreg

@@ -23,11 +23,11 @@ Strings command_in(const std::string& text) {
 
 class DockerfileReader {
  public:
-  DockerfileReader(Reading& reading, const std::string& context, const Variables& given)
-      : reading_(reading), context_(context), given_(given) {}
+  DockerfileReader(Survey& survey, const std::string& context, const Variables& given)
+      : survey_(survey), context_(context), given_(given) {}
 
   void read(const std::string& instruction, const std::string& rest, const FileLine& place) {
-    reading_.spend(1 + image_.variables.size() / 8, place);
+    survey_.spend(1 + image_.variables.size() / 8, place);
     if (instruction == "CMD") {
       image_.arguments = command_in(rest);
       has_own_arguments_ = true;
@@ -59,7 +59,7 @@ class DockerfileReader {
       }
       return std::nullopt;
     };
-    const std::string filled = interpolate(reading_, text, lookup, place);
+    const std::string filled = interpolate(survey_, text, lookup, place);
     return split_command(filled).value_or(split(filled, " \t"));
   }
 
@@ -94,7 +94,7 @@ class DockerfileReader {
     }
   }
 
-  Reading& reading_;
+  Survey& survey_;
   const std::string& context_;
   const Variables& given_;
   Variables arguments_;
@@ -106,9 +106,9 @@ class DockerfileReader {
 
 }  // namespace
 
-BuiltImage read_dockerfile(Reading& reading, const std::string& text, const std::string& file,
+BuiltImage read_dockerfile(Survey& survey, const std::string& text, const std::string& file,
                            const std::string& context, const Variables& build_arguments) {
-  DockerfileReader reader(reading, context, build_arguments);
+  DockerfileReader reader(survey, context, build_arguments);
   std::string whole;
   FileLine place{file, 0};
   for (const std::string& each : split(text, "\n", EmptyPieces::keep)) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "deployment/reading.hpp"
+#include "deployment/survey.hpp"
 
 namespace archreg {
 
@@ -16,7 +16,7 @@ struct BuiltImage {
 };
 
 // `context` is the folder that files are copied from.
-BuiltImage read_dockerfile(Reading& reading, const std::string& text, const std::string& file,
+BuiltImage read_dockerfile(Survey& survey, const std::string& text, const std::string& file,
                            const std::string& context, const Variables& build_arguments);
 
 }  // namespace archreg

@@ -62,7 +62,7 @@ struct SlurmRequest {
     if (!types.empty()) gpus.types = std::move(types);
   }
 
-  void apply(Reading& reading, const FileLine& place, Site& site) const {
+  void apply(Survey& survey, const FileLine& place, Site& site) const {
     apply_gpus(site.gpus);
     if (site.name.empty()) site.name = get("--job-name");
     const auto set = [&](const char* name, const std::string& value) {
@@ -81,15 +81,15 @@ struct SlurmRequest {
                                         {"SLURM_NODEID", "0"},
                                         {"SLURM_PROCID", "0"},
                                         {"SLURMD_NODENAME", "localhost"}}) {
-      set(name, reading.unknowns.add({std::string("${") + name + "}",
-                                      std::string("Slurm sets $") + name, place, "", example}));
+      set(name, survey.unknowns.add({std::string("${") + name + "}",
+                                     std::string("Slurm sets $") + name, place, "", example}));
     }
   }
 };
 
 }  // namespace
 
-void take_slurm_directives(Reading& reading, const std::string& script, const TextOrigin& origin,
+void take_slurm_directives(Survey& survey, const std::string& script, const TextOrigin& origin,
                            Site& site) {
   if (!contains(script, "#SBATCH")) return;
   SlurmRequest request;
@@ -98,16 +98,16 @@ void take_slurm_directives(Reading& reading, const std::string& script, const Te
     if (line.starts_with("#SBATCH"))
       request.read(split(replace_all(line.substr(0, line.find(" #")), "\"", ""), " \t"), 1);
   }
-  if (!request.options.empty()) request.apply(reading, origin.start, site);
+  if (!request.options.empty()) request.apply(survey, origin.start, site);
 }
 
-bool read_slurm_command(Reading& reading, const StartedCommand& command, const Site& host) {
+bool read_slurm_command(Survey& survey, const StartedCommand& command, const Site& host) {
   const std::string program = file_name(command.words[0]);
   if (program != "srun" && program != "sbatch") return false;
   SlurmRequest request;
   Strings rest = request.read(command.words, 1);
   Site site = host;
-  request.apply(reading, command.place, site);
+  request.apply(survey, command.place, site);
   // One step on one host may still lead a cluster of them all.
   site.gpus.hosts = std::max(site.gpus.hosts, host.gpus.hosts);
   if (program == "sbatch") {
@@ -116,14 +116,14 @@ bool read_slurm_command(Reading& reading, const StartedCommand& command, const S
   }
   const std::string image = request.get("--container-image");
   if (image.empty()) {
-    read_command(reading, {std::move(rest), command.place, command.input}, std::move(site));
+    read_command(survey, {std::move(rest), command.place, command.input}, std::move(site));
     return true;
   }
   site.image = replace_all(image, "#", "/");
   site.folder = request.get("--container-workdir");
   for (const std::string& each : split(request.get("--container-mounts"), ","))
     add_volume(each, host, site);
-  read_container(reading, {Strings{}, std::move(rest), command.place}, std::move(site));
+  read_container(survey, {Strings{}, std::move(rest), command.place}, std::move(site));
   return true;
 }
 

@@ -93,7 +93,7 @@ class TreeBuilder : public YAML::EventHandler {
   };
 
   [[noreturn]] void refuse(const YAML::Mark& mark, const std::string& problem) const {
-    throw UsageError(fmt::format("{}:{}: {}", *file_, mark.line + 1, problem));
+    throw UsageError(FileLine{*file_, mark.line + 1}.text() + ": " + problem);
   }
   [[noreturn]] void refuse_depth(const YAML::Mark& mark) const {
     refuse(mark, fmt::format("nested deeper than the limit of {}", limits::yaml_depth));
@@ -160,7 +160,7 @@ class TreeBuilder : public YAML::EventHandler {
     } else if (std::exchange(parent.has_key, !parent.has_key)) {
       parent.node->entries.back().value = built.value;
     } else if (built.value.is_mapping()) {  // This is how YAML reads {{ .Values.name }}.
-      throw MalformedYaml(fmt::format("{}:{}: a mapping is used as a key", *file_, line + 1));
+      throw MalformedYaml(FileLine{*file_, line + 1}.text() + ": a mapping is used as a key");
     } else {
       parent.node->entries.push_back({built.value.text(), {}, line + 1});
     }
@@ -246,8 +246,9 @@ std::vector<Yaml> parse_yaml_tree(const std::string& text, const std::string& fi
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::Exception& error) {
-    throw MalformedYaml(fmt::format("{}:{}: not valid YAML: {}{}", file, error.mark.line + 1,
-                                    error.msg, unseen_characters(text)));
+    throw MalformedYaml(fmt::format("{}: not valid YAML: {}{}",
+                                    FileLine{file, error.mark.line + 1}.text(), error.msg,
+                                    unseen_characters(text)));
   }
   return builder.take();
 }

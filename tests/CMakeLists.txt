@@ -26,8 +26,9 @@ endfunction()
 
 add_subdirectory(bench)
 add_subdirectory(fuzz)
-file(GLOB unit_sources CONFIGURE_DEPENDS check/*.cpp cli/*.cpp config/*.cpp diagnosis/*.cpp
-     engines/*.cpp fuzz/*_test.cpp hashing/*.cpp model/*.cpp registry/*.cpp support/*.cpp)
+file(GLOB unit_sources CONFIGURE_DEPENDS check/*.cpp cli/*.cpp config/*.cpp
+     deployment/*.cpp diagnosis/*.cpp engines/*.cpp fuzz/*_test.cpp hashing/*.cpp model/*.cpp
+     registry/*.cpp support/*.cpp)
 archreg_tests(unit SOURCES ${unit_sources}
               LIBRARIES archreg_commands archreg_fuzz_targets archreg_tracing)
 

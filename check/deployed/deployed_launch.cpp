@@ -16,13 +16,13 @@
 namespace archreg {
 namespace {
 
-Strings shown_words(const Reading& reading, Strings words) {
-  for (std::string& word : words) word = reading.unknowns.shown(word);
+Strings shown_words(const Survey& survey, Strings words) {
+  for (std::string& word : words) word = survey.unknowns.shown(word);
   return words;
 }
 
 // This looks at no file, so it also serves a launch that cannot be followed.
-std::string model_as_written(const Reading& reading, const FoundLaunch& found,
+std::string model_as_written(const Survey& survey, const FoundLaunch& found,
                              const Strings& arguments) {
   LaunchSyntax syntax = found.guide->engine->launch;
   syntax.settings_options.clear();
@@ -35,21 +35,21 @@ std::string model_as_written(const Reading& reading, const FoundLaunch& found,
   for (const Strings* others : {&syntax.folder_options, &syntax.unread_options}) {
     if (model.empty()) model = options.find(*others);
   }
-  return reading.unknowns.shown(model);
+  return survey.unknowns.shown(model);
 }
 
-Json facts_of(const Reading& reading, const FoundLaunch& found, const DeployedLaunch& deployed) {
+Json facts_of(const Survey& survey, const FoundLaunch& found, const DeployedLaunch& deployed) {
   const GivenGpus gpus = visible_gpus(found.site);
   Strings devices;
   for (const std::string& type : gpus.types)
-    devices.push_back(gpu_named_by(type).value_or(reading.unknowns.shown(type)));
+    devices.push_back(gpu_named_by(type).value_or(survey.unknowns.shown(type)));
   const bool has_own_memory = found.site.shared_memory != shared_memory_of_host;
   return {
       {"engine", found.guide != nullptr ? Json(found.guide->engine->kind) : Json()},
-      {"image", text_or_null(reading.unknowns.shown(found.site.image.value_or("")))},
+      {"image", text_or_null(survey.unknowns.shown(found.site.image.value_or("")))},
       {"version", text_or_null(deployed.version.release.version)},
       {"model", text_or_null(deployed.model)},
-      {"arguments", found.program.empty() ? Json() : Json(shown_words(reading, found.arguments))},
+      {"arguments", found.program.empty() ? Json() : Json(shown_words(survey, found.arguments))},
       {"gpus", gpus.count ? Json(*gpus.count) : Json()},
       {"devices", devices},
       {"shared_memory_bytes", has_own_memory ? Json(found.site.shared_memory) : Json()}};
@@ -57,8 +57,8 @@ Json facts_of(const Reading& reading, const FoundLaunch& found, const DeployedLa
 
 class LaunchPreparer {
  public:
-  LaunchPreparer(Reading& reading, const FoundLaunch& found, DeployedLaunch& deployed)
-      : reading_(reading), found_(found), deployed_(deployed), local_(reading, found) {}
+  LaunchPreparer(Survey& survey, const FoundLaunch& found, DeployedLaunch& deployed)
+      : survey_(survey), found_(found), deployed_(deployed), local_(survey, found) {}
 
   void prepare(const UnfoldedLaunch& unfolded, RehearsalTerms terms) {
     const Strings arguments = local_.arguments(unfolded.arguments);
@@ -93,7 +93,7 @@ class LaunchPreparer {
   }
 
   Launch parse(const Strings& arguments, const Environment& variables) const {
-    Strings words = shown_words(reading_, found_.program);
+    Strings words = shown_words(survey_, found_.program);
     words[0] = file_name(words[0]);
     words.insert(words.end(), arguments.begin(), arguments.end());
     if (deployed_.model.empty())
@@ -112,7 +112,7 @@ class LaunchPreparer {
     const Site& site = found_.site;
     const std::string home = site.variable("HF_HOME").value_or("/root/.cache/huggingface");
     const std::string cache = site.variable("HF_HUB_CACHE").value_or(home + "/hub");
-    const Reached folder = reach(cache, site, reading_.mounts);
+    const Reached folder = reach(cache, site, survey_.mounts);
     try {
       if (!is_folder(folder.here)) return std::nullopt;
       return find_in_hub_cache(name, Environment({"HF_HUB_CACHE=" + absolute_path(folder.here)}));
@@ -142,8 +142,8 @@ class LaunchPreparer {
     }
     for (const char* variable : {"HF_ENDPOINT", "MODEL_ENDPOINT"}) {
       const std::string own =
-          path_from("", reading_.unknowns.shown(found_.site.variable(variable).value_or("")));
-      if (own.empty() || own == path_from("", hub_endpoint(reading_.caller))) continue;
+          path_from("", survey_.unknowns.shown(found_.site.variable(variable).value_or("")));
+      if (own.empty() || own == path_from("", hub_endpoint(survey_.caller))) continue;
       throw Obstacle(
           found_.place,
           fmt::format(
@@ -158,7 +158,7 @@ class LaunchPreparer {
   void add_terms(RehearsalTerms terms, const Strings& arguments) {
     const GivenGpus gpus = visible_gpus(found_.site);
     if (!terms.gpu && !gpus.other_device.empty()) {
-      const Unknown& device = *reading_.unknowns.first_in(gpus.other_device);
+      const Unknown& device = *survey_.unknowns.first_in(gpus.other_device);
       throw Obstacle(device.place, device.reason,
                      "To judge it as if on one of those, give --device.");
     }
@@ -176,14 +176,14 @@ class LaunchPreparer {
       if (!name) {
         throw Obstacle(
             found_.place,
-            fmt::format("archreg cannot tell which GPU '{}' is", reading_.unknowns.shown(type)),
+            fmt::format("archreg cannot tell which GPU '{}' is", survey_.unknowns.shown(type)),
             "Name it with --device.");
       }
       deployed_.terms.emplace_back(terms).gpu = parse_gpu(*name);
     }
   }
 
-  Reading& reading_;
+  Survey& survey_;
   const FoundLaunch& found_;
   DeployedLaunch& deployed_;
   LocalWords local_;
@@ -191,27 +191,26 @@ class LaunchPreparer {
 
 }  // namespace
 
-DeployedLaunch prepare_launch(Reading& reading, const FoundLaunch& found,
+DeployedLaunch prepare_launch(Survey& survey, const FoundLaunch& found,
                               const RehearsalTerms& asked) {
   DeployedLaunch deployed;
   try {
     UnfoldedLaunch unfolded;
     if (found.guide != nullptr) {
-      deployed.version = version_of(reading, found);
-      if (!found.program.empty())
-        deployed.model = model_as_written(reading, found, found.arguments);
+      deployed.version = version_of(survey, found);
+      if (!found.program.empty()) deployed.model = model_as_written(survey, found, found.arguments);
     }
     if (!found.program.empty()) {
-      unfolded = unfold_settings_file(reading, found);
-      deployed.model = model_as_written(reading, found, unfolded.arguments);
+      unfolded = unfold_settings_file(survey, found);
+      deployed.model = model_as_written(survey, found, unfolded.arguments);
     }
-    if (const Unknown* doubt = reading.unknowns.first_in(found.site.doubt)) throw Obstacle(*doubt);
-    LaunchPreparer(reading, found, deployed).prepare(unfolded, asked);
+    if (const Unknown* doubt = survey.unknowns.first_in(found.site.doubt)) throw Obstacle(*doubt);
+    LaunchPreparer(survey, found, deployed).prepare(unfolded, asked);
   } catch (const Obstacle& obstacle) {
     deployed = {
         .model = deployed.model, .version = deployed.version, .obstacle = obstacle.diagnosis()};
   }
-  deployed.facts = facts_of(reading, found, deployed);
+  deployed.facts = facts_of(survey, found, deployed);
   return deployed;
 }
 

@@ -21,7 +21,7 @@ struct DeployedLaunch {
 };
 
 // `asked` has what the command line says, which wins over the file.
-DeployedLaunch prepare_launch(Reading& reading, const FoundLaunch& found,
+DeployedLaunch prepare_launch(Survey& survey, const FoundLaunch& found,
                               const RehearsalTerms& asked);
 
 }  // namespace archreg

@@ -7,15 +7,15 @@
 namespace archreg {
 namespace {
 
-LaunchVersion version_in_image(const Reading& reading, const FoundLaunch& launch) {
+LaunchVersion version_in_image(const Survey& survey, const FoundLaunch& launch) {
   const Manifest& engine = *launch.guide->engine;
   LaunchVersion version{
       {engine.recipes.empty() ? lower_case(engine.kind) : engine.recipes[0].name}};
   if (!launch.site.image) return version;
-  const std::string image = reading.unknowns.shown(*launch.site.image);
+  const std::string image = survey.unknowns.shown(*launch.site.image);
   const ImageName name = ImageName::of(image);
   const StockImage* stock = launch.guide->stock_image(name);
-  if (const Unknown* unknown = reading.unknowns.first_in(*launch.site.image)) {
+  if (const Unknown* unknown = survey.unknowns.first_in(*launch.site.image)) {
     version.why_unknown = fmt::format("the image is {}, and {}", image, unknown->reason);
     version.remedy = unknown->remedy;
   } else if (stock == nullptr) {
@@ -71,10 +71,10 @@ void apply_install(const ContainerGuide& guide, std::string_view request, bool h
 
 }  // namespace
 
-LaunchVersion version_of(const Reading& reading, const FoundLaunch& launch) {
-  LaunchVersion version = version_in_image(reading, launch);
+LaunchVersion version_of(const Survey& survey, const FoundLaunch& launch) {
+  LaunchVersion version = version_in_image(survey, launch);
   for (const std::string& request : launch.site.installed)
-    apply_install(*launch.guide, reading.unknowns.shown(request), launch.site.image.has_value(),
+    apply_install(*launch.guide, survey.unknowns.shown(request), launch.site.image.has_value(),
                   version);
   return version;
 }

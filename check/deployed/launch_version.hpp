@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/engine_release.hpp"
-#include "deployment/reading.hpp"
+#include "deployment/survey.hpp"
 
 namespace archreg {
 
@@ -15,6 +15,6 @@ struct LaunchVersion {
   bool operator==(const LaunchVersion&) const = default;
 };
 
-LaunchVersion version_of(const Reading& reading, const FoundLaunch& launch);
+LaunchVersion version_of(const Survey& survey, const FoundLaunch& launch);
 
 }  // namespace archreg

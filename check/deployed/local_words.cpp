@@ -48,8 +48,8 @@ bool is_option_word(const std::string& word) {
 }  // namespace
 
 std::string LocalWords::known(const std::string& text) const {
-  std::string filled = reading_.unknowns.with_stand_ins(text);
-  if (const Unknown* unknown = reading_.unknowns.first_in(filled)) throw Obstacle(*unknown);
+  std::string filled = survey_.unknowns.with_stand_ins(text);
+  if (const Unknown* unknown = survey_.unknowns.first_in(filled)) throw Obstacle(*unknown);
   return filled;
 }
 
@@ -78,7 +78,7 @@ std::optional<std::string> LocalWords::local_path(const std::string& text,
   const bool is_from_home = text.starts_with("~/");
   const std::string path =
       is_from_home ? launch_.site.variable("HOME").value_or("~") + text.substr(1) : text;
-  const Reached found = reach(path, launch_.site, reading_.mounts);
+  const Reached found = reach(path, launch_.site, survey_.mounts);
   if (found.content) {
     given_files[text] = known(*found.content);
     return text;
@@ -90,11 +90,11 @@ std::optional<std::string> LocalWords::local_path(const std::string& text,
     return here;
   }
   if (!must_reach) return std::nullopt;
-  const std::string point = reading_.unknowns.shown(found.mount_point);
+  const std::string point = survey_.unknowns.shown(found.mount_point);
   const bool is_model = option.empty() || has(guide_.engine->launch.model_options, option);
   throw Obstacle(
       launch_.place,
-      fmt::format("archreg cannot reach {}: {}", text, reading_.unknowns.shown(found.why_not)),
+      fmt::format("archreg cannot reach {}: {}", text, survey_.unknowns.shown(found.why_not)),
       fmt::format("Say where it is here with --mount {}=PATH{}.", shell_word(point),
                   is_model && !text.ends_with(".gguf")
                       ? fmt::format(", or which model it is with --mount {}=hf://ORG/NAME",
@@ -169,7 +169,7 @@ Strings LocalWords::arguments(const Strings& words) {
     const bool is_first = !std::exchange(has_value, true);
     is_among_labels_ = is_listed(guide_.labels, option);
     if (is_first && is_listed(guide_.set_aside, option)) {
-      set_aside.push_back(reading_.unknowns.shown(word));
+      set_aside.push_back(survey_.unknowns.shown(word));
     } else if (labels_a_secret(option) && (is_first || takes_several_secrets(option))) {
       local.push_back(start + (text.empty() ? text : std::string(mask_text)));
     } else {
@@ -191,7 +191,7 @@ Variables LocalWords::variables() {
     if (has({"LD_PRELOAD", "LD_AUDIT", "PYTHONPATH", "PYTHONHOME"}, name) ||
         is_listed(guide_.code, "$" + name)) {
       // What the caller has set, or has put in its place, is the caller's own choice.
-      if (text.empty() || reading_.given.contains(name) || reading_.caller.find(name) == text)
+      if (text.empty() || survey_.given.contains(name) || survey_.caller.find(name) == text)
         continue;
       refuse_code(
           "$" + name,
@@ -200,7 +200,7 @@ Variables LocalWords::variables() {
     }
     // The count of GPUs stands for CUDA_VISIBLE_DEVICES.
     if (!guide_.reads_variable(name) || name == "CUDA_VISIBLE_DEVICES") continue;
-    const std::string shown = reading_.unknowns.shown(text);
+    const std::string shown = survey_.unknowns.shown(text);
     own.erase(name);
     if (holds_secret(name, shown)) {
       shown_variables.push_back(name + "=" + std::string(mask_text));

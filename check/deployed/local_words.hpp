@@ -1,6 +1,6 @@
 #pragma once
 
-#include "deployment/reading.hpp"
+#include "deployment/survey.hpp"
 #include "support/json.hpp"
 
 namespace archreg {
@@ -10,8 +10,8 @@ namespace archreg {
 // and for all that would have the engine load code of the file's choosing.
 class LocalWords {
  public:
-  LocalWords(Reading& reading, const FoundLaunch& launch)
-      : reading_(reading), launch_(launch), guide_(*launch.guide) {}
+  LocalWords(Survey& survey, const FoundLaunch& launch)
+      : survey_(survey), launch_(launch), guide_(*launch.guide) {}
 
   Strings arguments(const Strings& words);
   Variables variables();  // Only the engine's own.
@@ -31,7 +31,7 @@ class LocalWords {
   std::optional<std::string> local_path(const std::string& text, const std::string& option,
                                         bool must_reach);
 
-  Reading& reading_;
+  Survey& survey_;
   const FoundLaunch& launch_;
   const ContainerGuide& guide_;
   bool is_among_labels_ = false;

@@ -21,17 +21,17 @@ Json json_of(const Yaml& node) {
   return json;
 }
 
-Yaml settings_at(Reading& reading, const FoundLaunch& launch, const std::string& path) {
-  const auto file = reading.side_file(path, launch.site);
+Yaml settings_at(Survey& survey, const FoundLaunch& launch, const std::string& path) {
+  const auto file = survey.side_file(path, launch.site);
   for (const std::string& text : {path, file ? file->text : ""}) {
-    if (const Unknown* unknown = reading.unknowns.first_in(text)) throw Obstacle(*unknown);
+    if (const Unknown* unknown = survey.unknowns.first_in(text)) throw Obstacle(*unknown);
   }
   if (!file) {
-    const Reached found = reach(path, launch.site, reading.mounts);
+    const Reached found = reach(path, launch.site, survey.mounts);
     throw Obstacle(
         launch.place,
         fmt::format("archreg cannot reach the settings in {}: {}", path,
-                    found ? "it is no file of text" : reading.unknowns.shown(found.why_not)),
+                    found ? "it is no file of text" : survey.unknowns.shown(found.why_not)),
         fmt::format("Say where it is here with --mount {}=FILE.", shell_word(path)));
   }
   try {
@@ -45,7 +45,7 @@ Yaml settings_at(Reading& reading, const FoundLaunch& launch, const std::string&
 
 }  // namespace
 
-UnfoldedLaunch unfold_settings_file(Reading& reading, const FoundLaunch& launch) {
+UnfoldedLaunch unfold_settings_file(Survey& survey, const FoundLaunch& launch) {
   const LaunchSyntax& syntax = launch.guide->engine->launch;
   UnfoldedLaunch unfolded{launch.arguments};
   Strings& words = unfolded.arguments;
@@ -61,7 +61,7 @@ UnfoldedLaunch unfold_settings_file(Reading& reading, const FoundLaunch& launch)
   unfolded.settings_option = {option->substr(0, option->find('=')), path};
   words.erase(option, end);
   const bool starts_with_model = !words.empty() && !words[0].starts_with('-');
-  const Yaml settings = settings_at(reading, launch, path);
+  const Yaml settings = settings_at(survey, launch, path);
   Strings own;
   Json remaining = Json::object();
   for (const auto& [key, value, line] : settings.entries()) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "deployment/reading.hpp"
+#include "deployment/survey.hpp"
 
 namespace archreg {
 
@@ -13,6 +13,6 @@ struct UnfoldedLaunch {
 };
 
 // Throws Obstacle.
-UnfoldedLaunch unfold_settings_file(Reading& reading, const FoundLaunch& launch);
+UnfoldedLaunch unfold_settings_file(Survey& survey, const FoundLaunch& launch);
 
 }  // namespace archreg

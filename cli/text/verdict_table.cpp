@@ -30,6 +30,11 @@ bool needs_explaining(const CheckedModel& model, bool has_fit_column) {
 
 Line row_for(const CheckedModel& model, const Strings& engines, bool has_fit_column) {
   Line row{model.name};
+  if (model.answer.contains("source")) {
+    const Json& source = model.answer["source"];
+    row = {model.name.substr(0, model.name.find(": ")), member_text(source, "name"),
+           member_text(member(model.answer, "launch"), "model")};
+  }
   if (has_fit_column) {
     const Json& size = member(member(model.answer, "model"), "size_bytes");
     const Json& fits = member(model.answer, "fits");
@@ -99,7 +104,9 @@ void print_verdicts(Terminal& out, const CheckedModels& models, bool is_verbose)
     out.line();
   }
   std::ranges::sort(engines);
-  std::vector<Line> rows{{{are_launches(models) ? "LAUNCH" : "MODEL", Tone::faint}}};
+  std::vector<Line> rows{{{"MODEL", Tone::faint}}};
+  if (are_launches(models))
+    rows[0].insert(rows[0].begin(), {{"LINE", Tone::faint}, {"NAME", Tone::faint}});
   if (has_fit_column) rows[0].insert(rows[0].end(), {{"SIZE", Tone::faint}, {"FITS", Tone::faint}});
   for (const std::string& engine : engines.empty() ? Strings{"VERDICT"} : engines)
     rows[0].emplace_back(engine, Tone::faint);

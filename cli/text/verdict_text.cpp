@@ -224,6 +224,9 @@ void print_verdict(Terminal& out, const Json& answer, const std::string& name, b
   const std::string title = name == "-" ? "The config" : name;
   if (!is_told_under_name(answer, is_verbose)) {
     if (answer.contains("verdict")) out.line({{title, Tone::strong}, ": ", headline_of(answer)});
+    if (answer.contains("source") && member(answer, "results").empty() &&
+        cause_of(member(answer, "diagnosis")) == Cause::not_judged)
+      return print_conclusion(out, answer["diagnosis"]);
     print_by_architecture(out, answer, is_verbose);
     return print_overall(out, answer);
   }

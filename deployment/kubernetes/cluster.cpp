@@ -38,7 +38,7 @@ void Cluster::add_links(const Object& service, Variables& variables) {
     return upper_case(replace_all(name, "-", "_"));
   };
   const std::string prefix = variable_name(service.name);
-  const std::string address = reading_.unknowns.add(
+  const std::string address = survey_.unknowns.add(
       {"${" + prefix + "_SERVICE_HOST}", fmt::format("the Service {} sets it", service.name),
        service.node.place(), "",
        spec["clusterIP"].text().empty() ? "10.96.0.1" : spec["clusterIP"].text()});
@@ -67,7 +67,7 @@ void Cluster::link_services(const std::string& space, Site& site) {
     Variables variables;
     for (const std::string& each : {space, std::string(space.empty() ? "default" : "")}) {
       for (const Object* service : services_[each]) {
-        reading_.spend(1, service->node.place());
+        survey_.spend(1, service->node.place());
         add_links(*service, variables);
       }
     }
@@ -76,7 +76,7 @@ void Cluster::link_services(const std::string& space, Site& site) {
         return guide.reads_variable(entry.first);
       };
       if (entry.first.ends_with("_PORT") && !is_known(entry.second) &&
-          std::ranges::any_of(reading_.guides, reads_it))
+          std::ranges::any_of(survey_.guides, reads_it))
         links.names.push_back(entry.first);
     }
     std::ranges::stable_sort(links.names, {}, &std::string::size);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "deployment/reading.hpp"
+#include "deployment/survey.hpp"
 #include "deployment/yaml_tree.hpp"
 
 namespace archreg::kubernetes {
@@ -17,7 +17,7 @@ struct Object {
 // The objects of all the files, which are applied together.
 class Cluster {
  public:
-  explicit Cluster(Reading& reading) : reading_(reading) {}
+  explicit Cluster(Survey& survey) : survey_(survey) {}
 
   void add(const Yaml& document);  // A list gives its items.
   const std::deque<Object>& objects() const { return objects_; }
@@ -37,7 +37,7 @@ class Cluster {
   };
   void add_links(const Object& service, Variables& variables);
 
-  Reading& reading_;
+  Survey& survey_;
   std::deque<Object> objects_;
   std::map<std::string, std::map<std::string, const Object*>> by_title_;  // And by namespace.
   std::map<std::string, std::vector<const Object*>> services_;

@@ -53,11 +53,11 @@ Yaml with_entry(const Yaml& mapping, const std::string& key, const Yaml& value) 
 }
 
 // KServe takes a container for a Go template over the service.
-Yaml filled_in(Reading& reading, const Object& service, const Yaml& node) {
+Yaml filled_in(Survey& survey, const Object& service, const Yaml& node) {
   std::vector<Yaml> items;
-  for (const Yaml& item : node.items()) items.push_back(filled_in(reading, service, item));
+  for (const Yaml& item : node.items()) items.push_back(filled_in(survey, service, item));
   std::vector<Yaml::Entry> entries = node.entries();
-  for (Yaml::Entry& entry : entries) entry.value = filled_in(reading, service, entry.value);
+  for (Yaml::Entry& entry : entries) entry.value = filled_in(survey, service, entry.value);
   if (node.is_list()) return Yaml::list_of(std::move(items), node);
   if (node.is_mapping()) return Yaml::mapping_of(std::move(entries), node);
   if (!contains(node.text(), "{{")) return node;
@@ -71,7 +71,7 @@ Yaml filled_in(Reading& reading, const Object& service, const Yaml& node) {
     text += field == ".Spec.Model.Name" && model ? model.text()
             : has({".Name", ".ObjectMeta.Name", ".Spec.Model.Name"}, field)
                 ? service.name
-                : reading.unknowns.add(
+                : survey.unknowns.add(
                       {found->group(0), "KServe fills in " + found->group(0), node.place()});
     rest.remove_prefix(found->position + found->group(0).size());
   }
@@ -87,7 +87,7 @@ Yaml server_among(const Yaml& containers) {
 
 }  // namespace
 
-KServe::KServe(Reading& reading, Cluster& cluster) : reading_(reading), cluster_(cluster) {
+KServe::KServe(Survey& survey, Cluster& cluster) : survey_(survey), cluster_(cluster) {
   for (const Object& object : cluster.objects()) {
     for (const Yaml& format : object.node["spec"]["supportedModelFormats"].items()) {
       if (is_runtime(object) && format["autoSelect"].is_true())
@@ -117,9 +117,9 @@ bool KServe::read(const Object& object) {
   } else if (!is_runtime(object)) {
     return false;
   } else if (!used_.contains(&object)) {
-    read_pod(reading_, cluster_,
+    read_pod(survey_, cluster_,
              {.owner = object,
-              .spec = filled_in(reading_, object, object.node["spec"]),
+              .spec = filled_in(survey_, object, object.node["spec"]),
               .mounts = {mount_of_storage("")}});
   }
   return true;
@@ -127,8 +127,8 @@ bool KServe::read(const Object& object) {
 
 void KServe::report_absent_runtime(const Object& service, const Yaml& at,
                                    const std::string& runtime) {
-  reading_.add_unread(
-      reading_.unknowns.add(
+  survey_.add_unread(
+      survey_.unknowns.add(
           {"...",
            fmt::format("KServe takes its command from {}, and the files do not have that", runtime),
            at.place(),
@@ -159,14 +159,14 @@ void KServe::read_service(const Object& service) {
                                  : "a runtime for " + model["modelFormat"]["name"].text();
     const std::string hints = lower_case(name + " " + model["modelFormat"]["name"].text());
     const auto is_hinted = [&](const ContainerGuide& guide) { return guide.is_hinted_by(hints); };
-    if (contains(hints, "huggingface") || std::ranges::any_of(reading_.guides, is_hinted))
+    if (contains(hints, "huggingface") || std::ranges::any_of(survey_.guides, is_hinted))
       report_absent_runtime(service, model, name);
     return;
   }
-  pod.spec = filled_in(reading_, service, pod.spec);
+  pod.spec = filled_in(survey_, service, pod.spec);
   if (const Yaml workers = predictor["workerSpec"])
     pod.hosts = parse_number<std::uint16_t>(workers["pipelineParallelSize"].text()).value_or(2);
-  read_pod(reading_, cluster_, pod);
+  read_pod(survey_, cluster_, pod);
 }
 
 void KServe::read_llm_service(const Object& service) {
@@ -180,9 +180,9 @@ void KServe::read_llm_service(const Object& service) {
         report_absent_runtime(service, pod ? pod : service.node, "a preset of the cluster");
         continue;
       }
-      read_pod(reading_, cluster_,
+      read_pod(survey_, cluster_,
                {.owner = service,
-                .spec = filled_in(reading_, service, pod),
+                .spec = filled_in(survey_, service, pod),
                 .role = fmt::format("{}/{}", phase, *role == 'w' ? role : ""),
                 .mounts = {mount_of_storage(spec["model"]["uri"].text())}});
     }

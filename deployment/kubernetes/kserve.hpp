@@ -9,7 +9,7 @@ namespace archreg::kubernetes {
 // KServe makes a pod of a service and a runtime, and puts the model at /mnt/models.
 class KServe {
  public:
-  KServe(Reading& reading, Cluster& cluster);
+  KServe(Survey& survey, Cluster& cluster);
 
   bool read(const Object& object);  // False if it is not KServe's.
 
@@ -19,7 +19,7 @@ class KServe {
   void read_llm_service(const Object& service);
   void report_absent_runtime(const Object& service, const Yaml& at, const std::string& runtime);
 
-  Reading& reading_;
+  Survey& survey_;
   Cluster& cluster_;
   std::map<std::string, const Object*> by_format_;  // The runtimes that offer themselves.
   std::set<const Object*> used_;

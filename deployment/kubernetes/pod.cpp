@@ -9,8 +9,8 @@ namespace {
 
 class PodReader {
  public:
-  PodReader(Reading& reading, Cluster& cluster, const Pod& pod)
-      : reading_(reading), cluster_(cluster), pod_(pod) {}
+  PodReader(Survey& survey, Cluster& cluster, const Pod& pod)
+      : survey_(survey), cluster_(cluster), pod_(pod) {}
 
   void read(const Yaml& container) {
     site_ = {
@@ -21,8 +21,8 @@ class PodReader {
         .folder = container["workingDir"].text(),
         .mounts = pod_.mounts,
         .shared_memory = shared_memory_of_container};
-    take_variables(reading_, cluster_, pod_, container, site_);
-    take_gpus(reading_, pod_, container, site_);
+    take_variables(survey_, cluster_, pod_, container, site_);
+    take_gpus(survey_, pod_, container, site_);
     if (pod_.spec["hostIPC"].is_true()) site_.shared_memory = shared_memory_of_host;
     for (const Yaml& use : container["volumeMounts"].items()) add_mount(use, container);
     for (const Yaml& entry : container["env"].items()) require_text(entry["value"]);
@@ -33,14 +33,14 @@ class PodReader {
       command.entry_point = std::move(words);
     site_.variables.emplace(
         "HOSTNAME",
-        reading_.unknowns.add({"${HOSTNAME}", "the pod's name is known only when it runs",
-                               container.place(), "", pod_.owner.name + "-0"}));
-    read_container(reading_, std::move(command), std::move(site_));
+        survey_.unknowns.add({"${HOSTNAME}", "the pod's name is known only when it runs",
+                              container.place(), "", pod_.owner.name + "-0"}));
+    read_container(survey_, std::move(command), std::move(site_));
   }
 
  private:
   void refuse(const Yaml& node, const std::string& reason, const std::string& remedy) {
-    site_.add_doubt(reading_.unknowns.add({"...", reason, node.place(), remedy}));
+    site_.add_doubt(survey_.unknowns.add({"...", reason, node.place(), remedy}));
   }
 
   void require_text(const Yaml& node) {
@@ -55,7 +55,7 @@ class PodReader {
     Strings words;
     for (const Yaml& item : list.is_scalar() ? std::vector{list} : list.items()) {
       require_text(item);
-      site_.origins[words.emplace_back(expand_references(reading_, item, site_))] = {
+      site_.origins[words.emplace_back(expand_references(survey_, item, site_))] = {
           {item.place().file, item.text_line()}, item.keeps_lines()};
     }
     return words;
@@ -86,7 +86,7 @@ class PodReader {
     const auto found =
         std::ranges::find(volumes, name, [](const Yaml& each) { return each["name"].text(); });
     const Yaml volume = found != volumes.end() ? *found : Yaml();
-    reading_.spend(volumes.size() / 8, use.place());
+    survey_.spend(volumes.size() / 8, use.place());
     Mount mount{.target = path_from("/", use["mountPath"].text()), .what = "the volume " + name};
     if (const Yaml claim = volume["persistentVolumeClaim"])
       mount.what = "the claim " + claim["claimName"].text();
@@ -107,7 +107,7 @@ class PodReader {
     site_.mounts.push_back(std::move(mount));
   }
 
-  Reading& reading_;
+  Survey& survey_;
   Cluster& cluster_;
   const Pod& pod_;
   Site site_;
@@ -115,19 +115,19 @@ class PodReader {
 
 }  // namespace
 
-void read_pod(Reading& reading, Cluster& cluster, const Pod& pod) {
-  PodReader reader(reading, cluster, pod);
+void read_pod(Survey& survey, Cluster& cluster, const Pod& pod) {
+  PodReader reader(survey, cluster, pod);
   for (const Yaml& container : pod.spec["initContainers"].items()) {
-    const auto launches = std::ssize(reading.launches);
-    const std::size_t notices = reading.notices.size();
+    const auto launches = std::ssize(survey.launches);
+    const std::size_t notices = survey.notices.size();
     reader.read(container);
     if (container["restartPolicy"].text() == "Always") continue;
     // One that has to end is no server, unless it plainly starts one.
-    reading.notices.resize(notices);
-    reading.launches.erase(
-        std::remove_if(reading.launches.begin() + launches, reading.launches.end(),
+    survey.notices.resize(notices);
+    survey.launches.erase(
+        std::remove_if(survey.launches.begin() + launches, survey.launches.end(),
                        [](const FoundLaunch& each) { return each.program.empty(); }),
-        reading.launches.end());
+        survey.launches.end());
   }
   for (const Yaml& container : pod.spec["containers"].items()) reader.read(container);
 }

@@ -16,14 +16,14 @@ struct Pod {
   unsigned hosts = 1;
 };
 
-void read_pod(Reading& reading, Cluster& cluster, const Pod& pod);
+void read_pod(Survey& survey, Cluster& cluster, const Pod& pod);
 
 // The two steps of that which have their own files.
-void take_variables(Reading& reading, Cluster& cluster, const Pod& pod, const Yaml& container,
+void take_variables(Survey& survey, Cluster& cluster, const Pod& pod, const Yaml& container,
                     Site& site);
-void take_gpus(Reading& reading, const Pod& pod, const Yaml& container, Site& site);
+void take_gpus(Survey& survey, const Pod& pod, const Yaml& container, Site& site);
 
 // Fills in each $(NAME) that the site has. "$$" is "$".
-std::string expand_references(Reading& reading, const Yaml& node, const Site& site);
+std::string expand_references(Survey& survey, const Yaml& node, const Site& site);
 
 }  // namespace archreg::kubernetes

@@ -52,7 +52,7 @@ Strings gpu_types(const Yaml& spec) {
 
 }  // namespace
 
-void take_gpus(Reading& reading, const Pod& pod, const Yaml& container, Site& site) {
+void take_gpus(Survey& survey, const Pod& pod, const Yaml& container, Site& site) {
   GivenGpus& gpus = site.gpus = gpus_of_count("0");
   const Yaml resources = container["resources"];
   if (!resources["claims"].items().empty()) gpus = gpus_of_count("all");
@@ -66,7 +66,7 @@ void take_gpus(Reading& reading, const Pod& pod, const Yaml& container, Site& si
                                                  "ascend", "spyre"})) {
         if (gpus.count == 0U && contains(name, "gpu")) gpus = gpus_of_count(amount.text());
         gpus.kind = GivenGpus::Kind::some;
-        gpus.other_device = reading.unknowns.add(
+        gpus.other_device = survey.unknowns.add(
             {name,
              fmt::format("it runs on {}, and archreg describes only NVIDIA's whole GPUs", name),
              {container.place().file, line}});

@@ -5,6 +5,6 @@
 namespace archreg::kubernetes {
 
 // Reads every pod's template in the cluster's objects, whatever their kind.
-void read_workloads(Reading& reading, Cluster& cluster);
+void read_workloads(Survey& survey, Cluster& cluster);
 
 }  // namespace archreg::kubernetes

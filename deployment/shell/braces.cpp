@@ -70,7 +70,14 @@ Word word_from(const Atoms& atoms) {
       word.parts.push_back(*atom.part);
       continue;
     }
-    if (word.parts.empty() || !is_bare_text(word.parts.back())) word.parts.emplace_back();
+    // Braces are expanded first, so $A{1,2} is $A1 and $A2.
+    Part* last = word.parts.empty() ? nullptr : &word.parts.back();
+    if (last != nullptr && !last->is_quoted && last->source == "$" + last->text &&
+        is_variable_name(last->text + atom.letter)) {
+      last->source += atom.letter;
+    } else if (last == nullptr || !is_bare_text(*last)) {
+      word.parts.emplace_back();
+    }
     word.parts.back().text += atom.letter;
   }
   return word;

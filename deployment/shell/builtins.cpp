@@ -90,7 +90,7 @@ void Interpreter::assign(const Assignment& assignment, State& state, int line) {
     next.values.resize(std::max(next.values.size(), at + 1));
     next.values[at] = assignment.appends && !assignment.is_array ? next.values[at] + value : value;
   }
-  reading_.check_size(join(next.values, "        "), context_.origin.at(line));
+  survey_.check_size(join(next.values, "        "), context_.origin.at(line));
   next.is_assumed = !expander.assumed().empty() || (assignment.appends && next.is_assumed);
   next.is_exported = next.is_exported || state.find(facts::exports_all) != nullptr;
   state.change(assignment.name) = std::move(next);
@@ -288,24 +288,24 @@ Outcome Interpreter::read_into_variables(const Call& call, State state) {
   }
   for (const std::string& name : names) {
     if (!is_variable_name(name)) continue;
-    state.set(name, reading_.unknowns.add({"${" + name + "}",
-                                           fmt::format("${} is read when the script runs", name),
-                                           place_of(call.command)}));
+    state.set(name, survey_.unknowns.add({"${" + name + "}",
+                                          fmt::format("${} is read when the script runs", name),
+                                          place_of(call.command)}));
   }
   return {state, std::move(state)};
 }
 
 Outcome Interpreter::source(const Call& call, State state) {
   const std::string path = call.words.size() > 1 ? call.words[1] : "";
-  const std::string shown = reading_.unknowns.shown(path);
-  const auto file = reading_.side_file(path, site_at(state));
+  const std::string shown = survey_.unknowns.shown(path);
+  const auto file = survey_.side_file(path, site_at(state));
   // The caller's own start-up files are no part of the deployment.
   if (prepares_tools(shown) &&
       (!file || contains_any(shown, {"activate", "/.", "/etc/", "conda.sh"})))
     return {std::move(state)};
   if (!file) {
-    state.set(facts::doubt, reading_.absent_settings("the script takes its settings", path,
-                                                     place_of(call.command)));
+    state.set(facts::doubt, survey_.absent_settings("the script takes its settings", path,
+                                                    place_of(call.command)));
     return {std::move(state)};
   }
   const TextOrigin origin =
@@ -329,7 +329,7 @@ Outcome Interpreter::test(const Strings& words, TestForm form, Strings assumed, 
                           const Command& command) {
   const auto unary = [&](const std::string& option, const std::string& operand) -> Truth {
     if (option == "-n") {
-      const std::string filled = reading_.unknowns.with_stand_ins(operand);
+      const std::string filled = survey_.unknowns.with_stand_ins(operand);
       return !filled.empty() && filled[0] != unknown_start ? Truth(true) : std::nullopt;
     }
     const std::string name = file_name(operand);
@@ -339,7 +339,7 @@ Outcome Interpreter::test(const Strings& words, TestForm form, Strings assumed, 
         !is_known(operand))
       return std::nullopt;
     assumed.emplace_back();
-    return reading_.side_file(operand, site_at(state)).has_value();
+    return survey_.side_file(operand, site_at(state)).has_value();
   };
   const Truth truth = evaluate_test(words, form, unary);
   return decided(truth, std::move(state), assumed, command);
@@ -368,7 +368,7 @@ Outcome Interpreter::start_program(const Call& call, State state) {
   const auto write = [&](const std::string& path, const std::string& content, bool appends) {
     const std::string fact = std::string(facts::written_file) + path_from(state.text("PWD"), path);
     state.set(fact, (appends ? state.text(fact) : "") + content);
-    reading_.check_size(state.text(fact), place_of(call.command));
+    survey_.check_size(state.text(fact), place_of(call.command));
   };
   if (const Strings files = operands_of(call.words);
       name == "tee" && call.input && !files.empty() && is_known(call.input->text.substr(0, 1))) {
@@ -381,7 +381,7 @@ Outcome Interpreter::start_program(const Call& call, State state) {
   if (output || has({"echo", "printf", "mkdir", "sleep"}, name)) return {std::move(state)};
   for (std::string& package : packages_installed_by(call.words))
     state.change(facts::installed).values.push_back(std::move(package));
-  read_command(reading_, {call.words, place_of(call.command), call.input}, site_at(state));
+  read_command(survey_, {call.words, place_of(call.command), call.input}, site_at(state));
   return {state, std::move(state)};
 }
 

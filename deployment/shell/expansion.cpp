@@ -112,7 +112,7 @@ Strings Expander::fields(const std::vector<Word>& words) {
     if (!context_.is_bash || !has_braces(word)) {
       add(word);
     } else if (const auto several = expand_braces(word)) {
-      context_.reading.spend(several->size(), context_.origin.at(line_));
+      context_.survey.spend(several->size(), context_.origin.at(line_));
       std::ranges::for_each(*several, add);
     } else {
       all.words.push_back(unknown({.source = "{...}", .line = line_}, "stands for too many words"));
@@ -124,7 +124,7 @@ Strings Expander::fields(const std::vector<Word>& words) {
     if (!contains_any(word, {"/", "*."}) || word.starts_with('-') || contains(word, "=")) continue;
     word = unknown({.source = word, .line = line_}, "depends on the files that are there");
   }
-  context_.reading.spend(all.words.size() / 8, context_.origin.at(line_));
+  context_.survey.spend(all.words.size() / 8, context_.origin.at(line_));
   return std::move(all.words);
 }
 
@@ -158,7 +158,7 @@ Number Expander::arithmetic(const std::string& expression) {
 }
 
 std::string Expander::unknown(const Part& part, const std::string& reason) {
-  return context_.reading.unknowns.add(
+  return context_.survey.unknowns.add(
       {part.source, (part.source.size() > 400 ? "a value" : part.source) + " " + reason,
        context_.origin.at(part.line)});
 }
@@ -192,7 +192,7 @@ void Expander::add_word(const Word& word, Fields& fields, bool splits_text) {
     } else {
       fields.add(part.text, part.is_quoted);
     }
-    context_.reading.check_size(fields.text(), context_.origin.at(line_));
+    context_.survey.check_size(fields.text(), context_.origin.at(line_));
   }
 }
 
@@ -206,13 +206,13 @@ Variable Expander::variable(const std::string& name, int line) {
     found.values = {
         unknown({.source = "${" + name + "}", .line = line}, "is set only when it runs")};
   } else if (context_.site.has_other_variables && is_variable_name(name)) {
-    found.values = {context_.reading.unset_variable(name, context_.origin.at(line))};
+    found.values = {context_.survey.unset_variable(name, context_.origin.at(line))};
     found.is_assumed = true;
   }
   if (found.is_assumed) add_once(assumed_, name);
   std::size_t bytes = 0;
   for (const std::string& each : found.values) bytes += each.size() + 32;
-  context_.reading.spend(bytes / 256, context_.origin.at(line));
+  context_.survey.spend(bytes / 256, context_.origin.at(line));
   return found;
 }
 
@@ -225,7 +225,7 @@ Expander::Value Expander::argument(const std::string& name, int line) {
   const std::size_t index = parse_number<std::size_t>(name).value_or(SIZE_MAX) - 1;
   if (index < all.values.size()) return {{all.values[index]}};
   if (!is_open && !all.is_assumed) return {};
-  return {{context_.reading.unset_variable(name, context_.origin.at(line))}};
+  return {{context_.survey.unset_variable(name, context_.origin.at(line))}};
 }
 
 Expander::Value Expander::value_of(const Part& part) {
@@ -256,12 +256,12 @@ Expander::Value Expander::value_of(const Part& part) {
     } else if (count > 0 && !is_known(items.back())) {
       value.items = {items.back()};
     } else if (found.is_assumed && !part.index.empty()) {
-      value.items = {context_.reading.unset_variable("@", context_.origin.at(part.line))};
+      value.items = {context_.survey.unset_variable("@", context_.origin.at(part.line))};
     }
   }
   for (std::string& item : value.items) {
     if (use_ != Use::test) break;
-    std::string plain = context_.reading.unknowns.without_unset(item);
+    std::string plain = context_.survey.unknowns.without_unset(item);
     if (plain != item) add_once(assumed_, name);
     item = std::move(plain);
   }
@@ -270,7 +270,7 @@ Expander::Value Expander::value_of(const Part& part) {
 
 // ${NAME:-WORD} and its kin. False if the value itself is to be used.
 bool Expander::add_substitute(const Part& part, const Value& value, Fields& fields) {
-  const Unknowns& unknowns = context_.reading.unknowns;
+  const Unknowns& unknowns = context_.survey.unknowns;
   const std::string whole = join(value.items, " ");
   const std::string plain = unknowns.without_unset(whole);
   const bool is_absent =
@@ -278,7 +278,7 @@ bool Expander::add_substitute(const Part& part, const Value& value, Fields& fiel
   const char kind = part.operation.back();
   if (kind == '?') {
     if (!is_absent) return false;
-    fields.add(context_.reading.unset_variable(part.text, context_.origin.at(part.line)), true);
+    fields.add(context_.survey.unset_variable(part.text, context_.origin.at(part.line)), true);
     return true;
   }
   if (is_absent == (kind == '+')) {
@@ -323,7 +323,7 @@ std::string Expander::edited(const Part& part, const std::string& value) {
   if (operation == "other" || value.size() > longest_edited_value ||
       wanted.size() > longest_edited_value)
     return unknown(part, "is an expansion that archreg does not follow");
-  context_.reading.spend(value.size() * value.size() / 64, context_.origin.at(line_));
+  context_.survey.spend(value.size() * value.size() / 64, context_.origin.at(line_));
   if (operation[0] != '/') return without_end(value, operation, wanted);
   return replaced(value, operation, wanted, part.operands.size() > 1 ? text(part.operands[1]) : "");
 }

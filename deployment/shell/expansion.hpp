@@ -8,7 +8,7 @@ namespace archreg::shell {
 
 // What all the words of one script share.
 struct Context {
-  Reading& reading;
+  Survey& survey;
   const Site& site;
   TextOrigin origin;
   bool is_bash = true;

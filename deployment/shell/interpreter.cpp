@@ -37,11 +37,11 @@ void drop_repeats(std::vector<FoundLaunch>& launches, std::size_t first) {
 
 }  // namespace
 
-Interpreter::Interpreter(Reading& reading, const Script& script, Site site)
-    : reading_(reading),
+Interpreter::Interpreter(Survey& survey, const Script& script, Site site)
+    : survey_(survey),
       script_(script),
       site_(std::move(site)),
-      context_{reading, site_, script.origin, script.is_bash,
+      context_{survey, site_, script.origin, script.is_bash,
                [this](const Command& body, const State& state) { return output_of(body, state); }} {
 }
 
@@ -67,7 +67,7 @@ void Interpreter::run_script() {
 }
 
 Path Interpreter::merge(Path first, Path second, const Command& command) {
-  return merged(std::move(first), std::move(second), reading_, place_of(command));
+  return merged(std::move(first), std::move(second), survey_, place_of(command));
 }
 
 Outcome Interpreter::merge(Outcome first, Outcome second, const Command& command) {
@@ -81,12 +81,12 @@ Path Interpreter::either_way(Outcome outcome, const Command& command) {
 
 void Interpreter::forget(const std::string& name, State& state, const Command& command) {
   const bool is_argument = !is_variable_name(name);
-  const std::string mark = reading_.unknowns.add(
+  const std::string mark = survey_.unknowns.add(
       {is_argument ? "$@" : "${" + name + "}",
        is_argument ? "the launch is reached only if the script is given arguments"
                    : fmt::format("the launch is reached only if ${} is given a value", name),
        place_of(command),
-       reading_.unknowns.first_in(reading_.unset_variable(name, place_of(command)))->remedy});
+       survey_.unknowns.first_in(survey_.unset_variable(name, place_of(command)))->remedy});
   if (!is_argument) return state.set(name, mark);
   state.change(facts::arguments) = {.values = {mark}, .keys = {mark}};
 }
@@ -107,7 +107,7 @@ Outcome Interpreter::decided(Truth truth, State state, const Strings& assumed,
 
 Outcome Interpreter::run(const Command& command, Path path) {
   if (!path) return {};
-  reading_.spend(1 + path->all().size() / 32, place_of(command));
+  survey_.spend(1 + path->all().size() / 32, place_of(command));
   State& state = *path;
   switch (command.kind) {
     case Command::Kind::simple:
@@ -177,7 +177,7 @@ Outcome Interpreter::run_apart(const Command& command, State state) {
 }
 
 std::string Interpreter::output_of(const Command& command, State state) {
-  const Reading::Nesting nesting(reading_, place_of(command));
+  const Survey::Nesting nesting(survey_, place_of(command));
   state.set(facts::output, "");
   auto piped = std::exchange(piped_, {});
   Outcome outcome = run_apart(command, std::move(state));
@@ -307,19 +307,19 @@ Outcome Interpreter::run_test(const Command& command, State state) {
 }
 
 Outcome Interpreter::run_text(const std::string& text, const TextOrigin& origin, State state) {
-  const Reading::Nesting nesting(reading_, origin.start);
-  reading_.spend(text.size() / 64, origin.start);
+  const Survey::Nesting nesting(survey_, origin.start);
+  survey_.spend(text.size() / 64, origin.start);
   try {
     trees_.push_back(parse_script(text));
   } catch (const SyntaxError& error) {
     const FileLine place = origin.at(error.line);
     if (contains(error.what(), "limit")) throw UsageError(place.text() + ": " + error.what());
-    reading_.lost_track = reading_.unknowns.add(
+    survey_.lost_track = survey_.unknowns.add(
         {"...", fmt::format("archreg cannot read this as a script: {}", error.what()), place,
          "Check it with 'bash -n'."});
-    if (const ContainerGuide* guide = engine_mentioned_in(reading_, text))
-      reading_.add_unread(reading_.lost_track, site_at(state), guide);
-    state.set(facts::doubt, reading_.lost_track);
+    if (const ContainerGuide* guide = engine_mentioned_in(survey_, text))
+      survey_.add_unread(survey_.lost_track, site_at(state), guide);
+    state.set(facts::doubt, survey_.lost_track);
     return any_status(std::move(state));
   }
   const TextOrigin outer = std::exchange(context_.origin, origin);
@@ -354,7 +354,7 @@ Outcome Interpreter::call_function(const std::string& name, const Variable& argu
                                    const Command& command) {
   // A function that calls itself mostly tries again, which starts nothing new.
   if (has(running_, name)) return any_status(std::move(state));
-  const Reading::Nesting nesting(reading_, place_of(command));
+  const Survey::Nesting nesting(survey_, place_of(command));
   const Function function = functions_.at(name);
   called_.insert(name);
   running_.push_back(name);
@@ -369,22 +369,21 @@ Outcome Interpreter::call_function(const std::string& name, const Variable& argu
   return outcome;
 }
 
-void read_script(Reading& reading, const Script& script, Site site) {
-  take_slurm_directives(reading, script.text, script.origin, site);
-  const std::size_t first = reading.launches.size();
-  Interpreter(reading, script, site).run_script();
-  drop_repeats(reading.launches, first);
-  if (reading.launches.size() > first) return;
+void read_script(Survey& survey, const Script& script, Site site) {
+  take_slurm_directives(survey, script.text, script.origin, site);
+  const std::size_t first = survey.launches.size();
+  Interpreter(survey, script, site).run_script();
+  drop_repeats(survey.launches, first);
+  if (survey.launches.size() > first) return;
   int line = 0;
   for (const std::string& text :
        split(replace_all(script.text, "\\\n", "\x03"), "\n", EmptyPieces::keep)) {
     ++line;
-    if (const ContainerGuide* guide =
-            engine_mentioned_in(reading, replace_all(text, "\x03", " "))) {
-      return reading.add_unread(
-          reading.unknowns.add({"...",
-                                "archreg cannot follow how the script comes to run this launch",
-                                script.origin.at(line)}),
+    if (const ContainerGuide* guide = engine_mentioned_in(survey, replace_all(text, "\x03", " "))) {
+      return survey.add_unread(
+          survey.unknowns.add({"...",
+                               "archreg cannot follow how the script comes to run this launch",
+                               script.origin.at(line)}),
           std::move(site), guide);
     }
     line += static_cast<int>(std::ranges::count(text, '\x03'));

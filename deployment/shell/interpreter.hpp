@@ -19,7 +19,7 @@ namespace archreg::shell {
 // interpreter.cpp has the flow of control, and builtins.cpp the simple commands.
 class Interpreter {
  public:
-  Interpreter(Reading& reading, const Script& script, Site site);
+  Interpreter(Survey& survey, const Script& script, Site site);
   void run_script();
 
  private:
@@ -82,7 +82,7 @@ class Interpreter {
   Outcome start_program(const Call& call, State state);
   Site site_at(const State& state) const;
 
-  Reading& reading_;
+  Survey& survey_;
   const Script& script_;
   Site site_;
   Context context_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "deployment/reading.hpp"
+#include "deployment/survey.hpp"
 
 namespace archreg::shell {
 
@@ -14,6 +14,6 @@ struct Script {
 
 // Follows a script as far as its own text decides, and reads each command that it may start.
 // Nothing is run.
-void read_script(Reading& reading, const Script& script, Site site);
+void read_script(Survey& survey, const Script& script, Site site);
 
 }  // namespace archreg::shell

@@ -69,7 +69,7 @@ void State::restore(const std::string& name, const std::optional<Variable>& earl
   if (!earlier) variables_->erase(name);
 }
 
-Path merged(Path first, Path second, Reading& reading, const FileLine& place) {
+Path merged(Path first, Path second, Survey& survey, const FileLine& place) {
   if (!first || !second) return first ? std::move(first) : std::move(second);
   if (*first == *second) return first;
   if (second->detours < first->detours) std::swap(first, second);
@@ -82,7 +82,7 @@ Path merged(Path first, Path second, Reading& reading, const FileLine& place) {
       if (other != nullptr) first->change(name) = *other;
     } else {
       const std::string shown = name.starts_with(' ') ? "..." : "${" + name + "}";
-      const std::string mark = reading.unknowns.add(
+      const std::string mark = survey.unknowns.add(
           {shown,
            fmt::format("{} depends on a test that only running the script can decide", shown),
            place});

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "deployment/reading.hpp"
+#include "deployment/survey.hpp"
 
 namespace archreg::shell {
 
@@ -58,6 +58,6 @@ struct Outcome {
 
 // Where two ways meet, the one with fewer detours goes on. Of two equal ones, what differs becomes
 // unknown, and `place` is blamed.
-Path merged(Path first, Path second, Reading& reading, const FileLine& place);
+Path merged(Path first, Path second, Survey& survey, const FileLine& place);
 
 }  // namespace archreg::shell

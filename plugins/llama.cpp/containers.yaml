@@ -5,7 +5,7 @@ images:
     folder: /app
   # The others start a chat, or a script that chooses among the tools.
   - names: *names
-    tag: '-b(\d+)$|'
+    tag: '^.*-b(\d+)$|'
     entry_point: [/app/tools.sh]
     folder: /app
 other_tags: '[:-]b(\d{4,5})(?:-|$)'

@@ -1,6 +1,6 @@
-add_library(archreg_fuzz_targets STATIC targets.cpp)
+add_library(archreg_fuzz_targets STATIC deployment_target.cpp targets.cpp)
 archreg_expose_headers(archreg_fuzz_targets)
-target_link_libraries(archreg_fuzz_targets PUBLIC archreg_check archreg_hub archreg_log)
+target_link_libraries(archreg_fuzz_targets PUBLIC archreg_deployed archreg_hub archreg_log)
 target_compile_definitions(archreg_fuzz_targets PRIVATE BUILD_FOLDER="${PROJECT_BINARY_DIR}")
 add_dependencies(archreg_fuzz_targets archreg_adapters archreg_example)
 

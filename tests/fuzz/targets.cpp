@@ -248,6 +248,7 @@ Strings manifest_seeds() { return {read_file(shipped_manifest).value()}; }
 
 constexpr std::array all_targets{
     FuzzTarget{"manifest", fuzz_manifest, manifest_seeds},
+    FuzzTarget{"deployment", fuzz_deployment, deployment_seeds},
     FuzzTarget{"hub_reply", fuzz_hub_reply, hub_reply_seeds},
     FuzzTarget{"hub_reference", fuzz_hub_reference, hub_reference_seeds},
     FuzzTarget{"skeleton", fuzz_skeleton, skeleton_seeds},

@@ -17,4 +17,7 @@ struct FuzzTarget {
 
 std::span<const FuzzTarget> fuzz_targets();
 
+bool fuzz_deployment(std::string_view bytes);
+std::vector<std::string> deployment_seeds();
+
 }  // namespace archreg

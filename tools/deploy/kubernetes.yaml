@@ -64,6 +64,8 @@ spec:
         runAsNonRoot: true
         runAsUser: 65532
         seccompProfile: {type: RuntimeDefault}
+      # The device of the three checks. `archreg check -f` reads it here.
+      nodeSelector: {nvidia.com/gpu.product: NVIDIA-L4}
       initContainers:
         # It rehearses the engine's own launch, and uses no GPU. If that would not start, the engine
         # never runs, and `kubectl describe pod` shows the cause and the fix.

@@ -1,4 +1,4 @@
-#include "deployment/reading.hpp"
+#include "deployment/survey.hpp"
 
 #include <fmt/format.h>
 
@@ -10,7 +10,7 @@
 
 namespace archreg {
 
-void Reading::add(FoundLaunch launch) {
+void Survey::add(FoundLaunch launch) {
   if (launches.size() == limits::launches) {
     throw UsageError(fmt::format("{}: more launches than the limit of {}", launch.place.text(),
                                  launches.size()));
@@ -19,12 +19,12 @@ void Reading::add(FoundLaunch launch) {
   launches.push_back(std::move(launch));
 }
 
-void Reading::add_unread(const std::string& mark, Site site, const ContainerGuide* guide) {
+void Survey::add_unread(const std::string& mark, Site site, const ContainerGuide* guide) {
   site.doubt = mark;
   add({unknowns.first_in(mark)->place, std::move(site), guide});
 }
 
-std::string Reading::unset_variable(const std::string& name, const FileLine& place) {
+std::string Survey::unset_variable(const std::string& name, const FileLine& place) {
   const bool is_argument = !std::isalpha(static_cast<unsigned char>(name[0])) && name[0] != '_';
   return unknowns.add(
       {.text = "${" + name + "}",
@@ -37,8 +37,8 @@ std::string Reading::unset_variable(const std::string& name, const FileLine& pla
        .is_unset = true});
 }
 
-std::string Reading::absent_settings(const std::string& what, const std::string& path,
-                                     const FileLine& place) {
+std::string Survey::absent_settings(const std::string& what, const std::string& path,
+                                    const FileLine& place) {
   return unknowns.add(
       {path, fmt::format("{} from {}, which is not here", what, path), place,
        fmt::format(
@@ -46,14 +46,14 @@ std::string Reading::absent_settings(const std::string& what, const std::string&
            shell_word(unknowns.shown(path)))});
 }
 
-std::string Reading::secret(const std::string& origin, const FileLine& place) {
+std::string Survey::secret(const std::string& origin, const FileLine& place) {
   return unknowns.add({.text = std::string(mask_text),
                        .reason = fmt::format("archreg does not use the value of {}", origin),
                        .place = place,
                        .remedy = "Write what is no secret in the file itself."});
 }
 
-std::optional<Reading::SideFile> Reading::side_file(const std::string& path, const Site& site) {
+std::optional<Survey::SideFile> Survey::side_file(const std::string& path, const Site& site) {
   const Reached found = reach(path, site, mounts);
   if (found.content || found.here == "/dev/null") return SideFile{found.content.value_or("")};
   const auto bytes =
@@ -65,7 +65,7 @@ std::optional<Reading::SideFile> Reading::side_file(const std::string& path, con
                   found.here.substr(found.here.starts_with(own_folder) ? own_folder.size() : 0)};
 }
 
-void Reading::spend(std::size_t steps, const FileLine& place) {
+void Survey::spend(std::size_t steps, const FileLine& place) {
   if (steps > steps_left) {
     throw UsageError(fmt::format("{}: following this takes more than the limit of {} steps",
                                  place.text(), limits::steps));
@@ -73,18 +73,18 @@ void Reading::spend(std::size_t steps, const FileLine& place) {
   steps_left -= steps;
 }
 
-void Reading::check_size(const std::string& value, const FileLine& place) {
+void Survey::check_size(const std::string& value, const FileLine& place) {
   if (value.size() > limits::value_bytes)
     throw UsageError(place.text() + ": a value grows past the limit of 1 MiB");
   spend(value.size() / 256, place);
 }
 
-Reading::Nesting::Nesting(Reading& reading, const FileLine& place) : reading_(reading) {
-  if (reading.depth == limits::script_depth) {
+Survey::Nesting::Nesting(Survey& survey, const FileLine& place) : survey_(survey) {
+  if (survey.depth == limits::script_depth) {
     throw UsageError(
-        fmt::format("{}: nested deeper than the limit of {}", place.text(), reading.depth));
+        fmt::format("{}: nested deeper than the limit of {}", place.text(), survey.depth));
   }
-  ++reading.depth;
+  ++survey.depth;
 }
 
 bool holds_secret(const std::string& variable, const std::string& value) {

@@ -16,8 +16,8 @@ struct FoundLaunch {
   bool is_program_assumed = false;  // The image's entry point is not known for sure.
 };
 
-// One reading of deployment files: what it is given, and what it has found.
-struct Reading {
+// One look through deployment files: what it is given, and what it has found.
+struct Survey {
   ContainerGuides guides;
   std::vector<Mount> mounts;  // The user's.
   Environment caller;         // Only compose takes variables from it, and a script its HOME.
@@ -57,13 +57,13 @@ struct Reading {
 
   class Nesting {
    public:
-    Nesting(Reading& reading, const FileLine& place);
+    Nesting(Survey& survey, const FileLine& place);
     Nesting(const Nesting&) = delete;
     Nesting& operator=(const Nesting&) = delete;
-    ~Nesting() { --reading_.depth; }
+    ~Nesting() { --survey_.depth; }
 
    private:
-    Reading& reading_;
+    Survey& survey_;
   };
   int depth = 0;
 };
