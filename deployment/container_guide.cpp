@@ -48,8 +48,7 @@ ContainerGuide guide_of(const std::shared_ptr<const Manifest>& engine) {
                        top.names("not_code"),
                        top.names("host_counts")};
   for (const YAML::Node& node : document.root()["images"]) {
-    guide.images.push_back(
-        stock_image_in(document, node, engine->recipes.empty() ? "" : engine->recipes[0].name));
+    guide.images.push_back(stock_image_in(document, node, guide.usual_recipe()));
   }
   // A library that many programs use says nothing by its name.
   if (guide.hints.empty() && !engine->is_last_resort) guide.hints = {lower_case(engine->kind)};

@@ -44,6 +44,9 @@ struct ContainerGuide {
   Strings not_code;
   Strings host_counts;
 
+  std::string usual_recipe() const {
+    return engine->recipes.empty() ? lower_case(engine->kind) : engine->recipes[0].name;
+  }
   const StockImage* stock_image(const ImageName& image) const;
   bool is_hinted_by(std::string_view text) const;
   bool reads_variable(const std::string& name) const;

@@ -88,8 +88,10 @@ Survey::Nesting::Nesting(Survey& survey, const FileLine& place) : survey_(survey
 }
 
 bool holds_secret(const std::string& variable, const std::string& value) {
+  // MAX_TOKEN is a count, and MODEL_KEY a name.
   return labels_a_secret(variable) && !value.empty() && !is_path(value) &&
-         (value.size() >= shortest_secret || !parse_number<int>(value));
+         !variable.ends_with("MODEL_KEY") &&
+         !(contains(variable, "TOKEN") && parse_number<int>(value));
 }
 
 std::string clean_text(std::string_view bytes, const std::string& file) {

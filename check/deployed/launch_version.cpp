@@ -9,8 +9,7 @@ namespace {
 
 LaunchVersion version_in_image(const Survey& survey, const FoundLaunch& launch) {
   const Manifest& engine = *launch.guide->engine;
-  LaunchVersion version{
-      {engine.recipes.empty() ? lower_case(engine.kind) : engine.recipes[0].name}};
+  LaunchVersion version{{launch.guide->usual_recipe()}};
   if (!launch.site.image) return version;
   const std::string image = survey.unknowns.shown(*launch.site.image);
   const ImageName name = ImageName::of(image);

@@ -47,9 +47,21 @@ bool is_option_word(const std::string& word) {
 
 }  // namespace
 
+LocalWords::LocalWords(Survey& survey, const FoundLaunch& launch)
+    : survey_(survey), launch_(launch), guide_(*launch.guide) {
+  for (const auto& [name, text] : launch.site.variables) {
+    if (text.size() >= shortest_secret && holds_secret(name, text)) secrets_[name] = text;
+  }
+}
+
 std::string LocalWords::known(const std::string& text) const {
   std::string filled = survey_.unknowns.with_stand_ins(text);
   if (const Unknown* unknown = survey_.unknowns.first_in(filled)) throw Obstacle(*unknown);
+  // The engine might print it, and the hub might be asked for it.
+  for (const auto& [name, secret] : secrets_) {
+    if (contains(filled, secret))
+      throw Obstacle(*survey_.unknowns.first_in(survey_.secret("$" + name, launch_.place)));
+  }
   return filled;
 }
 

@@ -10,8 +10,7 @@ namespace archreg {
 // and for all that would have the engine load code of the file's choosing.
 class LocalWords {
  public:
-  LocalWords(Survey& survey, const FoundLaunch& launch)
-      : survey_(survey), launch_(launch), guide_(*launch.guide) {}
+  LocalWords(Survey& survey, const FoundLaunch& launch);
 
   Strings arguments(const Strings& words);
   Variables variables();  // Only the engine's own.
@@ -34,6 +33,7 @@ class LocalWords {
   Survey& survey_;
   const FoundLaunch& launch_;
   const ContainerGuide& guide_;
+  Variables secrets_;
   bool is_among_labels_ = false;
 };
 

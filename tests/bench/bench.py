@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 
+import deployment_files
 import fixes
 import growth
 import launches
@@ -23,6 +24,7 @@ BENCHMARKS = {
     "rehearsal": rehearsals.rehearsal,
     "memory": rehearsals.memory,
     "fixes": fixes.fixes,
+    "files": deployment_files.files,
     "serving": serving.serving,
     "values": values.values,
     "hub": many_models.hub,

@@ -188,21 +188,22 @@ def test_only_the_caller_can_trust_a_models_code(garden):
     seen = "options = parse([]); assert not list(folder.glob('*.py'))"
     adapter.write_text(adapter.read_text().replace(start, seen))
     model(garden, auto_map={"AutoModel": "own.Model"})
-    garden.write("rose/own.py")
+    garden.write("rose/own.py", "class Model: ...")
     arguments = ["/w/rose", "--trust-remote-code"]
     assert pod(garden, arguments)[1]["results"][0]["rehearsal"]["stages"]["config"] == "passed"
     trusted = pod(garden, arguments, "--trust-remote-code")[1]
     assert trusted["results"][0]["rehearsal"]["stages"]["config"] == "failed"
 
 
-def test_secrets_stay_masked_in_every_report(garden):
-    arguments = ["/w/rose", "--api-key", "first-of-them", "--typo", "$(MY_TOKEN)"]
+@pytest.mark.parametrize("value", ["plain", "$(MY_TOKEN)"])
+def test_secrets_stay_masked_in_every_report(garden, value):
+    arguments = ["/w/rose", "--api-key", "first-of-them", "--typo", value]
     env = {"MY_TOKEN": "second-of-them", "ORCHID_API_KEY": "third-of-them"}
     launch = pod(garden, arguments, "--junit", "j.xml", "--sarif", "s.sarif", env=env)[1]
     finished = garden.text("check", "-f", "pod.yaml", "--mount", "/w=.", "--verbose")
     reports = [json.dumps(launch), finished.stdout + finished.stderr]
     reports += [(garden.root / name).read_text() for name in ("j.xml", "s.sarif")]
-    assert all("--typo" in each and "-of-them" not in each for each in reports)
+    assert all("pod.yaml" in each and "-of-them" not in each for each in reports)
     kept = (each.read_bytes() for each in (garden.root / "cache").rglob("*") if each.is_file())
     assert not any(b"-of-them" in each for each in kept)
 

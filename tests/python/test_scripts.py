@@ -41,8 +41,8 @@ def assert_read_as_run(box, script):
     box.write("run.sh", script)
     box.run(program("bash"), "run.sh", PATH=f"{box.root}/bin:/usr/bin:/bin")
     records = (box.root / "words").read_text().split("\1")[:-1]
-    answer = json.loads(box.text("check", "--json", "-f", "run.sh").stdout)
-    read = [each["launch"]["arguments"] for each in answer["models"]]
+    answer = json.loads(box.text("check", "--json", "--", "bash", "run.sh").stdout)
+    read = [each["launch"]["arguments"] for each in answer.get("models", [answer])]
     assert records and read == [record.split("\0")[:-1] for record in records]
 
 
