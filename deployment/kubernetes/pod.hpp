@@ -14,6 +14,7 @@ struct Pod {
   Variables labels;
   std::vector<Mount> mounts;
   unsigned hosts = 1;
+  bool is_operators = false;  // That may add variables of its own.
 };
 
 void read_pod(Survey& survey, Cluster& cluster, const Pod& pod);

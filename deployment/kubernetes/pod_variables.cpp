@@ -105,6 +105,7 @@ std::string expand_references(Survey& survey, const Yaml& node, const Site& site
 
 void take_variables(Survey& survey, Cluster& cluster, const Pod& pod, const Yaml& container,
                     Site& site) {
+  site.has_other_variables = pod.is_operators;
   if (!pod.spec["enableServiceLinks"].is_false()) cluster.link_services(pod.owner.space, site);
   for (const Yaml& source : container["envFrom"].items())
     take_all_from(survey, cluster, pod, source, site);

@@ -14,6 +14,9 @@ bool read_templates(Survey& survey, Cluster& cluster, const Object& owner, const
                     const Yaml& parent) {
   if (node["containers"].is_list()) {
     Pod pod{owner, node, parent["metadata"]};
+    pod.is_operators = !has({"Pod", "PodTemplate", "Deployment", "StatefulSet", "DaemonSet",
+                             "ReplicaSet", "ReplicationController", "Job", "CronJob"},
+                            owner.kind);
     if (owner.kind.starts_with("Ray")) pod.variables["KUBERAY_GEN_RAY_START_CMD"] = "ray start";
     read_pod(survey, cluster, pod);
     return true;

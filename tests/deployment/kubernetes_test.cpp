@@ -18,6 +18,8 @@ TEST(Kubernetes, FindsAPodsTemplateInAnyKind) {
        "5 o/m\n8 o/m"},
       {R"({"kind": "Pod", "spec": {"containers": [{"image": "vllm/vllm-openai", "args": ["o/m"]}]}})",
        "1 o/m"},
+      {"kind: Group\nspec: {containers: [{image: vllm/vllm-openai, args: [o/m, $(RANK)]}]}",
+       "2 o/m|$(RANK) ! stdin:2: $(RANK) has no value in the files."},
       {"kind: Model\nspec: {engine: VLLM}",
        "2  ! stdin:2: archreg does not know the pod that an operator makes of a Model."},
       {pod_with("args: [o/m]",
