@@ -35,7 +35,8 @@ bool sizes_launch(const std::string& name, const SearchGround& ground) {
          std::ranges::any_of(ground.guide.splits, is_it);
 }
 
-// A file that was given to the wrong flag is still used, and so is a value that is now a variable's.
+// A file that was given to the wrong flag is still used, and so is a value that is now a
+// variable's.
 bool has_moved(const Difference& gone, const std::vector<Difference>& all) {
   return !gone.after && std::ranges::any_of(all, [&](const Difference& other) {
     return !other.before && (other.is_variable || contains_any(other.value, {".", "/"})) &&

@@ -73,7 +73,7 @@ def test_a_file_as_users_save_it_gives_the_same_answer(garden, name):
     text = FILES[name]
     clean = answer(text.encode())
     assert clean[0] == "refused"
-    remarked = text.replace("v1.0\n", "v1.0  # it's\n").replace("N=3", "N=3 # \"a") + "# vllm serve"
+    remarked = text.replace("v1.0\n", "v1.0  # it's\n").replace("N=3", 'N=3 # "a') + "# vllm serve"
     for variant in ("\ufeff" + text, text.replace("\n", "\r\n"), remarked, text.rstrip()):
         assert answer(variant.encode()) == clean
     garden.write(name, text.encode("utf-16"))
@@ -97,8 +97,12 @@ def test_the_tag_names_the_version(garden):
 def test_each_launch_has_its_own_variables(garden):
     adapter = garden.root / "adapters/orchid/adapter.py"
     start = "options = parse(rehearsal.arguments)"
-    adapter.write_text(adapter.read_text().replace(start, f"{start}; int(os.getenv('ORCHID_N', 0))"))
-    garden.write("s.sh", "orchid serve rose\nORCHID_N=x orchid serve rose\nORCHID_N=1 orchid serve rose")
+    adapter.write_text(
+        adapter.read_text().replace(start, f"{start}; int(os.getenv('ORCHID_N', 0))")
+    )
+    garden.write(
+        "s.sh", "orchid serve rose\nORCHID_N=x orchid serve rose\nORCHID_N=1 orchid serve rose"
+    )
     launches = check(garden, "-f", "s.sh", ORCHID_N="y")[1]["models"]
     assert [each["verdict"] for each in launches] == ["starts", "refused", "starts"]
 
@@ -122,15 +126,21 @@ def test_a_config_maps_file_reaches_the_engine(garden):
     """
     garden.write("pod.yaml", mounted)
     for template, verdict in (("fine", "starts"), ("{%", "refused")):
-        garden.write("map.yaml", f"kind: ConfigMap\nmetadata: {{name: c}}\ndata: {{a: '{template}'}}")
+        garden.write(
+            "map.yaml", f"kind: ConfigMap\nmetadata: {{name: c}}\ndata: {{a: '{template}'}}"
+        )
         answer = check(garden, "-f", "pod.yaml", "map.yaml", "--mount", "/w=.")[1]
         assert answer["models"][0]["verdict"] == verdict
 
 
 def test_compose_reads_the_files_beside_it(garden):
-    garden.write("stack/.env", "\ufeff# The model\r\nexport NAME='rose' \r\nRANKS=${N:-2} # each\r\n")
+    garden.write(
+        "stack/.env", "\ufeff# The model\r\nexport NAME='rose' \r\nRANKS=${N:-2} # each\r\n"
+    )
     garden.write("stack/own.env", 'ORCHID_NOTE="a\nb"\n')
-    garden.write("stack/base.yaml", "services: {base: {image: 'garden/orchid:v1.0', volumes: [../:/w]}}")
+    garden.write(
+        "stack/base.yaml", "services: {base: {image: 'garden/orchid:v1.0', volumes: [../:/w]}}"
+    )
     garden.write(
         "stack/compose.yaml",
         "services: {a: {extends: {file: base.yaml, service: base}, env_file: own.env, command: /w/$NAME --ranks $RANKS}}",

@@ -26,11 +26,11 @@ SCRIPTS = [
     "n=0; until [ $n -ge 2 ]; do let n+=1; done; while false; do n=9; done; orchid serve $n",
     'A=ab; case $A in b*) B=1;; "a*") B=2;; a?|c) B=3;& d) B+=4;; *) B=5;; esac; orchid serve $B',
     'A=x; if [[ $A == y || ! ( $A =~ ^(x|z)$ ) ]]; then B=1; elif [ "$A" != x -o 1 -lt 2 ]; then B=2; fi; orchid serve $B',
-    "C=\"orchid serve '{\\\"a\\\": 1}'\"; eval \"$C\"; $C",
+    'C="orchid serve \'{\\"a\\": 1}\'"; eval "$C"; $C',
     'J=$(cat <<-E\n\t{"a": "$((1+1)) \\$"}\n\tE\n); orchid serve "$J"',
     "IFS=, read -ra G <<< '0,1,2'; V=G; W=${!V}; orchid serve ${#G[@]} $W; IFS=:; X=a::b; orchid serve $X",
     "export A=1; B=2; bash -ec 'orchid serve $A ${B:-none} $0 \"$@\"' zero one",
-    'set -a; A=1; set +a; B=2; sh -c \'orchid serve {$A,${B-}}\'; : "${C:=3}"; unset A; orchid serve $C ${A-gone}',
+    "set -a; A=1; set +a; B=2; sh -c 'orchid serve {$A,${B-}}'; : \"${C:=3}\"; unset A; orchid serve $C ${A-gone}",
     'function g { orchid serve "$(basename "$(dirname /a/b/c)")" ~/x "~"; } ; g > /dev/null 2>&1 | cat',
 ]
 
