@@ -31,7 +31,7 @@ SERVICE = "services:\n  rose:\n    image: garden/orchid:v1.0\n    volumes: [./:/
 FILES = {
     "pod.yaml": POD % ("v1.0", '[/w/rose, --ranks, "3"]', "[]"),
     "compose.yaml": SERVICE + "    command: >\n      /w/rose\n      --ranks 3\n",
-    "start.sh": "#!/bin/sh\nN=3\ndocker run -v $PWD:/w garden/orchid:v1.0 \\\n /w/rose --ranks $N\n",
+    "start.sh": "#!/bin/sh\nN=3\ndocker run -v .:/w garden/orchid:v1.0 \\\n /w/rose --ranks $N\n",
 }
 
 
@@ -122,7 +122,9 @@ def test_a_config_maps_file_reaches_the_engine(garden):
         spec:
           volumes: [{name: v, configMap: {name: c}}]
           containers:
-            - {image: "garden/orchid:v1.0", args: [/w/rose, --template, /t/a], volumeMounts: [{name: v, mountPath: /t}]}
+            - image: garden/orchid:v1.0
+              args: [/w/rose, --template, /t/a]
+              volumeMounts: [{name: v, mountPath: /t}]
     """
     garden.write("pod.yaml", mounted)
     for template, verdict in (("fine", "starts"), ("{%", "refused")):
@@ -143,7 +145,10 @@ def test_compose_reads_the_files_beside_it(garden):
     )
     garden.write(
         "stack/compose.yaml",
-        "services: {a: {extends: {file: base.yaml, service: base}, env_file: own.env, command: /w/$NAME --ranks $RANKS}}",
+        (
+            "services: {a: {extends: {file: base.yaml, service: base}, "
+            "env_file: own.env, command: /w/$NAME --ranks $RANKS}}"
+        ),
     )
     garden.write("stack/compose.override.yaml", "services: {a: {command: /w/$NAME --ranks 4}}")
     for files, variables, wanted in (

@@ -11,10 +11,13 @@ SETUP = """A='one two'; E=; P=/x/y.tar.gz; N=3; L=(a 'b c' ''); Z=()
 declare -A M=([k]=v ['l m']=w); set -- first 'sec ond'
 """
 # Here ~ stands for a space.
-PIECES = r"""a 'b~c' "d~e" \~ \" '' "" $A "$A" $E "$E" ${U:-} ${U:-f~g} "${U:-f~g}" ${U:-"h~i"} ${E-j} ${E:-k}
-${A:+"$A"} ${E:+l} ${E+m} ${P##*/} ${P%.*} ${P%%.*} ${P#/x} ${P/./-} ${P//[xy]/z} ${P/#\/x/w} ${P:3} ${P:1:3}
-${P:(-2)} ${A^^} ${#A} ${#L[@]} "${L[@]}" ${L[@]} "${L[*]}" "${L[@]:1}" ${L[1]} "${L[-2]}" "${Z[@]}" "${!L[@]}"
-${Z[@]+"${Z[@]}"} "${M[k]}" "$@" $* "$2" $# $((N*2+1)) $((N>2?N**2:-N%2)) {n,o} {1..2} $'p\tq' "r\"\$s\t" ="""
+PIECES = r"""
+a 'b~c' "d~e" \~ \" '' "" $A "$A" $E "$E" ${U:-} ${U:-f~g} "${U:-f~g}" ${U:-"h~i"} ${E-j} ${E:-k}
+${A:+"$A"} ${E:+l} ${E+m} ${P##*/} ${P%.*} ${P%%.*} ${P#/x} ${P/./-} ${P//[xy]/z} ${P/#\/x/w}
+${P:3} ${P:1:3} ${P:(-2)} ${A^^} ${#A} ${#L[@]} "${L[@]}" ${L[@]} "${L[*]}" "${L[@]:1}" ${L[1]}
+"${L[-2]}" "${Z[@]}" "${!L[@]}" ${Z[@]+"${Z[@]}"} "${M[k]}" "$@" $* "$2" $# $((N*2+1))
+$((N>2?N**2:-N%2)) {n,o} {1..2} $'p\tq' "r\"\$s\t" =
+"""
 SCRIPTS = [
     "orchid serve a \\\n  --b c # d \\\norchid serve e \\\n  # f\n",
     "orchid serve a \\ \n",
@@ -25,13 +28,25 @@ SCRIPTS = [
     "for a in x y; do for b in $(seq 2 3); do orchid serve $a$b; continue 2; done; done",
     "n=0; until [ $n -ge 2 ]; do let n+=1; done; while false; do n=9; done; orchid serve $n",
     'A=ab; case $A in b*) B=1;; "a*") B=2;; a?|c) B=3;& d) B+=4;; *) B=5;; esac; orchid serve $B',
-    'A=x; if [[ $A == y || ! ( $A =~ ^(x|z)$ ) ]]; then B=1; elif [ "$A" != x -o 1 -lt 2 ]; then B=2; fi; orchid serve $B',
+    (
+        "A=x; if [[ $A == y || ! ( $A =~ ^(x|z)$ ) ]]; then B=1; elif [ "
+        '"$A" != x -o 1 -lt 2 ]; then B=2; fi; orchid serve $B'
+    ),
     'C="orchid serve \'{\\"a\\": 1}\'"; eval "$C"; $C',
     'J=$(cat <<-E\n\t{"a": "$((1+1)) \\$"}\n\tE\n); orchid serve "$J"',
-    "IFS=, read -ra G <<< '0,1,2'; V=G; W=${!V}; orchid serve ${#G[@]} $W; IFS=:; X=a::b; orchid serve $X",
+    (
+        "IFS=, read -ra G <<< '0,1,2'; V=G; W=${!V}; orchid serve "
+        "${#G[@]} $W; IFS=:; X=a::b; orchid serve $X"
+    ),
     "export A=1; B=2; bash -ec 'orchid serve $A ${B:-none} $0 \"$@\"' zero one",
-    "set -a; A=1; set +a; B=2; sh -c 'orchid serve {$A,${B-}}'; : \"${C:=3}\"; unset A; orchid serve $C ${A-gone}",
-    'function g { orchid serve "$(basename "$(dirname /a/b/c)")" ~/x "~"; } ; g > /dev/null 2>&1 | cat',
+    (
+        "set -a; A=1; set +a; B=2; sh -c 'orchid serve {$A,${B-}}'; : "
+        '"${C:=3}"; unset A; orchid serve $C ${A-gone}'
+    ),
+    (
+        'function g { orchid serve "$(basename "$(dirname '
+        '/a/b/c)")" ~/x "~"; } ; g > /dev/null 2>&1 | cat'
+    ),
 ]
 
 
