@@ -189,9 +189,9 @@ class FileChecks {
     const std::string model = answer.contains("name") ? member_text(answer, "name") : entry.model;
     answer["launch"] = entry.facts;
     answer["source"] = {{"file", place.file}, {"line", place.line}, {"name", site.name}};
-    if (auto after = survey_.templates.upper_bound(place);
-        after != survey_.templates.begin() && (--after)->first.file == place.file)
-      answer["source"]["template"] = after->second;
+    if (const auto after = survey_.templates.upper_bound(place);
+        after != survey_.templates.begin() && std::prev(after)->first.file == place.file)
+      answer["source"]["template"] = std::prev(after)->second;
     mask_texts(answer, secrets);
     checked.name = secrets.masked(
         fmt::format("{}: {}{}", place.text(), site.name, model.empty() ? "" : " (" + model + ")"));

@@ -62,6 +62,9 @@ class ModelChecks {
   CheckedModels run() {
     rehearses_ = options_.rehearses && (!asks_daemon_ || can_daemon_rehearse());
     if (!asks_daemon_) warm_up_beside_fetching();
+    std::map<std::string, std::size_t> last_order_of;
+    for (std::size_t index = 0; index < orders_.size(); ++index)
+      last_order_of[orders_[index].name] = index;
     for (std::size_t first = 0, count = 0; first < orders_.size(); first += count) {
       count = size_of_batch_at(first);
       if (count < orders_.size())
@@ -80,8 +83,9 @@ class ModelChecks {
       }
       judge(std::move(items));
       Strings still_to_come;
-      for (std::size_t index = first + count; index < orders_.size(); ++index)
-        still_to_come.push_back(orders_[index].name);
+      for (const auto& [name, last] : last_order_of) {
+        if (last >= first + count) still_to_come.push_back(name);
+      }
       reader_.keep_only(still_to_come);
     }
     progress_.reset();

@@ -92,7 +92,7 @@ Variables parse_variable_file(Survey& survey, const std::string& whole, const st
   };
   FileLine place{file};
   for (std::string_view text = whole; !text.empty();) {
-    const char* const start = text.data();
+    const std::string_view ahead = text;
     std::string_view line = trim(text.substr(0, text.find('\n')));
     if (line.starts_with("export ")) line = trim(line.substr(7));
     const std::size_t end = line.find_first_of("=:");
@@ -111,7 +111,8 @@ Variables parse_variable_file(Survey& survey, const std::string& whole, const st
           interpolate(survey, trim(written.substr(0, written.find(" #"))), either, place);
     }
     text.remove_prefix(contains(text, "\n") ? text.find('\n') + 1 : text.size());
-    place.line += static_cast<int>(std::count(start, text.data(), '\n'));
+    place.line +=
+        static_cast<int>(std::ranges::count(ahead.substr(0, ahead.size() - text.size()), '\n'));
   }
   return variables;
 }

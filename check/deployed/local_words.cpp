@@ -96,7 +96,7 @@ std::optional<std::string> LocalWords::local_path(const std::string& text,
     return text;
   }
   if (found) {
-    const std::string here =
+    std::string here =
         contains(found.here, "://") ? found.here : path_from("", absolute_path(found.here));
     shown_paths[here] = text;
     return here;

@@ -68,7 +68,7 @@ class PodReader {
         site_.origins[entry.value.text()] = {{entry.value.place().file, entry.value.text_line()},
                                              entry.value.keeps_lines()};
     }
-    const auto whole = cluster_.files_of(map);
+    auto whole = cluster_.files_of(map);
     if (sub_path.empty() && source["items"].items().empty()) return whole;
     Variables chosen;
     for (const Yaml& item : source["items"].items())

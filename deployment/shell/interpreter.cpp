@@ -292,6 +292,7 @@ Outcome Interpreter::run_test(const Command& command, State state) {
   Expander expander(context_, state, command.line, Expander::Use::test);
   if (command.kind == Command::Kind::arithmetic) {
     const std::string expression = expander.text(command.words[0]);
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the expander changes `state`.
     const State before = state;
     const Number value = expander.arithmetic(expression);
     // One that counts is seldom a test.
