@@ -39,11 +39,16 @@ std::string Survey::unset_variable(const std::string& name, const FileLine& plac
 
 std::string Survey::absent_settings(const std::string& what, const std::string& path,
                                     const FileLine& place) {
+  // No mount can match such a path.
+  if (const Unknown* part = unknowns.first_in(path)) {
+    return unknowns.add(
+        {path, fmt::format("{} from {}, and {}", what, path, part->reason), place, part->remedy});
+  }
   return unknowns.add(
       {path, fmt::format("{} from {}, which is not here", what, path), place,
        fmt::format(
            "Say where it is with --mount {}=FILE; /dev/null will do if it holds only secrets.",
-           shell_word(unknowns.shown(path)))});
+           shell_word(path))});
 }
 
 std::string Survey::secret(const std::string& origin, const FileLine& place) {

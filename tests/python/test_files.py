@@ -86,6 +86,17 @@ def test_a_model_out_of_reach_is_not_judged(garden):
     assert pod(garden, ["/w/absent"], "--allow", "not-judged")[0] == 0
 
 
+@pytest.mark.parametrize(
+    ("path", "option", "value"),
+    [("own.env", "--mount", "own.env=/dev/null"), ("$DIR/null", "--env", "DIR=/dev")],
+)
+def test_the_advice_on_absent_settings_leads_to_a_verdict(garden, path, option, value):
+    garden.write("s.sh", f". {path}\norchid serve rose")
+    code, answer = check(garden, "-f", "s.sh")
+    assert code == 3 and f"{option} {value.partition('=')[0]}=" in words_of(answer["models"][0])
+    assert check(garden, "-f", "s.sh", option, value)[0] == 0
+
+
 def test_the_tag_names_the_version(garden):
     for tag, said in (("v2.0", "engines install orchid@2.0"), ("latest", "names no version")):
         code, launch = pod(garden, ["/w/rose"], tag=tag)

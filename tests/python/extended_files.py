@@ -1,4 +1,4 @@
-"""The manual's CI job, step by step, on the example chart. It installs the wheel and vLLM."""
+"""`check -f` on real vLLM: the shipped manifest, and the manual's CI job from the wheel on."""
 
 import json
 import os
@@ -10,6 +10,24 @@ from doc_pages import assert_shown, blocks
 from harness import BUILD, SOURCE, installed_engine
 
 PAGE = "docs/files.md"
+
+
+def test_the_shipped_manifest_starts_and_needs_its_shared_memory(box):
+    options = ["--engine", f"vllm={installed_engine('vllm-newest')}", "--json"]
+    options += ["--mount", f"/model={installed_engine('chat-model')}"]
+
+    def answer(text):
+        box.write("pod.yaml", text)
+        finished = box.text("check", "-f", "pod.yaml", *options)
+        [launch] = json.loads(finished.stdout)["models"]
+        return finished.returncode, launch
+
+    shipped = (SOURCE / "tools/deploy/kubernetes.yaml").read_text()
+    assert answer(shipped)[0] == 0
+    split = shipped.replace('"8192"]', '"8192", -tp, "3"]').replace("gpu: 1", "gpu: 3")
+    assert answer(split)[0] == 0
+    code, launch = answer(split.replace("mountPath: /dev/shm", "mountPath: /unused"))
+    assert code == 1 and "/dev/shm" in launch["diagnosis"]["summary"]
 
 
 def test_the_job_goes_from_a_refusal_to_a_start(box, hub):
