@@ -123,6 +123,8 @@ void read_deployment_files(Survey& survey, const std::vector<DeploymentFile>& fi
     if (!places.emplace(file.name, places.size()).second) continue;
     survey.steps_left += file.bytes.size();
     const std::string text = clean_text(file.bytes, file.name == "-" ? "stdin" : file.name);
+    // As in a pipe from a command that failed.
+    if (file.name == "-" && trim(text).empty()) throw UsageError("stdin is empty");
     const std::size_t earlier =
         survey.launches.size() + cluster.objects().size() + compose_files.size();
     if (looks_like_yaml(file.name, text)) {

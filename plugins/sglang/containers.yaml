@@ -1,7 +1,7 @@
 images:
   # It has no entry point of its own.
   - names: [lmsysorg/sglang]
-    tag: '^v(\d+\.\d+\.\d+(?:\.post\d+|rc\d+)?)(?:-(?:amd64|arm64|cu\d+|runtime|srt|b200|gb200))*$|'
+    tag: '^v?(\d+\.\d+\.\d+(?:\.post\d+|rc\d+)?)(?:-(?:amd64|arm64|cu\d+|runtime|srt|b200|gb200))*$|'
     folder: /sgl-workspace/sglang
 other_tags: ':v?(0\.[3-9]\.\d+(?:\.post\d+)?)(?:[-._+]|$)'
 

@@ -1,7 +1,7 @@
 images:
   - names: [vllm/vllm-openai]
     # A variant follows the version, as in v0.11.0-x86_64. Tags such as v0.11.0rc2 are their own versions.
-    tag: &tag '^v(\d+\.\d+\.\d+(?:\.\d+|\.post\d+|rc\d+)?)(?:-(?:x86_64|aarch64|arm64|cu\d+|ubuntu\d+))*$|'
+    tag: &tag '^v?(\d+\.\d+\.\d+(?:\.\d+|\.post\d+|rc\d+)?)(?:-(?:x86_64|aarch64|arm64|cu\d+|ubuntu\d+))*$|'
     entry_point: &serve [vllm, serve]
     changed_in: 0.11.1
     older_entry_point: &module [python3, -m, vllm.entrypoints.openai.api_server]

@@ -91,6 +91,7 @@ TEST(Scripts, StartContainersAsDockerDoes) {
        "1 -c|8 on llama.cpp@9222"},
       {"docker run ghcr.io/ggml-org/llama.cpp:full-b6191 --server -hf o/m",
        "1 -hf|o/m on llama.cpp@6191"},
+      {"docker run vllm/vllm-openai:0.10.2 --model o/m", "1 --model|o/m on vllm@0.10.2"},
       {"docker run my.io/vllm-openai:v0.10.2-fix --model o/m", "1 --model|o/m on vllm@0.10.2"},
       {"docker run my.io/serving:3.1 --model o/m --max-model-len 8",
        "1 --model|o/m|--max-model-len|8"},
