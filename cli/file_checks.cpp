@@ -64,7 +64,13 @@ class FileChecks {
   }
 
   CheckedModels run() {
-    for (const std::string& notice : survey_.notices) print_notice("warning: " + notice);
+    for (const std::string& mark : survey_.left_out) {
+      if (options_.is_strict) {
+        survey_.add_unread(mark, {.name = "left out"});
+      } else {
+        print_notice("warning: " + Secrets(call_.environment).masked(survey_.notice(mark)));
+      }
+    }
     for (const FoundLaunch& found : survey_.launches) add(found);
     for (auto& [key, group] : groups_) check(group, with_engines(call_, group.engines));
     check(unjudged_, call_);
@@ -184,7 +190,9 @@ class FileChecks {
       if (is_known(value)) own.set(name, value);
     }
     secrets.learn(own);
-    secrets.learn_arguments(entry.found.arguments);
+    Strings words = entry.found.arguments;
+    for (std::string& word : words) word = word.substr(0, word.find(unknown_start));
+    secrets.learn_arguments(words);
     const FileLine& place = entry.found.place;
     const std::string model = answer.contains("name") ? member_text(answer, "name") : entry.model;
     answer["launch"] = entry.facts;

@@ -19,7 +19,7 @@ bool starts_nothing(const std::string& program) {
       "echo printf cat tee grep egrep sed awk pkill pgrep kill killall ps sleep wait tail head ls "
       "cp mv rm ln mkdir chmod chown touch test which type command curl wget git tar unzip date "
       "hostname nvidia-smi pip pip3 apt apt-get hf huggingface-cli aws gsutil ray archreg logger "
-      "ulimit umask df du find true false id cmake make module sort tr cut wc jq",
+      "ulimit umask df du true false id cmake make module sort tr cut wc jq",
       " ");
   return has(programs, program);
 }
@@ -54,6 +54,18 @@ bool mentions(const ContainerGuide& guide, const Strings& words) {
   return false;
 }
 
+Strings packages_listed_in(Survey& survey, const std::string& path, const Site& site) {
+  const auto file = survey.side_file(path, site);
+  if (!file || !is_known(file->text)) return {"-r " + path};
+  Strings packages;
+  for (const std::string& line : split(file->text, "\n")) {
+    const std::string_view request =
+        trim(std::string_view(line).substr(0, line.find_first_of("#;\\")));
+    if (!request.empty()) packages.emplace_back(request);
+  }
+  return packages;
+}
+
 class CommandReader {
  public:
   CommandReader(Survey& survey, StartedCommand command, Site site)
@@ -68,6 +80,7 @@ class CommandReader {
       survey_.spend(words_.size(), command_.place);
     if (words_.empty() || read_launch()) return;
     const std::string program = file_name(words_[0]);
+    if (program == "find" && !has(words_, "-exec")) return;
     if (starts_nothing(program) || read_container_tool(survey_, command_, site_) ||
         read_slurm_command(survey_, command_, site_))
       return;
@@ -98,7 +111,7 @@ class CommandReader {
       } else if (!found.is_module && !found.is_command &&
                  (syntax.programs.empty() ? !syntax.subcommands.empty()
                                           : !has(syntax.programs, file_name(words[0])))) {
-        return rest.empty() || is_known(rest[0]);  // It is another of the engine's tools.
+        return read_other_tool(guide, rest.empty() ? "" : rest[0]);
       }
       const Strings arguments(rest.begin(), rest.end());
       if (!rest.empty() && has({"--help", "-h", "--version", "--list-devices"}, rest[0]))
@@ -111,6 +124,26 @@ class CommandReader {
       return true;
     }
     return false;
+  }
+
+  bool read_other_tool(const ContainerGuide& guide, const std::string& tool) {
+    if (!is_known(tool)) return false;
+    if (guide.other_commands.empty() || guide.engine->launch.subcommands.empty() ||
+        has(guide.other_commands, tool) || has({"--help", "-h", "--version", "-v"}, tool))
+      return true;
+    const std::string program = file_name(words_[0]);
+    survey_.add_unread(
+        survey_.unknowns.add(
+            {"...",
+             tool.empty()
+                 ? fmt::format("{} gets no arguments", program)
+                 : fmt::format("'{}' is no command of {} that archreg knows", tool, program),
+             command_.place,
+             fmt::format("A server starts with '{} {}'.{}", program,
+                         guide.engine->launch.subcommands.at(0),
+                         tool.empty() ? " After sh -c, the whole command must be one word." : "")}),
+        std::move(site_), &guide);
+    return true;
   }
 
   void read_text(const std::string& text, const TextOrigin& origin,
@@ -197,9 +230,21 @@ class CommandReader {
                        ? fmt::format("Say where that script is with --mount {}=FILE.",
                                      shell_word(program))
                        : "Check the engine's own command: archreg check -- COMMAND..."});
-    if (guide == nullptr) return;
+    if (guide == nullptr) return note_other_files(program);
     site_.doubt = survey_.lost_track;
     survey_.add({command_.place, std::move(site_), guide});
+  }
+
+  // In a container, the container's own reader reports what is lost.
+  void note_other_files(const std::string& program) {
+    const bool deploys =
+        (contains(join(words_, " "), "compose") && has(words_, "up")) ||
+        (program == "kubectl" && (has(words_, "apply") || has(words_, "create"))) ||
+        (program == "helm" && (has(words_, "install") || has(words_, "upgrade")));
+    if (site_.image || (!deploys && !program.ends_with(".sh"))) return;
+    survey_.leave_out(command_.place,
+                      fmt::format("what {} starts is left out; give its files with another -f",
+                                  file_name(program)));
   }
 
   Survey& survey_;
@@ -216,7 +261,7 @@ void read_command(Survey& survey, StartedCommand command, Site site) {
 
 const ContainerGuide* engine_mentioned_in(const Survey& survey, const std::string& text) {
   for (const std::string& line : split(replace_all(text, "\\\n", " "), "\n")) {
-    Strings words = split(line, " \t\"'=;()`,[]");
+    Strings words = split(line, " \t\"'=;()`,[]{}");
     words.erase(std::ranges::find_if(words, [](const auto& word) { return word.starts_with('#'); }),
                 words.end());
     if (words.empty() || std::ranges::any_of(words, [](const std::string& word) {
@@ -224,7 +269,7 @@ const ContainerGuide* engine_mentioned_in(const Survey& survey, const std::strin
         }))
       continue;
     for (const ContainerGuide& guide : survey.guides) {
-      const bool names_image = (has(words, "image:") || has(words, "run")) &&
+      const bool names_image = (has(words, "image:") || has(words, "image") || has(words, "run")) &&
                                std::ranges::any_of(words, [&](const std::string& word) {
                                  return guide.stock_image(ImageName::of(word)) != nullptr;
                                });
@@ -234,7 +279,7 @@ const ContainerGuide* engine_mentioned_in(const Survey& survey, const std::strin
   return nullptr;
 }
 
-Strings packages_installed_by(const Strings& words) {
+Strings packages_installed_by(Survey& survey, const Strings& words, const Site& site) {
   const auto install = std::ranges::find(words, "install");
   if (install == words.begin() || install == words.end() ||
       !file_name(install[-1]).starts_with("pip"))
@@ -243,8 +288,11 @@ Strings packages_installed_by(const Strings& words) {
       has(words, "-U") || has(words, "--upgrade") || has(words, "--force-reinstall");
   Strings packages;
   for (auto word = install + 1; word != words.end(); ++word) {
-    if (!word->starts_with('-') && !contains(word[-1], "index"))
-      packages.push_back((upgrades ? "-U " : "") + *word);
+    if (word->starts_with('-') || contains(word[-1], "index")) continue;
+    for (const std::string& each : has({"-r", "--requirement"}, word[-1])
+                                       ? packages_listed_in(survey, *word, site)
+                                       : Strings{*word})
+      packages.push_back((upgrades ? "-U " : "") + each);
   }
   return packages;
 }

@@ -22,7 +22,8 @@ void read_command(Survey& survey, StartedCommand command, Site site);
 // The engine whose launch, or whose image, some line of `text` seems to hold.
 const ContainerGuide* engine_mentioned_in(const Survey& survey, const std::string& text);
 
-// For `pip install` and its kin. "-U " comes before each of an upgrade.
-Strings packages_installed_by(const Strings& words);
+// For `pip install` and its kin. "-U " comes before each of an upgrade, and "-r " before a list of
+// packages that cannot be read.
+Strings packages_installed_by(Survey& survey, const Strings& words, const Site& site);
 
 }  // namespace archreg

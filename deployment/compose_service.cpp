@@ -8,13 +8,10 @@
 #include "deployment/gpus.hpp"
 #include "deployment/mounts.hpp"
 #include "support/files.hpp"
+#include "support/secret_forms.hpp"
 
 namespace archreg {
 namespace {
-
-std::vector<Yaml> one_or_many(const Yaml& node) {
-  return node.is_list() || !node ? node.items() : std::vector{node};
-}
 
 class ServiceReader {
  public:
@@ -24,7 +21,9 @@ class ServiceReader {
   void read() {
     site_ = container_on(host_of(service_.layers.back()), text(last("image")));
     site_.name = service_.name;
-    if (!service_.doubt.empty()) return survey_.add_unread(service_.doubt, site_);
+    if (!service_.doubt.empty() && site_.image->empty())
+      return survey_.add_unread(service_.doubt, site_);
+    site_.add_doubt(service_.doubt);
     const std::optional<BuiltImage> built = built_image();
     if (built) {
       site_.image = built->base;
@@ -34,8 +33,7 @@ class ServiceReader {
       site_.installed = built->installed;
     }
     if (const Yaml folder = last("working_dir")) site_.folder = text(folder);
-    if (const Yaml size = last("shm_size"))
-      site_.shared_memory = docker_size(text(size)).value_or(shared_memory_of_host);
+    if (const Yaml size = last("shm_size")) set_shared_memory(text(size), site_);
     for (const Yaml& layer : service_.layers)
       for (const Yaml& file : one_or_many(layer["env_file"])) add_variable_file(file);
     for (const Yaml& layer : service_.layers) {
@@ -157,7 +155,7 @@ class ServiceReader {
     if (volume["type"].text() == "bind" && !source.starts_with('/')) source = "./" + source;
     add_volume(source, text(volume["target"]), host_of(volume), site_);
     if (const Yaml size = volume["tmpfs"]["size"]; size && text(volume["target"]) == "/dev/shm")
-      site_.shared_memory = docker_size(text(size)).value_or(shared_memory_of_host);
+      set_shared_memory(text(size), site_);
   }
 
   void add_config(const Yaml& use) {
@@ -172,15 +170,17 @@ class ServiceReader {
   void add_gpus(const Yaml& layer) {
     std::vector<Yaml> requests = layer["deploy"]["resources"]["reservations"]["devices"].items();
     std::ranges::copy(one_or_many(layer["gpus"]), std::back_inserter(requests));
+    Strings listed;
     for (const Yaml& request : requests) {
       Strings devices;
       for (const Yaml& id : one_or_many(request["device_ids"])) devices.push_back(text(id));
       if (request["driver"].text() == "cdi") {
         for (const std::string& each : devices) add_device(survey_, each, request.place(), site_);
+      } else if (devices.empty()) {
+        site_.gpus = gpus_of_count(text(request.is_scalar() ? request : request["count"]));
       } else {
-        site_.gpus = devices.empty()
-                         ? gpus_of_count(text(request.is_scalar() ? request : request["count"]))
-                         : gpus_of_list(survey_.unknowns.shown(join(devices, ",")));
+        for (const std::string& each : devices) add_once(listed, each);
+        site_.gpus = gpus_of_list(join(listed, ","));
       }
     }
     for (const Yaml& device : layer["devices"].items())
@@ -199,9 +199,12 @@ VariableLookup compose_lookup(Survey& survey, const std::shared_ptr<const Variab
                               const FileLine& place) {
   return [&survey, project, place](const std::string& name) -> std::optional<std::string> {
     auto value = survey.given.contains(name) ? survey.given.at(name) : survey.caller.find(name);
-    if (value) value = without_mark_bytes(*value);
-    if (!value && project->contains(name)) value = project->at(name);
-    return value && holds_secret(name, *value) ? survey.secret("$" + name, place) : value;
+    if (!value) return project->contains(name) ? project->at(name) : value;
+    // Such as an address with a password, under any name.
+    std::string masked = *value;
+    mask_secret_forms(masked);
+    return masked != *value ? survey.secret("$" + name, place)
+                            : survey.unless_secret(name, without_mark_bytes(*value), place);
   };
 }
 

@@ -14,6 +14,10 @@ struct ComposeService {
   std::string doubt;
 };
 
+inline std::vector<Yaml> one_or_many(const Yaml& node) {
+  return node.is_list() || !node ? node.items() : std::vector{node};
+}
+
 // The caller's variables come before the project's.
 VariableLookup compose_lookup(Survey& survey, const std::shared_ptr<const Variables>& project,
                               const FileLine& place);

@@ -110,6 +110,8 @@ Variables parse_variable_file(Survey& survey, const std::string& whole, const st
       variables[name] =
           interpolate(survey, trim(written.substr(0, written.find(" #"))), either, place);
     }
+    if (variables.contains(name))
+      variables[name] = survey.unless_secret(name, variables[name], place);
     text.remove_prefix(contains(text, "\n") ? text.find('\n') + 1 : text.size());
     place.line +=
         static_cast<int>(std::ranges::count(ahead.substr(0, ahead.size() - text.size()), '\n'));

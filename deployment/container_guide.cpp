@@ -30,8 +30,9 @@ ContainerGuide guide_of(const std::shared_ptr<const Manifest>& engine) {
   const YamlDocument document(exists(file) ? YamlDocument::read_text(file, "guide") : "{}", file);
   const ManifestSection top(
       document, document.root(),
-      {"images", "other_tags", "hints", "command", "telltales", "other_servers", "helpers",
-       "companions", "variables", "labels", "set_aside", "code", "not_code", "host_counts"});
+      {"images", "other_tags", "hints", "command", "telltales", "other_servers", "other_commands",
+       "helpers", "companions", "variables", "labels", "set_aside", "code", "not_code",
+       "host_counts"});
   ContainerGuide guide{engine,
                        {},
                        Pattern(top, "other_tags"),
@@ -39,6 +40,7 @@ ContainerGuide guide_of(const std::shared_ptr<const Manifest>& engine) {
                        top.texts("command"),
                        top.names("telltales"),
                        top.names("other_servers"),
+                       top.names("other_commands"),
                        top.names("helpers"),
                        top.names("companions"),
                        top.names("variables"),

@@ -35,6 +35,7 @@ struct ContainerGuide {
   Strings command;
   Strings telltales;
   Strings other_servers;
+  Strings other_commands;
   Strings helpers;
   Strings companions;
   Strings variables;

@@ -142,7 +142,7 @@ class RunReader {
     const std::string name = text.substr(0, text.find('='));
     if (!is_known(name)) site_.add_doubt(name);
     if (name != text) {
-      variables[name] = text.substr(name.size() + 1);
+      variables[name] = survey_.unless_secret(name, text.substr(name.size() + 1), command_.place);
     } else if (const auto value = host_.variable(name)) {
       variables[name] = *value;
     }
@@ -176,8 +176,7 @@ class RunReader {
     if (name == "--device") add_device(survey_, value, command_.place, site_);
     if (name == "--runtime") has_nvidia_runtime_ = value == "nvidia";
     if (name == "--ipc" && value == "host") has_hosts_memory_ = true;
-    if (name == "--shm-size")
-      site_.shared_memory = docker_size(value).value_or(shared_memory_of_host);
+    if (name == "--shm-size") set_shared_memory(value, site_);
     if (has_hosts_memory_) site_.shared_memory = shared_memory_of_host;
     if (name == "--name") site_.name = survey_.unknowns.shown(value);
     if (name == "-w" || name == "--workdir") site_.folder = value;
@@ -241,6 +240,11 @@ void add_device(Survey& survey, const std::string& device, const FileLine& place
                              device.substr(0, device.find(':'))),
                  place})};
   }
+}
+
+void set_shared_memory(const std::string& size, Site& container) {
+  container.shared_memory = docker_size(size).value_or(shared_memory_of_host);
+  container.open_shared_memory = is_known(size) ? "" : size;
 }
 
 void apply_nvidia_runtime(Site& container) {

@@ -68,9 +68,10 @@ class ContainerReader {
       site_.doubt = lost;
       survey_.add({command_.place, std::move(site_), guide_});
     } else if (has_gpu) {
-      survey_.notices.push_back(fmt::format(
-          "{}: {} has a GPU, and shows no sign of an engine that archreg knows; it is left out",
-          command_.place.text(), site_.name));
+      survey_.leave_out(
+          command_.place,
+          site_.name +
+              " has a GPU, and shows no sign of an engine that archreg knows; it is left out");
     }
   }
 

@@ -87,12 +87,18 @@ void read_script_file(Survey& survey, const std::string& name, const std::string
   }
 }
 
+void begin_survey(Survey& survey) {
+  survey.steps_left = limits::steps;
+  survey.checkout.add_around(".");
+  for (const Mount& mount : survey.mounts) survey.checkout.add(mount.source);
+}
+
 [[noreturn]] void refuse_without_launch(const Survey& survey, const std::string& name) {
   Strings engines;
   for (const ContainerGuide& guide : survey.guides) engines.push_back(guide.engine->kind);
-  throw UsageError(fmt::format("{} holds no launch of {}{}", name == "-" ? "stdin" : name,
-                               join(engines, " or "),
-                               survey.notices.empty() ? "" : " (" + survey.notices[0] + ")"));
+  throw UsageError(
+      fmt::format("{} holds no launch of {}{}", name == "-" ? "stdin" : name, join(engines, " or "),
+                  survey.left_out.empty() ? "" : " (" + survey.notice(survey.left_out[0]) + ")"));
 }
 
 }  // namespace
@@ -118,7 +124,9 @@ void read_deployment_files(Survey& survey, const std::vector<DeploymentFile>& fi
   kubernetes::Cluster cluster(survey);
   std::vector<Yaml> compose_files;
   std::map<std::string, std::size_t> places;
-  survey.steps_left = limits::steps;
+  begin_survey(survey);
+  for (const DeploymentFile& file : files)
+    survey.checkout.add_around(parent_folder(absolute_path(file.name)));
   for (const DeploymentFile& file : files) {
     if (!places.emplace(file.name, places.size()).second) continue;
     survey.steps_left += file.bytes.size();
@@ -149,7 +157,12 @@ void read_deployment_files(Survey& survey, const std::vector<DeploymentFile>& fi
 bool read_deployment_command(Survey& survey, const Strings& typed) {
   Strings words;
   std::ranges::transform(typed, std::back_inserter(words), without_mark_bytes);
-  survey.steps_left = limits::steps;
+  begin_survey(survey);
+  // What the caller typed is the caller's own choice.
+  for (const std::string& each : split(join(typed, " "), " :=,")) {
+    if (exists(each))
+      survey.checkout.add_around(is_folder(each) ? each : parent_folder(absolute_path(each)));
+  }
   Site site = this_host(survey, ".");
   site.has_other_variables = false;
   for (const auto& [name, value] : survey.caller)

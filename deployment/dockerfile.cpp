@@ -35,8 +35,11 @@ class DockerfileReader {
       image_.entry_point = command_in(rest);
       if (!has_own_arguments_) image_.arguments.clear();
     } else if (instruction == "RUN") {
+      const Site site{.image = image_.base,
+                      .folder = image_.folder.empty() ? "/" : image_.folder,
+                      .mounts = image_.copies};
       for (const std::string& command : split(rest, ";&|"))
-        std::ranges::move(packages_installed_by(words_of(command, place)),
+        std::ranges::move(packages_installed_by(survey_, words_of(command, place), site),
                           std::back_inserter(image_.installed));
     } else if (Strings words = words_of(rest, place); !words.empty()) {
       std::erase_if(words, [](const std::string& word) { return word.starts_with("--"); });
@@ -110,6 +113,7 @@ BuiltImage read_dockerfile(Survey& survey, const std::string& text, const std::s
                            const std::string& context, const Variables& build_arguments) {
   DockerfileReader reader(survey, context, build_arguments);
   std::string whole;
+  std::string document_end;
   FileLine place{file, 0};
   for (const std::string& each : split(text, "\n", EmptyPieces::keep)) {
     ++place.line;
@@ -118,6 +122,13 @@ BuiltImage read_dockerfile(Survey& survey, const std::string& text, const std::s
     whole += line;
     if (line.ends_with('\\')) {
       whole.back() = ' ';
+      continue;
+    }
+    static const Pattern document(R"(\s<<-?["']?(\w+))");
+    if (document_end.empty()) document_end = document.first_group(whole);
+    if (line == document_end) document_end.clear();
+    if (!document_end.empty()) {
+      whole += " ; ";
       continue;
     }
     const std::size_t end = std::min(whole.find_first_of(" \t"), whole.size());

@@ -62,11 +62,11 @@ std::optional<std::uint64_t> scaled(std::string_view digits, double unit) {
 GivenGpus gpus_of_count(const std::string& count) {
   const auto number = parse_number<std::uint16_t>(trim(count));
   if (number == 0) return {GpuKind::none, 0};
-  return {GpuKind::some, number};
+  return {.kind = GpuKind::some, .count = number, .open_count = is_known(count) ? "" : count};
 }
 
 GivenGpus gpus_of_list(const std::string& devices) {
-  if (devices == "all" || !is_known(devices)) return {GpuKind::some};
+  if (devices == "all" || !is_known(devices)) return gpus_of_count(devices);
   if (has({"none", "void", "-1"}, devices)) return gpus_of_count("0");
   return gpus_of_count(std::to_string(split(devices, ", ").size()));
 }
@@ -75,8 +75,11 @@ GivenGpus gpus_of_list(const std::string& devices) {
 GivenGpus visible_gpus(const Site& site) {
   GivenGpus gpus = site.gpus;
   const auto visible = site.variable("CUDA_VISIBLE_DEVICES");
-  if (!visible || gpus.kind == GpuKind::none || !is_known(*visible) || *visible == "all")
+  if (!visible || gpus.kind == GpuKind::none || *visible == "all") return gpus;
+  if (!is_known(*visible)) {
+    gpus.open_count = *visible;
     return gpus;
+  }
   unsigned count = 0;
   for (const std::string& each : split(*visible, ", ")) {
     const int number = parse_number<int>(each).value_or(0);

@@ -66,11 +66,13 @@ std::string path_from(const std::string& folder, const std::string& path) {
 
 Reached reach(const std::string& path, const Site& site, const std::vector<Mount>& given) {
   const std::string whole = path_from(site.folder, path);
-  if (const auto written = site.written_files.find(whole); written != site.written_files.end())
-    return {.content = written->second};
+  const auto written = site.written_files.find(whole);
   for (const std::string& each : {whole, path_from("", path)}) {
-    if (const Mount* mount = mount_of(each, given)) return through_given(*mount, each);
+    const Mount* mount = mount_of(each, given);
+    if (mount != nullptr && (written == site.written_files.end() || mount->target == each))
+      return through_given(*mount, each);
   }
+  if (written != site.written_files.end()) return {.content = written->second};
   if (!site.image) return on_host(whole, site, given);
   const Mount* mount = mount_of(whole, site.mounts);
   if (mount == nullptr) {

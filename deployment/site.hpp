@@ -22,6 +22,7 @@ struct GivenGpus {
   Strings types;                  // It may get any of these.
   unsigned hosts = 1;
   std::string other_device;  // A mark, if it is an accelerator that archreg cannot describe.
+  std::string open_count;    // A mark, if a value that is not known decides the count.
 
   bool operator==(const GivenGpus&) const = default;
 };
@@ -54,8 +55,10 @@ struct Site {
 
   GivenGpus gpus;
   std::uint64_t shared_memory = shared_memory_of_host;
-  Strings installed;  // What a script has given pip, with "-U " before an upgrade.
-  std::string doubt;  // A mark, for what keeps any launch here from being judged.
+  std::string open_shared_memory;  // A mark, if its size is not known.
+  Variables slurm_options;         // Those of sbatch, which win over the script's own.
+  Strings installed;               // As packages_installed_by gives them.
+  std::string doubt;               // A mark, for what keeps any launch here from being judged.
 
   int detours = 0;  // How often the way here needs the caller to set something.
   std::map<std::string, TextOrigin> origins;  // Of the command's words, in case one is a script.

@@ -1,5 +1,7 @@
 #include "deployment/slurm.hpp"
 
+#include <utility>
+
 #include "deployment/container_run.hpp"
 #include "deployment/containers.hpp"
 #include "deployment/gpus.hpp"
@@ -47,6 +49,7 @@ struct SlurmRequest {
       if (parts.empty()) return;
       const auto number = parse_number<std::uint16_t>(parts.back());
       gpus.count = is_known(parts.back()) ? std::optional(number.value_or(1) / over) : std::nullopt;
+      gpus.open_count = gpus.count ? "" : parts.back();
       gpus.kind = gpus.count == 0U ? GivenGpus::Kind::none : GivenGpus::Kind::some;
       if (parts.size() > 1 || (!number && is_known(parts[0]))) gpus.types = {parts[0]};
     };
@@ -91,6 +94,7 @@ struct SlurmRequest {
 
 void take_slurm_directives(Survey& survey, const std::string& script, const TextOrigin& origin,
                            Site& site) {
+  const Variables given = std::exchange(site.slurm_options, {});
   if (!contains(script, "#SBATCH")) return;
   SlurmRequest request;
   for (const std::string& line : split(script, "\n")) {
@@ -98,6 +102,7 @@ void take_slurm_directives(Survey& survey, const std::string& script, const Text
     if (line.starts_with("#SBATCH"))
       request.read(split(replace_all(line.substr(0, line.find(" #")), "\"", ""), " \t"), 1);
   }
+  for (const auto& [name, value] : given) request.options[name] = value;
   if (!request.options.empty()) request.apply(survey, origin.start, site);
 }
 
@@ -113,6 +118,7 @@ bool read_slurm_command(Survey& survey, const StartedCommand& command, const Sit
   if (program == "sbatch") {
     if (request.options.contains("--wrap")) rest = {"-c", request.get("--wrap")};
     rest.insert(rest.begin(), "bash");
+    site.slurm_options = request.options;
   }
   const std::string image = request.get("--container-image");
   if (image.empty()) {

@@ -15,6 +15,7 @@ void Survey::add(FoundLaunch launch) {
     throw UsageError(fmt::format("{}: more launches than the limit of {}", launch.place.text(),
                                  launches.size()));
   }
+  for (const auto& [name, value] : launch.site.variables) spend(value.size() / 256, launch.place);
   launch.site.origins.clear();
   launches.push_back(std::move(launch));
 }
@@ -22,6 +23,16 @@ void Survey::add(FoundLaunch launch) {
 void Survey::add_unread(const std::string& mark, Site site, const ContainerGuide* guide) {
   site.doubt = mark;
   add({unknowns.first_in(mark)->place, std::move(site), guide});
+}
+
+void Survey::leave_out(const FileLine& place, const std::string& reason) {
+  spend(left_out.size() / 64, place);
+  add_once(left_out, unknowns.add({"...", reason, place}));
+}
+
+std::string Survey::notice(const std::string& mark) const {
+  const Unknown& each = *unknowns.first_in(mark);
+  return each.place.text() + ": " + each.reason;
 }
 
 std::string Survey::unset_variable(const std::string& name, const FileLine& place) {
@@ -45,7 +56,7 @@ std::string Survey::absent_settings(const std::string& what, const std::string& 
         {path, fmt::format("{} from {}, and {}", what, path, part->reason), place, part->remedy});
   }
   return unknowns.add(
-      {path, fmt::format("{} from {}, which is not here", what, path), place,
+      {path, fmt::format("{} from {}, which {}", what, path, why_absent(path)), place,
        fmt::format(
            "Say where it is with --mount {}=FILE; /dev/null will do if it holds only secrets.",
            shell_word(path))});
@@ -55,14 +66,34 @@ std::string Survey::secret(const std::string& origin, const FileLine& place) {
   return unknowns.add({.text = std::string(mask_text),
                        .reason = fmt::format("archreg does not use the value of {}", origin),
                        .place = place,
-                       .remedy = "Write what is no secret in the file itself."});
+                       .remedy = "Write what is no secret in the file itself.",
+                       .is_secret = true});
+}
+
+std::string Survey::unless_secret(const std::string& name, const std::string& value,
+                                  const FileLine& place) {
+  const bool is_secret =
+      value.size() >= shortest_secret && is_known(value) && holds_secret(name, value);
+  return is_secret ? secret("$" + name, place) : value;
+}
+
+bool Survey::may_read(const std::string& here) const {
+  return checkout.holds(here, caller.get("HOME"));
+}
+
+std::string Survey::why_absent(const std::string& path) const {
+  return withheld.contains(path) ? "is outside the checkout" : "is not here";
 }
 
 std::optional<Survey::SideFile> Survey::side_file(const std::string& path, const Site& site) {
   const Reached found = reach(path, site, mounts);
   if (found.content || found.here == "/dev/null") return SideFile{found.content.value_or("")};
-  const auto bytes =
-      is_regular_file(found.here) ? read_file(found.here, limits::side_file_bytes) : std::nullopt;
+  if (!is_regular_file(found.here)) return std::nullopt;
+  if (!may_read(found.here)) {
+    withheld.insert(path);
+    return std::nullopt;
+  }
+  const auto bytes = read_file(found.here, limits::side_file_bytes);
   if (!bytes || bytes->find('\0') != std::string::npos) return std::nullopt;
   const std::string own_folder = absolute_path(".") + "/";
   spend(bytes->size() / 64, {found.here});

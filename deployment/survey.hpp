@@ -1,5 +1,8 @@
 #pragma once
 
+#include <set>
+
+#include "deployment/checkout.hpp"
 #include "deployment/container_guide.hpp"
 #include "deployment/site.hpp"
 #include "support/environment.hpp"
@@ -22,10 +25,11 @@ struct Survey {
   std::vector<Mount> mounts;  // The user's.
   Environment caller;         // Only compose takes variables from it, and a script its HOME.
   Variables given;            // Those of --env.
+  Checkout checkout;
 
   Unknowns unknowns;
   std::vector<FoundLaunch> launches;
-  Strings notices;
+  Strings left_out;  // Marks, for what may start a server and shows no sign of one.
   std::map<FileLine, std::string>
       templates;  // Those of a chart, by where each one's output starts.
   std::map<std::string, Site> named_containers;  // For a later `docker exec`.
@@ -34,6 +38,8 @@ struct Survey {
   void add(FoundLaunch launch);
   // For what may be a launch, and cannot be read as one.
   void add_unread(const std::string& mark, Site site, const ContainerGuide* guide = nullptr);
+  void leave_out(const FileLine& place, const std::string& reason);
+  std::string notice(const std::string& mark) const;
 
   // A mark for a variable that has no value in the files.
   std::string unset_variable(const std::string& name, const FileLine& place);
@@ -42,6 +48,9 @@ struct Survey {
                               const FileLine& place);
   // One whose value must go nowhere.
   std::string secret(const std::string& origin, const FileLine& place);
+  // That, if the variable holds a secret, and else its value.
+  std::string unless_secret(const std::string& name, const std::string& value,
+                            const FileLine& place);
 
   // The text of a file that a deployment file names, and the name to report it under.
   struct SideFile {
@@ -49,6 +58,9 @@ struct Survey {
     std::optional<std::string> name;
   };
   std::optional<SideFile> side_file(const std::string& path, const Site& site);
+  bool may_read(const std::string& here) const;
+  std::set<std::string> withheld;  // Side files that are here, but outside the checkout.
+  std::string why_absent(const std::string& path) const;
 
   // These throw UsageError past a limit.
   void spend(std::size_t steps, const FileLine& place);

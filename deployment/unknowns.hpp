@@ -26,6 +26,7 @@ struct Unknown {
   std::string remedy;
   std::optional<std::string> stand_in;  // Any such value will do, as for a key or a pod's address.
   bool is_unset = false;                // Only the script's caller could give it a value.
+  bool is_secret = false;               // It is taken not to be empty.
 };
 
 // Marks are made of bytes that no text from a file may hold.

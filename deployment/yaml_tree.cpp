@@ -19,6 +19,7 @@ struct Yaml::Node {
   int line = 1;
   char block_style = 0;
   bool is_plain = false;
+  std::string tag;
   std::string text;
   std::vector<Yaml> items;
   std::vector<Entry> entries;
@@ -62,18 +63,19 @@ class TreeBuilder : public YAML::EventHandler {
                 const std::string& value) override {
     auto node = start(NodeKind::scalar, mark);
     node->text = without_mark_bytes(value);
+    node->tag = tag;
     node->is_plain = tag == "?";
     node->block_style = node->is_plain ? '\0' : block_style_at(mark.pos);
     add({Yaml(std::move(node)), node_weight + value.size()}, anchor, mark.line);
   }
 
-  void OnSequenceStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value) override {
-    open(NodeKind::list, mark, anchor);
+    open(NodeKind::list, mark, tag, anchor);
   }
-  void OnMapStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
+  void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                   YAML::EmitterStyle::value) override {
-    open(NodeKind::mapping, mark, anchor);
+    open(NodeKind::mapping, mark, tag, anchor);
   }
   void OnSequenceEnd() override { close(); }
   void OnMapEnd() override { close(); }
@@ -110,9 +112,10 @@ class TreeBuilder : public YAML::EventHandler {
     return std::make_shared<Yaml::Node>(Yaml::Node{kind, file_, mark.line + 1});
   }
 
-  void open(NodeKind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
+  void open(NodeKind kind, const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor) {
     if (open_.size() == limits::yaml_depth) refuse_depth(mark);
     open_.push_back({start(kind, mark), anchor});
+    open_.back().node->tag = tag;
   }
 
   // Of two equal keys the later counts, and a mapping's own keys win over merged ones.
@@ -186,6 +189,7 @@ bool Yaml::is_scalar() const { return node().kind == NodeKind::scalar; }
 bool Yaml::is_list() const { return node().kind == NodeKind::list; }
 bool Yaml::is_mapping() const { return node().kind == NodeKind::mapping; }
 const std::string& Yaml::text() const { return node().text; }
+const std::string& Yaml::tag() const { return node().tag; }
 bool Yaml::is_plain() const { return node().is_plain; }
 const std::vector<Yaml>& Yaml::items() const { return node().items; }
 const std::vector<Yaml::Entry>& Yaml::entries() const { return node().entries; }

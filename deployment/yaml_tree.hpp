@@ -23,6 +23,7 @@ class Yaml {
 
   const std::string& text() const;  // Empty unless it is a scalar.
   bool is_plain() const;            // It has no quotes, so it may be a number or a boolean.
+  const std::string& tag() const;   // Such as "!reset".
   bool is_true() const;
   bool is_false() const;
   bool is_number() const;

@@ -262,7 +262,10 @@ bool is_path(std::string_view value) {
 }
 
 bool labels_a_secret(std::string_view name) {
-  if (name == "-hft") return true;  // Short for --hf-token.
+  // Short for --hf-token.
+  if (name == "-hft" ||
+      (name.starts_with("--hf-t") && std::string_view("--hf-token").starts_with(name)))
+    return true;
   const Strings words = split(upper_case(name), "_-.0123456789");
   if (words.empty()) return false;
   // A variable's name may go on after the telling word, as HF_TOKEN_PROD does.

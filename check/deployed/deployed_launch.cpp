@@ -80,7 +80,10 @@ class LaunchPreparer {
     // The program is never the file's: only its name says how the engine is entered.
     if (!found_.is_program_assumed) terms.program = launch.program;
     if (!launch.trusts_model_code) terms.code = ModelCode::left_out;
-    if (!terms.shared_memory) terms.shared_memory = found_.site.shared_memory;
+    if (!terms.shared_memory) {
+      require_known(found_.site.open_shared_memory, "--shm-size");
+      terms.shared_memory = found_.site.shared_memory;
+    }
     launch.lead.variables = local_.shown_variables;
     launch.lead.shown_paths = local_.shown_paths;
     launch.lead.kept_arguments = local_.set_aside;
@@ -90,6 +93,15 @@ class LaunchPreparer {
  private:
   static std::string without_stop(const std::string& sentence) {
     return sentence.substr(0, sentence.find_last_not_of('.') + 1);
+  }
+
+  void require_known(const std::string& text, const std::string& option) const {
+    const Unknown* unknown = survey_.unknowns.first_in(survey_.unknowns.with_stand_ins(text));
+    if (unknown == nullptr) return;
+    throw Obstacle(unknown->place, unknown->reason,
+                   unknown->remedy.empty()
+                       ? fmt::format("Give {}.", option)
+                       : fmt::format("{} Or give {}.", unknown->remedy, option));
   }
 
   Launch parse(const Strings& arguments, const Environment& variables) const {
@@ -162,6 +174,7 @@ class LaunchPreparer {
       throw Obstacle(device.place, device.reason,
                      "To judge it as if on one of those, give --device.");
     }
+    if (!terms.devices) require_known(gpus.open_count, "--devices");
     // Without such an option, one engine spreads over a cluster of all the hosts.
     const bool counts_hosts = std::ranges::any_of(arguments, [&](const std::string& word) {
       return is_listed(found_.guide->host_counts, word.substr(0, word.find('=')));

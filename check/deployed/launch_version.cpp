@@ -59,13 +59,17 @@ void apply_install(const ContainerGuide& guide, std::string_view request, bool h
                : package == name && (upgrades || contains_any(request, {"=", "<", ">"}));
   };
   if (!has_image || version.is_users_image ||
-      (!is_named(guide.engine->package) && std::ranges::none_of(guide.companions, is_named)))
+      (!request.starts_with("-r ") && !is_named(guide.engine->package) &&
+       std::ranges::none_of(guide.companions, is_named)))
     return;
-  version = {{version.release.name},
-             fmt::format("the container installs {} before it starts", request),
-             fmt::format("Make such an environment, and name it with --engine {}=PATH.",
-                         lower_case(guide.engine->kind)),
-             /*is_users_image=*/true};
+  version = {
+      {version.release.name},
+      fmt::format("the container installs {} before it starts",
+                  request.starts_with("-r ") ? fmt::format("what {} lists", request.substr(3))
+                                             : std::string(request)),
+      fmt::format("Make such an environment, and name it with --engine {}=PATH.",
+                  lower_case(guide.engine->kind)),
+      /*is_users_image=*/true};
 }
 
 }  // namespace

@@ -95,6 +95,12 @@ std::optional<std::string> LocalWords::local_path(const std::string& text,
     given_files[text] = known(*found.content);
     return text;
   }
+  // The engine may quote from a file of text.
+  if (is_regular_file(found.here) && !has_extension(found.here, "gguf safetensors") &&
+      !survey_.may_read(found.here)) {
+    throw Obstacle(launch_.place, fmt::format("{} is outside the checkout", text),
+                   fmt::format("To have it read, give --mount {}=FILE.", shell_word(text)));
+  }
   if (found) {
     std::string here =
         contains(found.here, "://") ? found.here : path_from("", absolute_path(found.here));
@@ -138,11 +144,17 @@ void LocalWords::change_json(Json& json, const std::string& option) {
 }
 
 std::string LocalWords::value(const std::string& text, const std::string& option) {
-  if (contains_any(text, {"{{", "{%"}) && !parse_json(text)) return text;  // A template.
-  if (const auto json = starts_with_any(trim(text), {"{", "["}) ? parse_json(text) : std::nullopt) {
+  if (lower_case(option).ends_with("template") && contains_any(text, {"{{", "{%"})) return text;
+  const bool is_structure = starts_with_any(trim(text), {"{", "["});
+  if (const auto json = is_structure ? parse_json(text) : std::nullopt) {
     Json changed = *json;
     change_json(changed, option);
     return changed == *json ? text : json_text(changed);
+  }
+  // Python takes more than JSON, and an escape could hide any word from the search below.
+  if (is_structure && contains(text, "\\") && !guide_.engine->is_native) {
+    throw Obstacle(launch_.place, fmt::format("the value of {} is not JSON", option),
+                   "Write it as JSON.");
   }
   if (must_be_path(text) && !contains(text, "=")) {
     if (auto here = local_path(text, option, !contains_any(text, {",", ":"}))) return *here;

@@ -28,11 +28,12 @@ Yaml settings_at(Survey& survey, const FoundLaunch& launch, const std::string& p
   }
   if (!file) {
     const Reached found = reach(path, launch.site, survey.mounts);
-    throw Obstacle(
-        launch.place,
-        fmt::format("archreg cannot reach the settings in {}: {}", path,
-                    found ? "it is no file of text" : survey.unknowns.shown(found.why_not)),
-        fmt::format("Say where it is here with --mount {}=FILE.", shell_word(path)));
+    throw Obstacle(launch.place,
+                   fmt::format("archreg cannot reach the settings in {}: {}", path,
+                               survey.withheld.contains(path) ? "it is outside the checkout"
+                               : found                        ? "it is no file of text"
+                                       : survey.unknowns.shown(found.why_not)),
+                   fmt::format("Say where it is here with --mount {}=FILE.", shell_word(path)));
   }
   try {
     const auto documents = parse_yaml_tree(file->text, file->name.value_or(path));

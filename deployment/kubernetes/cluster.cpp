@@ -12,6 +12,8 @@ void Cluster::add(const Yaml& document) {
     for (const Yaml& item : items.items()) add(item);
     return;
   }
+  if (kind.empty() && document["apiVersion"] && document["metadata"])
+    throw UsageError(document.place().text() + ": this object has no kind");
   if (kind.empty()) return;
   const Yaml metadata = document["metadata"];
   const Object& object = objects_.emplace_back(
@@ -59,13 +61,22 @@ void Cluster::add_links(const Object& service, Variables& variables) {
   }
 }
 
+// A chart often names its release's namespace in only some of its objects.
+std::string Cluster::unnamed_space() const {
+  std::set<std::string> named;
+  for (const Object& each : objects_) {
+    if (!each.space.empty()) named.insert(each.space);
+  }
+  return named.size() == 1 && !survey_.templates.empty() ? *named.begin() : "default";
+}
+
 // Only NAME_PORT meets the names that engines use, and of many Services only the shortest do.
 void Cluster::link_services(const std::string& space, Site& site) {
   constexpr std::size_t most_names = 32;
   Links& links = links_[space];
   if (!links.variables) {
     Variables variables;
-    for (const std::string& each : {space, std::string(space.empty() ? "default" : "")}) {
+    for (const std::string& each : {space, space.empty() ? unnamed_space() : ""}) {
       for (const Object* service : services_[each]) {
         survey_.spend(1, service->node.place());
         add_links(*service, variables);

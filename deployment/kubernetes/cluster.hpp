@@ -35,6 +35,7 @@ class Cluster {
     std::shared_ptr<const Variables> variables;
     Strings names;
   };
+  std::string unnamed_space() const;
   void add_links(const Object& service, Variables& variables);
 
   Survey& survey_;

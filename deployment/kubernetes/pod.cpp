@@ -21,6 +21,9 @@ class PodReader {
         .folder = container["workingDir"].text(),
         .mounts = pod_.mounts,
         .shared_memory = shared_memory_of_container};
+    if (site_.image->empty() && !pod_.is_operators && !contains(pod_.owner.kind, "Inference"))
+      refuse(container, "the container has no image",
+             "If this is a patch, check what kustomize makes of it.");
     take_variables(survey_, cluster_, pod_, container, site_);
     take_gpus(survey_, pod_, container, site_);
     if (pod_.spec["hostIPC"].is_true()) site_.shared_memory = shared_memory_of_host;
@@ -119,11 +122,11 @@ void read_pod(Survey& survey, Cluster& cluster, const Pod& pod) {
   PodReader reader(survey, cluster, pod);
   for (const Yaml& container : pod.spec["initContainers"].items()) {
     const auto launches = std::ssize(survey.launches);
-    const std::size_t notices = survey.notices.size();
+    const std::size_t left_out = survey.left_out.size();
     reader.read(container);
     if (container["restartPolicy"].text() == "Always") continue;
     // One that has to end is no server, unless it plainly starts one.
-    survey.notices.resize(notices);
+    survey.left_out.resize(left_out);
     survey.launches.erase(
         std::remove_if(survey.launches.begin() + launches, survey.launches.end(),
                        [](const FoundLaunch& each) { return each.program.empty(); }),

@@ -45,6 +45,7 @@ Strings gpu_types(const Yaml& spec) {
       for (const Yaml& value : rule["values"].items()) values.push_back(value.text());
       if (rule["operator"].text() == "In") consider(rule["key"].text(), values);
     }
+    if (best.empty()) return {};  // Such a node may have any.
     for (const std::string& each : best) add_once(types, gpu_named_by(each).value_or(each));
   }
   return types;
@@ -61,6 +62,11 @@ void take_gpus(Survey& survey, const Pod& pod, const Yaml& container, Site& site
       if (name == "nvidia.com/gpu") {
         const std::string other = gpus.other_device;
         (gpus = gpus_of_count(amount.text())).other_device = other;
+        if (!gpus.count) {
+          site.add_doubt(survey.unknowns.add(
+              {"...", fmt::format("'{}' is no whole count of GPUs", amount.text()),
+               amount.place()}));
+        }
       } else if (contains(name, "/") && amount.text() != "0" &&
                  contains_any(lower_case(name), {"gpu", "mig-", "tpu", "gaudi", "neuron", "npu",
                                                  "ascend", "spyre"})) {
@@ -71,6 +77,14 @@ void take_gpus(Survey& survey, const Pod& pod, const Yaml& container, Site& site
              fmt::format("it runs on {}, and archreg describes only NVIDIA's whole GPUs", name),
              {container.place().file, line}});
       }
+    }
+  }
+  for (const auto& [key, value, line] : pod.spec["nodeSelector"].entries()) {
+    if (key.ends_with("gpu-partition-size") || contains(value.text(), "-MIG-") ||
+        (key == "nvidia.com/mig.config" && value.text() != "all-disabled")) {
+      gpus.other_device = survey.unknowns.add(
+          {key, "it runs on a part of a GPU, and archreg describes only whole ones",
+           value.place()});
     }
   }
   if (site.variables.contains("NVIDIA_VISIBLE_DEVICES") ||

@@ -31,7 +31,7 @@ std::string field_value(Survey& survey, const Pod& pod, const Yaml& reference) {
 }
 
 std::optional<std::string> value_from(Survey& survey, const Cluster& cluster, const Pod& pod,
-                                      const std::string& name, const Yaml& source) {
+                                      const std::string& name, const Yaml& source, Site& site) {
   if (const Yaml field = source["fieldRef"]) return field_value(survey, pod, field);
   if (const Yaml secret = source["secretKeyRef"])
     return survey.secret("the Secret " + secret["name"].text(), secret.place());
@@ -40,6 +40,12 @@ std::optional<std::string> value_from(Survey& survey, const Cluster& cluster, co
     const std::string& key = reference["key"].text();
     if (map != nullptr && map->node["data"].has_key(key)) return map->node["data"][key].text();
     if (reference["optional"].is_true()) return std::nullopt;
+    if (map != nullptr) {
+      site.add_doubt(survey.unknowns.add(
+          {"...",
+           fmt::format("the ConfigMap {} has no key {}, which the container needs", map->name, key),
+           reference.place(), "Add that key, or write optional: true."}));
+    }
     return absent_config_map(survey, reference, fmt::format("${} is the key {}", name, key));
   }
   return survey.unknowns.add({"${" + name + "}",
@@ -113,7 +119,7 @@ void take_variables(Survey& survey, Cluster& cluster, const Pod& pod, const Yaml
   for (const Yaml& entry : container["env"].items()) {
     const std::string& name = entry["name"].text();
     const auto value = entry["valueFrom"]
-                           ? value_from(survey, cluster, pod, name, entry["valueFrom"])
+                           ? value_from(survey, cluster, pod, name, entry["valueFrom"], site)
                            : expand_references(survey, entry["value"], site);
     if (value) site.variables[name] = *value;
   }

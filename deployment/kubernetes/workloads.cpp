@@ -12,6 +12,8 @@ namespace {
 // Gives whether there was one.
 bool read_templates(Survey& survey, Cluster& cluster, const Object& owner, const Yaml& node,
                     const Yaml& parent) {
+  if (node["containers"]["image"])
+    throw UsageError(node["containers"].place().text() + ": containers must be a list");
   if (node["containers"].is_list()) {
     Pod pod{owner, node, parent["metadata"]};
     pod.is_operators = !has({"Pod", "PodTemplate", "Deployment", "StatefulSet", "DaemonSet",

@@ -1,6 +1,10 @@
 #include "deployment/shell/braces.hpp"
 
+#include <fmt/format.h>
+
 #include <span>
+
+#include "diagnosis/pattern.hpp"
 
 namespace archreg::shell {
 namespace {
@@ -18,19 +22,30 @@ void add_letters(std::string_view text, Atoms& atoms) {
   for (const char letter : text) atoms.push_back({letter});
 }
 
-std::vector<Atoms> numbers_in_range(std::span<const Atom> inner) {
+std::vector<Atoms> words_in_range(std::span<const Atom> inner) {
   std::string text;
   for (const Atom& atom : inner) text += atom.letter;
-  const std::size_t dots = text.find("..");
-  if (dots == std::string::npos) return {};
-  const auto first = parse_number<std::int32_t>(text.substr(0, dots));
-  const auto last = parse_number<std::int32_t>(text.substr(dots + 2));
+  static const Pattern range(
+      R"(\A(?:(-?\d{1,9})\.\.(-?\d{1,9})|([a-zA-Z])\.\.([a-zA-Z]))(?:\.\.-?(\d{1,9}))?\z)");
+  const auto match = range.find(text);
   std::vector<Atoms> all;
-  if (!first || !last) return all;
-  for (std::int32_t each = *first;; each += *first < *last ? 1 : -1) {
-    add_letters(std::to_string(each), all.emplace_back());
-    if (each == *last || all.size() > most_listed_words) return all;
+  if (!match) return all;
+  const Strings& parts = match->groups;
+  const bool has_letters = parts[1].empty();
+  const auto number = [](const std::string& each) { return parse_number<int>(each).value_or(0); };
+  const int first = has_letters ? parts[3][0] : number(parts[1]);
+  const int last = has_letters ? parts[4][0] : number(parts[2]);
+  const int step = std::max(number(parts[5]), 1) * (first <= last ? 1 : -1);
+  const auto is_padded = [](const std::string& each) { return each.size() > 1 && each[0] == '0'; };
+  const std::size_t width =
+      is_padded(parts[1]) || is_padded(parts[2]) ? std::max(parts[1].size(), parts[2].size()) : 0;
+  for (int each = first;
+       (step > 0 ? each <= last : each >= last) && all.size() <= most_listed_words; each += step) {
+    add_letters(has_letters ? std::string(1, static_cast<char>(each))
+                            : fmt::format("{:0{}}", each, std::max<std::size_t>(width, 1)),
+                all.emplace_back());
   }
+  return all;
 }
 
 // Those of the braces that open at `start`. `end` is set to where they close.
@@ -40,7 +55,7 @@ std::vector<Atoms> alternatives_at(const Atoms& atoms, std::size_t start, std::s
   for (end = start + 1; end < atoms.size(); ++end) {
     const char letter = atoms[end].letter;
     open += static_cast<int>(letter == '{') - static_cast<int>(letter == '}');
-    if (open < 0) return all.size() > 1 ? all : numbers_in_range(all[0]);
+    if (open < 0) return all.size() > 1 ? all : words_in_range(all[0]);
     if (letter == ',' && open == 0) {
       all.emplace_back();
     } else {

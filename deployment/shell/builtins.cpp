@@ -3,49 +3,26 @@
 #include <utility>
 
 #include "deployment/mounts.hpp"
-#include "deployment/shell/braces.hpp"
 #include "deployment/shell/interpreter.hpp"
 #include "support/files.hpp"
 
 namespace archreg::shell {
 namespace {
 
-Strings operands_of(const Strings& words) {
-  Strings operands;
-  std::copy_if(words.begin() + 1, words.end(), std::back_inserter(operands),
-               [](const std::string& word) { return !word.starts_with('-'); });
-  return operands;
-}
-
-bool has_flag(const Strings& words, char letter) {
-  return std::ranges::any_of(words, [&](const std::string& word) {
-    return word.starts_with('-') && !word.starts_with("--") && contains(word, {&letter, 1});
-  });
-}
-
-// These choose the programs that a script finds, and give a launch nothing else.
-bool prepares_tools(const std::string& text) {
-  return contains_any(
-      lower_case(text),
-      {"activate", "conda", "mamba", "bashrc", "profile", "zshrc", "setvars", "set_env.sh",
-       "modules", "lmod", "pyenv", "/bin/env", ".cargo/env", "os-release", "spack", "completion"});
-}
-
-std::optional<std::string> sequence_of(const Strings& words) {
-  std::vector<std::int64_t> numbers;
-  for (std::size_t index = 1; index < words.size(); ++index) {
-    const auto number = parse_number<std::int32_t>(words[index]);
-    if (!number) return std::nullopt;
-    numbers.push_back(*number);
-  }
-  const std::int64_t step = numbers.size() == 3 ? numbers[1] : 1;
-  if (numbers.empty() || numbers.size() > 3 || step < 1) return std::nullopt;
-  Strings lines;
-  for (auto each = numbers.size() > 1 ? numbers[0] : 1; each <= numbers.back(); each += step) {
-    if (lines.size() == most_listed_words) return std::nullopt;
-    lines.push_back(std::to_string(each));
-  }
-  return join(lines, "\n");
+// These choose the programs that a script finds, and give a launch nothing else. The caller's own
+// start-up files are no part of the deployment.
+bool prepares_tools(const std::string& path, bool is_here) {
+  static const Strings names = split(
+      "conda.sh mamba.sh .bashrc bashrc .zshrc .profile .bash_profile setvars.sh set_env.sh "
+      "os-release",
+      " ");
+  const std::string name = file_name(path);
+  if (name.starts_with("activate") || has(names, name) || path.starts_with("/etc/profile"))
+    return true;
+  const std::string lower = lower_case(path.starts_with("<(") ? path : parent_folder(path) + "/");
+  return !is_here && (path.ends_with("/bin/env") || path.ends_with(".cargo/env") ||
+                      contains_any(lower, {"conda", "mamba", "/profile.d/", "/modules/", "lmod",
+                                           "pyenv", "spack", "completion"}));
 }
 
 }  // namespace
@@ -56,7 +33,7 @@ Site Interpreter::site_at(const State& state) const {
     if (name.starts_with(facts::written_file)) {
       site.written_files[name.substr(facts::written_file.size())] = state.text(name);
     } else if (variable.is_exported && !variable.values.empty() && !name.starts_with(' ')) {
-      site.variables[name] = variable.values[0];
+      site.variables[name] = state.text(name);
     }
   }
   if (!site.folder.empty() || state.text("PWD") != ".") site.folder = state.text("PWD");
@@ -68,47 +45,6 @@ Site Interpreter::site_at(const State& state) const {
   return site;
 }
 
-void Interpreter::assign(const Assignment& assignment, State& state, int line) {
-  Expander expander(context_, state, line);
-  const Variable* old = state.find(assignment.name);
-  Variable next = old != nullptr ? *old : Variable{};
-  if (assignment.is_array && !assignment.appends) next.values = next.keys = {};
-  for (const Assignment::Element& element : assignment.elements) {
-    if (assignment.is_array && element.index.empty()) {
-      std::ranges::move(expander.fields({element.value}), std::back_inserter(next.values));
-      next.keys.resize(next.is_associative ? next.values.size() : 0);
-      continue;
-    }
-    const std::string value = expander.text(element.value);
-    const std::string key = element.index.empty() ? "0" : expander.text(element.index[0]);
-    std::size_t at = std::ranges::find(next.keys, key) - next.keys.begin();
-    if (!next.is_associative) {
-      at = std::min<std::size_t>(expander.arithmetic(key).value_or(-1), next.values.size());
-    } else if (at == next.keys.size()) {
-      next.keys.push_back(key);
-    }
-    next.values.resize(std::max(next.values.size(), at + 1));
-    next.values[at] = assignment.appends && !assignment.is_array ? next.values[at] + value : value;
-  }
-  survey_.check_size(join(next.values, "        "), context_.origin.at(line));
-  next.is_assumed = !expander.assumed().empty() || (assignment.appends && next.is_assumed);
-  next.is_exported = next.is_exported || state.find(facts::exports_all) != nullptr;
-  state.change(assignment.name) = std::move(next);
-}
-
-void Interpreter::take_redirections(Call& call, State& state) {
-  call.input = std::exchange(piped_, {});
-  for (const Redirection& each : call.command.redirections) {
-    std::string text = Expander(context_, state, each.line).text(*each.target);
-    if (each.operation.starts_with("<<")) {
-      call.input = {std::move(text), {context_.origin.at(each.line), context_.origin.keeps_lines}};
-    } else if (each.operation == ">" || each.operation == ">>") {
-      call.written_file = std::move(text);
-      call.appends = each.operation == ">>";
-    }
-  }
-}
-
 Outcome Interpreter::run_simple(const Command& command, State state) {
   const std::string_view first = command.words.empty() ? "" : command.words[0].literal();
   const bool is_test = first == "[" || first == "test";
@@ -116,7 +52,7 @@ Outcome Interpreter::run_simple(const Command& command, State state) {
                     is_test ? Expander::Use::test : Expander::Use::command);
   Call call{command, expander.fields(command.words)};
   call.is_assumed = !expander.assumed().empty();
-  take_redirections(call, state);
+  take_input(call, state);
   if (is_test) {
     const Strings operands(call.words.begin() + 1,
                            call.words.end() - (call.words.back() == "]" ? 1 : 0));
@@ -125,6 +61,7 @@ Outcome Interpreter::run_simple(const Command& command, State state) {
   if (call.words.size() == 1 && has({"true", "false"}, call.words[0]))
     return decided(call.words[0] == "true", state, expander.assumed(), command);
   if (is_declaration(first)) return declare(call, std::move(state));
+  may_have_failed_ = false;
   std::map<std::string, std::optional<Variable>> hidden;
   for (const Assignment& each : command.assignments) {
     const Variable* old = state.find(each.name);
@@ -137,7 +74,7 @@ Outcome Interpreter::run_simple(const Command& command, State state) {
     const bool has_output = std::ranges::any_of(command.assignments, [&](const Assignment& each) {
       return !is_known(state.text(each.name));
     });
-    return {state, has_output ? Path(state) : std::nullopt};
+    return {state, has_output || may_have_failed_ ? Path(state) : std::nullopt};
   }
   Outcome outcome = dispatch(call, std::move(state));
   for (Path* path : {&outcome.success, &outcome.failure}) {
@@ -149,9 +86,14 @@ Outcome Interpreter::run_simple(const Command& command, State state) {
 }
 
 Outcome Interpreter::dispatch(Call& call, State state) {
+  const bool skips_functions = call.words.size() > 1 &&
+                               has({"builtin", "command"}, call.words[0]) &&
+                               !call.words[1].starts_with('-');
+  if (skips_functions) call.words.erase(call.words.begin());
   const std::string& name = call.words[0];
   const Strings rest(call.words.begin() + 1, call.words.end());
-  if (functions_.contains(name))
+  if (skips_functions && is_declaration(name)) return declare(call, std::move(state));
+  if (!skips_functions && functions_.contains(name))
     return call_function(name, {.values = rest, .is_assumed = call.is_assumed}, state,
                          call.command);
   if (has({"exit", "return", "break", "continue"}, name)) return jump(call, std::move(state));
@@ -175,8 +117,12 @@ Outcome Interpreter::dispatch(Call& call, State state) {
     state.set("OLDPWD", state.text("PWD"));
     state.set("PWD", next);
   } else if (name == "unset") {
-    for (const std::string& each : operands_of(call.words)) {
-      if (is_variable_name(each)) state.change(each) = {};
+    for (const std::string& each : operands_of(call.words)) unset(each, state, call.command.line);
+  } else if (name == "trap" && !rest.empty()) {
+    if (const ContainerGuide* guide = engine_mentioned_in(survey_, rest[0])) {
+      survey_.add_unread(survey_.unknowns.add({"...", "archreg does not follow what a trap starts",
+                                               place_of(call.command)}),
+                         site_at(state), guide);
     }
   } else if (name == "let") {
     for (const std::string& each : rest)
@@ -211,42 +157,6 @@ Outcome Interpreter::jump(const Call& call, State state) {
   return {};
 }
 
-Outcome Interpreter::declare(const Call& call, State state) {
-  const std::string& name = call.words[0];
-  const bool is_local =
-      !frames_.empty() && name != "export" && name != "readonly" && !has_flag(call.words, 'g');
-  const auto prepare = [&](const std::string& variable) {
-    const Variable* old = state.find(variable);
-    if (is_local) frames_.back().hidden.emplace(variable, old ? std::optional(*old) : std::nullopt);
-    if (has_flag(call.words, 'A')) state.change(variable) = {.is_associative = true};
-  };
-  const auto finish = [&](const std::string& variable) {
-    if (name != "export" && !has_flag(call.words, 'x')) return;
-    if (state.find(variable) != nullptr)
-      state.change(variable).is_exported = !has_flag(call.words, 'n');
-  };
-  for (const std::string& word : operands_of(call.words)) {
-    const std::string variable = word.substr(0, word.find('='));
-    if (!is_known(variable)) state.set(facts::doubt, variable);
-    if (!is_variable_name(variable)) continue;
-    prepare(variable);
-    if (variable != word) {
-      state.set(variable, word.substr(variable.size() + 1), call.is_assumed);
-    } else if (is_local && !has_flag(call.words, 'A')) {
-      state.change(variable) = {};
-    } else if (state.find(variable) == nullptr && !site_.has_other_variables) {
-      state.change(variable);
-    }
-    finish(variable);
-  }
-  for (const Assignment& each : call.command.assignments) {
-    prepare(each.name);
-    assign(each, state, call.command.line);
-    finish(each.name);
-  }
-  return {std::move(state)};
-}
-
 Outcome Interpreter::change_arguments(const Call& call, State state) {
   const Strings& words = call.words;
   if (words[0] == "shift") {
@@ -277,36 +187,18 @@ Outcome Interpreter::change_arguments(const Call& call, State state) {
   return {std::move(state)};
 }
 
-Outcome Interpreter::read_into_variables(const Call& call, State state) {
-  const Strings names = operands_of(call.words);
-  if (call.words[0] == "read" && names.size() == 1 && has_flag(call.words, 'a') && call.input &&
-      is_known(call.input->text)) {
-    const std::string line = call.input->text.substr(0, call.input->text.find('\n'));
-    state.change(names[0]) = {
-        .values = split(line, state.find("IFS") != nullptr ? state.text("IFS") : " \t")};
-    return {std::move(state)};
-  }
-  for (const std::string& name : names) {
-    if (!is_variable_name(name)) continue;
-    state.set(name, survey_.unknowns.add({"${" + name + "}",
-                                          fmt::format("${} is read when the script runs", name),
-                                          place_of(call.command)}));
-  }
-  return {state, std::move(state)};
-}
-
 Outcome Interpreter::source(const Call& call, State state) {
   const std::string path = call.words.size() > 1 ? call.words[1] : "";
   const std::string shown = survey_.unknowns.shown(path);
   const auto file = survey_.side_file(path, site_at(state));
-  // The caller's own start-up files are no part of the deployment.
-  if (prepares_tools(shown) &&
-      (!file || contains_any(shown, {"activate", "/.", "/etc/", "conda.sh"})))
-    return {std::move(state)};
+  if (prepares_tools(shown, file.has_value())) return {std::move(state)};
   if (!file) {
     state.set(facts::doubt, survey_.absent_settings("the script takes its settings", path,
                                                     place_of(call.command)));
     return {std::move(state)};
+  }
+  for (const std::string& line : split(file->text, "\n")) {
+    if (line.starts_with(unknown_start)) state.set(facts::doubt, line);
   }
   const TextOrigin origin =
       file->name ? TextOrigin{{*file->name}} : TextOrigin{place_of(call.command), false};
@@ -330,6 +222,7 @@ Outcome Interpreter::test(const Strings& words, TestForm form, Strings assumed, 
   const auto unary = [&](const std::string& option, const std::string& operand) -> Truth {
     if (option == "-n") {
       const std::string filled = survey_.unknowns.with_stand_ins(operand);
+      if (!is_known(filled) && survey_.unknowns.first_in(filled)->is_secret) return true;
       return !filled.empty() && filled[0] != unknown_start ? Truth(true) : std::nullopt;
     }
     const std::string name = file_name(operand);
@@ -339,50 +232,14 @@ Outcome Interpreter::test(const Strings& words, TestForm form, Strings assumed, 
         !is_known(operand))
       return std::nullopt;
     assumed.emplace_back();
-    return survey_.side_file(operand, site_at(state)).has_value();
+    return survey_.side_file(operand, site_at(state)) || survey_.withheld.contains(operand);
   };
+  // An expression may backtrack for long before Boost gives up on it.
+  if (const auto match = std::ranges::find(words, "=~");
+      match != words.end() && match != words.begin())
+    survey_.spend(200 + std::min<std::size_t>(match[-1].size(), 256) * 8, place_of(command));
   const Truth truth = evaluate_test(words, form, unary);
   return decided(truth, std::move(state), assumed, command);
-}
-
-// Scripts find their own folder, count, and hold long texts with these.
-std::optional<std::string> Interpreter::known_output(const Call& call, const State& state) const {
-  const std::string& name = call.words[0];
-  const Strings operands = operands_of(call.words);
-  if (name == "cat" && operands.empty() && call.input) return call.input->text;
-  if (name == "pwd") return state.text("PWD");
-  if (name == "seq") return sequence_of(call.words);
-  if (operands.size() != 1 || !is_known(operands[0])) return std::nullopt;
-  const std::string path = path_from("", operands[0]);
-  if (name == "dirname") return contains(path, "/") ? parent_folder(path) : ".";
-  if (name == "basename") return file_name(path);
-  if (name == "realpath" || (name == "readlink" && has_flag(call.words, 'f')))
-    return path_from(state.text("PWD"), path);
-  return std::nullopt;
-}
-
-Outcome Interpreter::start_program(const Call& call, State state) {
-  const std::string& name = call.words[0];
-  const auto output = known_output(call, state);
-  const std::string text = output.value_or(unknown_output);
-  const auto write = [&](const std::string& path, const std::string& content, bool appends) {
-    const std::string fact = std::string(facts::written_file) + path_from(state.text("PWD"), path);
-    state.set(fact, (appends ? state.text(fact) : "") + content);
-    survey_.check_size(state.text(fact), place_of(call.command));
-  };
-  if (const Strings files = operands_of(call.words);
-      name == "tee" && call.input && !files.empty() && is_known(call.input->text.substr(0, 1))) {
-    write(files[0], call.input->text, has_flag(call.words, 'a'));
-  } else if (name == "cat" && output && !call.written_file.empty()) {
-    write(call.written_file, text, call.appends);
-  } else if (call.written_file.empty() && state.find(facts::output) != nullptr) {
-    state.set(facts::output, state.text(facts::output) + text);
-  }
-  if (output || has({"echo", "printf", "mkdir", "sleep"}, name)) return {std::move(state)};
-  for (std::string& package : packages_installed_by(call.words))
-    state.change(facts::installed).values.push_back(std::move(package));
-  read_command(survey_, {call.words, place_of(call.command), call.input}, site_at(state));
-  return {state, std::move(state)};
 }
 
 }  // namespace archreg::shell

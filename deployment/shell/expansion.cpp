@@ -41,6 +41,8 @@ std::string without_end(const std::string& value, const std::string& operation,
 // ${NAME/PATTERN/TEXT} and its kin.
 std::string replaced(const std::string& value, const std::string& operation,
                      const std::string& pattern, const std::string& text) {
+  if (pattern.empty())
+    return operation == "/#" ? text + value : operation == "/%" ? value + text : value;
   std::string result;
   for (std::size_t start = 0; start < value.size();) {
     std::size_t length = value.size() - start;
@@ -73,8 +75,11 @@ class Expander::Fields {
 
   void add_expanded(const std::string& text, bool is_quoted) {
     if (is_quoted || form_ != Form::words) return add(text, is_quoted);
+    if (!is_known(separators_)) return add(text + separators_, false);
+    bool is_in_mark = false;
     for (const char letter : text) {
-      if (!contains(separators_, {&letter, 1})) {
+      is_in_mark = letter == unknown_start || (is_in_mark && letter != unknown_end);
+      if (is_in_mark || !contains(separators_, {&letter, 1})) {
         add({&letter, 1}, false);
         continue;
       }
@@ -103,7 +108,7 @@ class Expander::Fields {
 };
 
 Strings Expander::fields(const std::vector<Word>& words) {
-  Fields all(Fields::Form::words, state_.find("IFS") != nullptr ? state_.text("IFS") : " \t\n");
+  Fields all(Fields::Form::words, state_.separators());
   const auto add = [&](const Word& word) {
     add_word(word, all, /*splits_text=*/false);
     all.end_word();
@@ -243,9 +248,15 @@ Expander::Value Expander::value_of(const Part& part) {
     const Strings& items = found.values;
     const auto count = std::ssize(items);
     if (index == "@" || index == "*") {
-      value = {part.prefix == '!' ? found.keys : items, true};
-      for (long each = 0; part.prefix == '!' && !found.is_associative && each < count; ++each)
-        value.items.push_back(is_known(items[each]) ? std::to_string(each) : items[each]);
+      value.is_list = true;
+      for (long each = 0; each < count; ++each) {
+        if (items[each] == no_element) continue;
+        const bool has_key = found.is_associative && each < std::ssize(found.keys);
+        value.items.push_back(part.prefix != '!' || (!has_key && !is_known(items[each]))
+                                  ? items[each]
+                              : has_key ? found.keys[each]
+                                        : std::to_string(each));
+      }
     } else if (found.is_associative && is_known(index)) {
       const auto at = std::ranges::find(found.keys, index) - found.keys.begin();
       if (at < count) value.items = {items[at]};
@@ -259,6 +270,7 @@ Expander::Value Expander::value_of(const Part& part) {
       value.items = {context_.survey.unset_variable("@", context_.origin.at(part.line))};
     }
   }
+  std::erase(value.items, no_element);
   for (std::string& item : value.items) {
     if (use_ != Use::test) break;
     std::string plain = context_.survey.unknowns.without_unset(item);
@@ -289,7 +301,7 @@ bool Expander::add_substitute(const Part& part, const Value& value, Fields& fiel
     state_.set(part.text, text(part.operands[0]), !assumed_.empty());
     fields.add_expanded(state_.text(part.text), part.is_quoted);
   } else if (kind == '+' && plain.starts_with(unknown_start) &&
-             !unknowns.first_in(plain)->stand_in) {
+             !unknowns.first_in(plain)->stand_in && !unknowns.first_in(plain)->is_secret) {
     fields.add(plain, true);
   } else {
     fields.add("", part.is_quoted);
@@ -323,7 +335,9 @@ std::string Expander::edited(const Part& part, const std::string& value) {
   if (operation == "other" || value.size() > longest_edited_value ||
       wanted.size() > longest_edited_value)
     return unknown(part, "is an expansion that archreg does not follow");
-  context_.survey.spend(value.size() * value.size() / 64, context_.origin.at(line_));
+  const std::size_t tries = value.size() * (operation[0] == '/' ? value.size() : 1);
+  const std::size_t each_try = contains(wanted, "*") ? value.size() * wanted.size() : 0;
+  context_.survey.spend(tries * (64 + each_try) / 4096, context_.origin.at(line_));
   if (operation[0] != '/') return without_end(value, operation, wanted);
   return replaced(value, operation, wanted, part.operands.size() > 1 ? text(part.operands[1]) : "");
 }
@@ -347,7 +361,8 @@ void Expander::add_parameter(const Part& part, Fields& fields) {
   const bool is_starred =
       part.text == "*" || (!part.index.empty() && part.index[0].literal() == "*");
   if (!value.is_list || (is_starred && part.is_quoted)) {
-    const std::string glue = state_.find("IFS") != nullptr ? state_.text("IFS").substr(0, 1) : " ";
+    const std::string glue =
+        state_.separators().substr(0, is_known(state_.separators()) ? 1 : std::string::npos);
     return fields.add_expanded(join(value.items, glue), part.is_quoted);
   }
   for (const std::string& item : value.items) {

@@ -49,7 +49,9 @@ void Interpreter::run_script() {
   State state;
   state.detours = site_.detours;
   for (const auto& [name, value] : std::exchange(site_.variables, {}))
-    state.change(name) = {.values = {value}, .is_exported = true};
+    state.change(name) = {.values = {survey_.unless_secret(name, value, script_.origin.start)},
+                          .is_exported = true};
+  state.change("IFS") = {{" \t\n"}};
   for (const char* name : {"0", "BASH_SOURCE"}) state.set(name, script_.path);
   state.set("PWD", site_.folder.empty() ? "." : site_.folder);
   state.change(facts::arguments) = {.values = script_.arguments.value_or(Strings{}),
@@ -108,21 +110,28 @@ Outcome Interpreter::decided(Truth truth, State state, const Strings& assumed,
 Outcome Interpreter::run(const Command& command, Path path) {
   if (!path) return {};
   survey_.spend(1 + path->all().size() / 32, place_of(command));
-  State& state = *path;
+  const auto target = std::find_if(
+      command.redirections.rbegin(), command.redirections.rend(),
+      [](const Redirection& each) { return starts_with_any(each.operation, {">", "1>", "&>"}); });
+  return target != command.redirections.rend() ? run_redirected(command, *target, std::move(*path))
+                                               : run_plain(command, std::move(*path));
+}
+
+Outcome Interpreter::run_plain(const Command& command, State state) {
   switch (command.kind) {
     case Command::Kind::simple:
       return run_simple(command, std::move(state));
     case Command::Kind::negation: {
-      Outcome inner = run(command.children[0], std::move(path));
+      Outcome inner = run(command.children[0], std::move(state));
       return {std::move(inner.failure), std::move(inner.success)};
     }
     case Command::Kind::pipeline:
-      return run_pipeline(command, state);
+      return run_pipeline(command, std::move(state));
     case Command::Kind::subshell:
-      run_apart(command.children[0], state);
+      keep_effects(either_way(run_apart(command.children[0], state), command), state);
       return any_status(std::move(state));
     case Command::Kind::branch: {
-      Outcome condition = run(command.children[0], std::move(path));
+      Outcome condition = run(command.children[0], std::move(state));
       Outcome first = run(command.children[1], std::move(condition.success));
       return merge(std::move(first), run(command.children[2], std::move(condition.failure)),
                    command);
@@ -135,7 +144,7 @@ Outcome Interpreter::run(const Command& command, Path path) {
       return run_choice(command, std::move(state));
     case Command::Kind::function:
       functions_[command.name] = {command.children.data(), context_.origin};
-      return {std::move(path)};
+      return {std::move(state)};
     case Command::Kind::test:
     case Command::Kind::arithmetic:
       return run_test(command, std::move(state));
@@ -182,26 +191,29 @@ std::string Interpreter::output_of(const Command& command, State state) {
   auto piped = std::exchange(piped_, {});
   Outcome outcome = run_apart(command, std::move(state));
   piped_ = std::move(piped);
+  may_have_failed_ = outcome.failure.has_value();
   const Path end = either_way(std::move(outcome), command);
   std::string text = end ? end->text(facts::output) : unknown_output;
   while (text.ends_with('\n')) text.pop_back();
   return text;
 }
 
-Outcome Interpreter::run_pipeline(const Command& command, const State& state) {
+Outcome Interpreter::run_pipeline(const Command& command, State state) {
+  const Variable* outer = state.find(facts::output);
+  const auto earlier = outer != nullptr
+                           ? std::optional(Variable{{state.text(facts::output) + unknown_output}})
+                           : std::nullopt;
   for (const Command& each : command.children) {
-    State own = state;
-    own.set(facts::output, "");
-    const Path end = either_way(run_apart(each, std::move(own)), each);
+    state.set(facts::output, "");
+    keep_effects(either_way(run_apart(each, state), each), state);
     const bool has_document = !each.redirections.empty() && each.redirections[0].operation == "<<";
-    piped_ = {end ? end->text(facts::output) : "",
+    piped_ = {state.text(facts::output),
               {context_.origin.at(has_document ? each.redirections[0].line : each.line),
                has_document && context_.origin.keeps_lines}};
   }
   piped_.reset();
-  State after = state;
-  if (after.find(facts::output) != nullptr) after.set(facts::output, unknown_output);
-  return any_status(std::move(after));
+  state.restore(facts::output, earlier);
+  return any_status(std::move(state));
 }
 
 Path Interpreter::run_turn(const Command& body, Path path, Path& left) {

@@ -16,7 +16,21 @@
 
 namespace archreg::shell {
 
-// interpreter.cpp has the flow of control, and builtins.cpp the simple commands.
+inline Strings operands_of(const Strings& words) {
+  Strings operands;
+  std::copy_if(words.begin() + 1, words.end(), std::back_inserter(operands),
+               [](const std::string& word) { return !word.starts_with('-'); });
+  return operands;
+}
+
+inline bool has_flag(const Strings& words, char letter) {
+  return std::ranges::any_of(words, [&](const std::string& word) {
+    return word.starts_with('-') && !word.starts_with("--") && contains(word, {&letter, 1});
+  });
+}
+
+// interpreter.cpp has the flow of control, builtins.cpp the simple commands, variables.cpp those
+// that set variables, and programs.cpp what other programs print and write.
 class Interpreter {
  public:
   Interpreter(Survey& survey, const Script& script, Site site);
@@ -40,8 +54,6 @@ class Interpreter {
     Strings words;
     bool is_assumed = false;  // Some of the words are.
     std::optional<CommandInput> input;
-    std::string written_file;
-    bool appends = false;
   };
 
   FileLine place_of(const Command& command) const { return context_.origin.at(command.line); }
@@ -52,8 +64,9 @@ class Interpreter {
   void forget(const std::string& name, State& state, const Command& command);
 
   Outcome run(const Command& command, Path path);
+  Outcome run_plain(const Command& command, State state);
   Outcome run_sequence(const Command& command, State state);
-  Outcome run_pipeline(const Command& command, const State& state);
+  Outcome run_pipeline(const Command& command, State state);
   Outcome run_loop(const Command& command, State state);
   Outcome run_each(const Command& command, State state);
   Outcome run_choice(const Command& command, State state);
@@ -68,19 +81,32 @@ class Interpreter {
                         const Command& command);
 
   Outcome run_simple(const Command& command, State state);
-  void take_redirections(Call& call, State& state);
-  void assign(const Assignment& assignment, State& state, int line);
   Outcome dispatch(Call& call, State state);
   Outcome jump(const Call& call, State state);
-  Outcome declare(const Call& call, State state);
   Outcome change_arguments(const Call& call, State state);
-  Outcome read_into_variables(const Call& call, State state);
   Outcome source(const Call& call, State state);
   Outcome test(const Strings& words, TestForm form, Strings assumed, State state,
                const Command& command);
-  std::optional<std::string> known_output(const Call& call, const State& state) const;
-  Outcome start_program(const Call& call, State state);
   Site site_at(const State& state) const;
+
+  void assign(const Assignment& assignment, State& state, int line);
+  std::optional<std::size_t> place_in(Variable& variable, const std::string& key,
+                                      Expander& expander);
+  std::string value_to_keep(const std::string& name, const Variable& variable, std::string value,
+                            Expander& expander, int line);
+  Outcome declare(const Call& call, State state);
+  void unset(const std::string& operand, State& state, int line);
+  Outcome read_into_variables(const Call& call, State state);
+  std::string unfollowed(const std::string& name, int line);
+
+  void take_input(Call& call, State& state);
+  Outcome run_redirected(const Command& command, const Redirection& target, State state);
+  void write(const std::string& path, const std::string& text, bool appends, State& state,
+             const Command& command);
+  void change_files(const Call& call, State& state);
+  static void keep_effects(const Path& end, State& state);
+  static std::optional<std::string> known_output(const Call& call, const State& state);
+  Outcome start_program(const Call& call, State state);
 
   Survey& survey_;
   const Script& script_;
@@ -93,6 +119,7 @@ class Interpreter {
   std::vector<Loop> loops_;
   std::vector<Frame> frames_;
   std::optional<CommandInput> piped_;
+  bool may_have_failed_ = false;  // A $(...) of the command in hand.
   State last_;
 };
 

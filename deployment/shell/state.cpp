@@ -49,7 +49,14 @@ const Variable* State::find(const std::string& name) const {
 
 std::string State::text(const std::string& name) const {
   const Variable* variable = find(name);
-  return variable != nullptr && !variable->values.empty() ? variable->values[0] : "";
+  return variable != nullptr && !variable->values.empty() && variable->values[0] != no_element
+             ? variable->values[0]
+             : "";
+}
+
+std::string State::separators() const {
+  const Variable* own = find("IFS");
+  return own != nullptr && !own->values.empty() ? text("IFS") : " \t\n";
 }
 
 Variable& State::change(const std::string& name) {

@@ -5,8 +5,9 @@
 namespace archreg::shell {
 
 struct Variable {
-  Strings values;  // One, unless it is an array. None if it is known to be unset.
-  Strings keys;    // An associative array has one for each value.
+  Strings values;          // One, unless it is an array. None if it is known to be unset.
+  Strings keys;            // An associative array has one for each value.
+  std::string attributes;  // The letters of declare's -i, -l, -u and -r.
   bool is_associative = false;
   bool is_exported = false;
   bool is_assumed = false;  // It would differ if the caller set a variable, or gave arguments.
@@ -27,6 +28,9 @@ inline constexpr std::string_view written_file = " file ";  // The path follows.
 // What a program prints, until $(...) gives it a name.
 inline constexpr const char* unknown_output = "\x01\x02";
 
+// A gap in an array.
+inline constexpr const char* no_element = "\x02";
+
 // What is known at one point of a script. Copies share their variables until one changes.
 class State {
  public:
@@ -35,6 +39,7 @@ class State {
   const Map& all() const { return *variables_; }
   const Variable* find(const std::string& name) const;
   std::string text(const std::string& name) const;
+  std::string separators() const;  // Those of IFS.
   Variable& change(const std::string& name);
   void set(const std::string& name, std::string value, bool is_assumed = false);
   void restore(const std::string& name, const std::optional<Variable>& earlier);

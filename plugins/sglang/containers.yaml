@@ -8,6 +8,7 @@ other_tags: ':v?(0\.[3-9]\.\d+(?:\.post\d+)?)(?:[-._+]|$)'
 command: [python3, -m, sglang.launch_server]
 telltales: [--mem-fraction-static, --tp-size, --chunked-prefill-size, --disable-radix-cache]
 other_servers: [sglang_router.launch_server, dynamo.sglang]
+other_commands: [generate, version]
 companions: [transformers]
 
 variables: [SGL_*, PYTORCH_CUDA_ALLOC_CONF, PYTORCH_ALLOC_CONF]

@@ -20,6 +20,7 @@ telltales: [--gpu-memory-utilization, --max-model-len, --max-num-seqs, --max-num
             --tensor-parallel-size, --enable-auto-tool-choice, --enable-prefix-caching]
 other_servers: [vllm.entrypoints.api_server, vllm.entrypoints.grpc_server, vllm_tgis_adapter, dynamo.vllm,
                 huggingfaceserver]
+other_commands: [bench, chat, complete, collect-env, download-kernels, launch, preload, run-batch, snapshot]
 helpers: [multi-node-serving.sh, ray_init.sh]
 companions: [transformers]
 

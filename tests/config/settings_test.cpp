@@ -158,7 +158,7 @@ TEST(CommandLineParser, ShowsEachCommandsOwnOptionsBeforeItsOperands) {
     EXPECT_THAT(help, HasSubstr(std::string(trim("archreg " + command.full_name() + " [OPTIONS] " +
                                                  command.operands)) +
                                 "\n"));
-    Strings shown = split(help.substr(help.find("-h,--help") + 9), " \n");
+    Strings shown = split(help.substr(help.find("-h,--help") + 9), " ,\n");
     std::erase_if(shown,
                   [](const std::string& word) { return !word.starts_with("--") || word == "--"; });
     EXPECT_THAT(shown, testing::UnorderedElementsAreArray(command.options)) << help;

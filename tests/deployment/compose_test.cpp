@@ -27,6 +27,16 @@ TEST(Compose, SplitsAndInterpolatesAsComposeDoes) {
           {"  s: {<<: *a, environment: [VLLM_A=1, VLLM_B=1]}\n  t: {extends: s, environment: "
            "{VLLM_B: 2}}",
            "3 o/m VLLM_A=1 VLLM_B=1\n4 o/m VLLM_A=1 VLLM_B=2"},
+          {"  s: {<<: *a, environment: [VLLM_A=1, VLLM_B=1], gpus: [count: 2]}\n  t: {extends: s, "
+           "environment: {VLLM_B: !reset null}, gpus: !reset []}\n  u: {extends: s, environment: "
+           "!override [VLLM_C=1]}",
+           "3 o/m x2 VLLM_A=1 VLLM_B=1\n4 o/m VLLM_A=1\n5 o/m x2 VLLM_C=1"},
+          {"  s: *a\n---\nservices: {s: {image: 'vllm/vllm-openai:v0.12.0'}}",
+           "3 o/m on vllm@0.12.0"},
+          {R"(  s: {command: o/m, build: {dockerfile_inline: "FROM vllm/vllm-openai:v0.12.0\nRUN <<E\npip install vllm==0.9.0\nE"}})",
+           "3 o/m on vllm@0.9.0"},
+          {R"(  s: {command: o/m, build: {dockerfile_inline: "FROM vllm/vllm-openai:v0.12.0\nRUN pip install -r r"}})",
+           "3 o/m"},
           {"  s: {extends: s}", "error: stdin:3: nested deeper..."},
           {"  s: {<<: *a, command: /m/a, volumes: ['./absent:/m:ro']}",
            "3 /m/a ! stdin:3: archreg cannot reach /m/a: it is mounted from..."},
@@ -46,6 +56,8 @@ TEST(Compose, TakesTheCallersVariablesButNoSecret) {
   EXPECT_EQ(launch_lines(text, {"M=o/n", "MY_API_KEY=abcdefgh", "HF_TOKEN=ijklmnop", "VLLM_A=1"}),
             "3 o/n|--api-key|[masked]\n4 o/[masked] ! stdin:4: archreg does not use the value of "
             "$HF_TOKEN.");
+  EXPECT_THAT(launch_lines(text, {"M=postgres://me:abcdefgh@db/a"}),
+              testing::StartsWith("3 [masked]|"));
 }
 
 TEST(Compose, GivesGpusAndSharedMemory) {
@@ -54,9 +66,10 @@ TEST(Compose, GivesGpusAndSharedMemory) {
           {"  s: {<<: *a, deploy: {resources: {reservations: {devices: [{count: 2}]}}}, shm_size: "
            "2gb}",
            "3 o/m x2 shm=2147483648"},
-          {"  s: {<<: *a, deploy: {resources: {reservations: {devices: [{device_ids: ['0', '$G', "
-           "'5']}]}}}}",
+          {"  s: {<<: *a, deploy: {resources: {reservations: {devices: [{device_ids: ['0', '5']}, "
+           "{device_ids: ['2']}]}}}}",
            "3 o/m x3"},
+          {"  s: {<<: *a, gpus: [device_ids: [$G]]}", "3 o/m ! stdin:3: $G has no value..."},
           {"  s: {<<: *a, gpus: all, environment: [CUDA_VISIBLE_DEVICES=1], shm_size: 1g, ipc: "
            "host}",
            "3 o/m x1"},

@@ -27,6 +27,13 @@ TEST(Kubernetes, FindsAPodsTemplateInAnyKind) {
        "2 o/m"},
       {pod_with("command: [/start.sh]"),
        "2  ! stdin:2: archreg cannot follow what /start.sh starts."},
+      {pod_with("command: [sh, -c], args: [vllm, serve, o/m]"),
+       "2  ! stdin:2: vllm gets no arguments."},
+      {pod_with("command: [vllm], args: [--model, o/m]"),
+       "2  ! stdin:2: '--model' is no command..."},
+      {"kind: Pod\nspec: {containers: [{name: vllm, args: [o/m]}]}",
+       "2 o/m ! stdin:2: the container has no image."},
+      {"apiVersion: v1\nKind: Pod\nmetadata: {}", "error: stdin:1: this object has no kind"},
       {pod_with("command: [sleep, infinity]"), "error: stdin holds no launch..."},
       {"kind: Pod\nspec: {{ .Values.spec }}",
        "error: stdin:2: a mapping is used as a key; it seems to be a template..."},
@@ -49,6 +56,9 @@ TEST(Kubernetes, ExpandsVariablesByItsOwnRules) {
       {pod_with("args: [$(M)], env: [{name: M, valueFrom: {configMapKeyRef: {name: c, key: M}}}]") +
            map,
        "2 o/n"},
+      {pod_with("args: [o/m], env: [{name: X, valueFrom: {configMapKeyRef: {name: c, key: X}}}]") +
+           map,
+       "2 o/m ! stdin:2: the ConfigMap c has no key X..."},
       {pod_with("args: [o/m], envFrom: [configMapRef: {name: d}]") + map,
        "2 o/m ! stdin:2: the container takes variables from the ConfigMap d..."},
       {pod_with("args: [o/m], envFrom: [{configMapRef: {name: d, optional: true}}, secretRef: "
@@ -88,6 +98,7 @@ TEST(Kubernetes, GivesAPodTheVariablesOfServices) {
       {pod + service("name: vllm", "clusterIP: None,") +
            service("name: vllm, namespace: other", "") + service("name: web", ""),
        "2 o/m"},
+      {pod + "\n# Source: a\n" + service("name: vllm, namespace: prod", ""), "2 o/m VLLM_PORT..."},
       {pod_with("args: [o/m]", "enableServiceLinks: false,") + service("name: vllm", ""), "2 o/m"},
       {pod_with("args: [o/m, $(MY_DB_SERVICE_PORT)], env: [{name: VLLM_PORT, value: '1'}]") +
            service("name: vllm", "") + service("name: my-db", ""),
@@ -111,6 +122,15 @@ TEST(Kubernetes, TakesGpusFromLimitsAndLabels) {
                 "{nodeSelectorTerms: "
                 "[matchExpressions: [{key: gpu, operator: In, values: [l4, h100]}]]}}},"),
        "2 o/m x2 L4 x2 H100"},
+      {pod_with(two,
+                "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: "
+                "{nodeSelectorTerms: [matchExpressions: [{key: gpu, operator: In, values: [l4]}], "
+                "{}]}}},"),
+       "2 o/m x2"},
+      {pod_with(two, "nodeSelector: {cloud.google.com/gke-gpu-partition-size: 1g.5gb},"),
+       "2 o/m ! stdin:2: it runs on a part of a GPU..."},
+      {pod_with("args: [o/m], resources: {limits: {nvidia.com/gpu: 0.5}}"),
+       "2 o/m ! stdin:2: '0.5' is no whole count of GPUs."},
       {pod_with(two, "nodeSelector: {nvidia.com/gpu.product: Z9},"),
        "2 o/m ! stdin:2: archreg cannot tell which GPU 'Z9' is."},
       {pod_with("args: [o/m], resources: {limits: {nvidia.com/mig-1g.5gb: 1}}"),

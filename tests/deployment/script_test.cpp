@@ -15,6 +15,26 @@ TEST(Scripts, LeaveOpenWhatOnlyARunCanTell) {
       {"C='vllm serve o/m'\nfoo && C=\"$C -x\"\n$C", "3 o/m${C} ! stdin:2..."},
       {"n=0\nuntil foo; do n=$((n+1)); done\nvllm serve o/m --seed $n",
        "3 o/m|--seed|${n} ! stdin:2..."},
+      {"f() { local -n r=$1; r+=(b); }\na=(o/m); f a\nvllm serve ${a[@]}",
+       "3 ${a} ! stdin:1: archreg does not follow how $a is changed..."},
+      {"x=$(false) || x=2\nvllm serve o/m $x", "2 o/m|${x} ! stdin:1..."},
+      {"a[$(foo)]=1\nvllm serve o/m ${a[3]}", "2 o/m|${a} ! stdin:1..."},
+      {"IFS=$(foo); A=o/m\nvllm serve $A", "2 o/m$(foo) ! stdin:1..."},
+      {"echo 'dtype: a' > c.yaml\nsed -i s/a/b/ c.yaml\nvllm serve o/m --config c.yaml",
+       "3 o/m|--config|c.yaml ! stdin:2: only running the script tells what c.yaml then holds..."},
+      {"foo > v\n. v\nvllm serve o/m", "3 o/m ! stdin:1: only running..."},
+      {". ./profiles/absent.sh\nvllm serve o/m",
+       "2 o/m ! stdin:1: the script takes its settings..."},
+      {"docker run --gpus $N vllm/vllm-openai o/m", "1 o/m ! stdin:1: $N has no value..."},
+      {"docker run --shm-size $S vllm/vllm-openai o/m", "1 o/m ! stdin:1: $S has no value..."},
+      {"CUDA_VISIBLE_DEVICES=$(foo) vllm serve o/m", "1 o/m ! stdin:1: $(foo)..."},
+      {"vllm serve o/m\ntrap 'vllm serve o/n' EXIT",
+       "1 o/m\n2  ! stdin:2: archreg does not follow..."},
+      {"vllm serve o/m\nvllm server o/n", "1 o/m\n2  ! stdin:2: 'server' is no command of vllm..."},
+      {"vllm serve o/m\nkubectl apply -f - <<< '{image: vllm/vllm-openai}'",
+       "1 o/m\n2  ! stdin:2: archreg cannot follow what kubectl starts."},
+      {"MY_TOKEN=abcdefgh\n[ \"$MY_TOKEN\" ] && A=1\nvllm serve o/m $A ${MY_TOKEN:0:4}",
+       "3 o/m|1|${MY_TOKEN:0:4} ! stdin:3..."},
       {"read M\nvllm serve $M", "2 ${M} ! stdin:1: $M is read when..."},
       {"vllm serve /m/*.gguf", "1 /m/*.gguf ! stdin:1: /m/*.gguf depends on the files..."},
       {"source absent.conf\nvllm serve o/m",
@@ -63,6 +83,9 @@ TEST(Scripts, AreFollowedThroughWhatStartsAnotherProgram) {
       {"tmux new -d -s a 'vllm serve o/m'", "1 o/m"},
       {"ssh -p 2 host bash -s <<'E'\nM=o/m\nvllm serve $M\nE", "3 o/m"},
       {"cat > job <<E\n#SBATCH --gpus=2\nvllm serve o/m\nE\nsbatch job", "5 o/m x2"},
+      {"printf a | (echo '#SBATCH --gpus=4'; echo vllm serve o/m) > job\nsbatch --gpus=1 job",
+       "2 o/m x1"},
+      {"echo vllm==0.9.0 > r\npip install -r r | tail\nvllm serve o/m", "3 o/m on vllm@0.9.0"},
       {"pip install vllm==0.10.2\nvllm serve o/m", "2 o/m on vllm@0.10.2"},
       {"#!/bin/bash\n#SBATCH --gres=gpu:h100:4 # 8\n#SBATCH -N 2\nsrun vllm serve o/m -tp "
        "$SLURM_GPUS_ON_NODE",
@@ -117,11 +140,14 @@ TEST(Scripts, CannotNameCode) {
         "--kv-transfer-config.kv_connector_module_path a",
         R"(--kv-transfer-config '{"kv_connector_\u006dodule_path": "a"}')",
         R"(-cc '{"backend": ["a\u002eb"]}')", R"(-cc "{'worker_cls': 1}")",
+        R"(--kv-transfer-config '{"a_module": "a", "b": NaN, "c": "{{"}')",
         R"(--hf-overrides '{"auto_map": {}}')"}) {
     EXPECT_THAT(launch_lines(std::string("vllm serve o/m ") + arguments),
                 testing::HasSubstr("load code"))
         << arguments;
   }
+  EXPECT_THAT(launch_lines(R"(vllm serve o/m --x '{"a_\u006dodule": "a", "b": NaN}')"),
+              testing::HasSubstr("is not JSON"));
   for (const char* variable :
        {"LD_PRELOAD", "PYTHONPATH", "VLLM_NCCL_SO_PATH", "VLLM_LOGGING_CONFIG_PATH"})
     EXPECT_THAT(launch_lines(variable + std::string("=a vllm serve o/m")),
@@ -143,7 +169,10 @@ TEST(Scripts, AreRefusedPastALimit) {
     calls += fmt::format("f{0}() {{ f{1}; f{1}; }}\n", level, level - 1);
   for (const std::string& text :
        {std::string(100, '(') + "a b", "a=x; for i in {1..64}; do a=$a$a; done" + std::string(),
-        "e='eval $e'; eval $e" + std::string(), calls + "f39"}) {
+        "e='eval $e'; eval $e" + std::string(), calls + "f39",
+        fmt::format("x={0}{0}; y=${{x//*{0}b/c}}", std::string(250, 'a')),
+        fmt::format("export A={}; for i in {{1..99}}{{1..9}}; do vllm serve o/$i; done",
+                    std::string(500'000, 'a'))}) {
     EXPECT_THAT(launch_lines(text + "\nvllm serve o/m"),
                 testing::ContainsRegex("^error: stdin:[0-9]+: .*limit"))
         << text;

@@ -5,7 +5,7 @@ import sys
 import xml.etree.ElementTree as ElementTree
 
 import pytest
-from harness import SOURCE
+from harness import ARCHREG, SOURCE
 from local_hub import LocalHub
 from rose_models import check, model
 
@@ -206,6 +206,37 @@ def test_a_file_runs_nothing_and_sends_the_token_nowhere(garden, hub):
     judged = [each["verdict"] != "not_judged" for each in launches]
     assert judged == [True, True, False, False, False, True, False]
     assert not mark.exists() and not other.requests
+
+
+@pytest.mark.parametrize("path", ["../keys.env", "link.env", ".git/config", "~/.keys/a"])
+@pytest.mark.parametrize(
+    "script", [". %s; orchid serve $A", "bash %s; orchid serve x", "orchid serve x --template %s"]
+)
+def test_a_file_has_nothing_read_outside_the_checkout(garden, path, script):
+    for name in ("keys.env", "repo/.git/config", "home/.keys/a"):
+        garden.write(name, "A=private; orchid serve private")
+    (garden.root / "repo/link.env").symlink_to("../keys.env")
+    garden.write("repo/s.sh", script % path)
+
+    def printed(*options):
+        line = 'cd repo && "$@"'
+        command = [ARCHREG, "check", "--json", "-f", "s.sh", *options]
+        return garden.run("sh", "-c", line, "sh", *command, HOME=f"{garden.root}/home").stdout
+
+    text = printed()
+    assert "private" not in text and ("bash" in script or "outside the checkout" in text)
+    here = path.replace("~", f"{garden.root}/home")
+    assert "outside the checkout" not in printed("--mount", f"{here}={here}")
+
+
+def test_compose_names_an_override_that_it_was_not_given(garden):
+    garden.write("compose.yaml", "include: [{path: a.yaml, env_file: own}]")
+    garden.write("a.yaml", SERVICE + "    command: /w/rose --ranks ${N:-3}")
+    garden.write("own", "N=2")
+    garden.write("compose.override.yaml", "services: {}")
+    finished = garden.text("check", "-f", "compose.yaml")
+    assert finished.returncode == 0 and "compose.override.yaml is not applied" in finished.stderr
+    assert garden.text("check", "-f", "compose.yaml", "--strict").returncode == 3
 
 
 def test_only_the_caller_can_trust_a_models_code(garden):
