@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from archreg_worker.evidence import chain_of
 from archreg_worker.meta_tensors import has_tokenizer, has_weights
-from archreg_worker.patches import silence
+from archreg_worker.patches import module_or_none, silence, wrap
 from archreg_worker.rehearsal import NotJudgedError, Rehearsal
 
 from . import versions
@@ -78,8 +78,20 @@ def _first_broken_json(folder: str, error: BaseException) -> str:
     return path if type(error) is Exception and os.path.isfile(path) else ""
 
 
+def _pool_one_tokenizer() -> None:
+    """vLLM copies it for each of its threads, which takes seconds. One copy shows that it can."""
+
+    def once(real: Any, tokenizer: Any, *_: object, **__: object) -> Any:
+        return real(tokenizer)
+
+    for name in ("base", "hf"):
+        if module := module_or_none(f"vllm.renderers.{name}"):
+            wrap(module, "maybe_make_thread_pool", once, optional=True)
+
+
 def set_up(rehearsal: Rehearsal, config: Any) -> Frontend:
     """This also loads a multimodal model's processor."""
     tokenizer = _load_tokenizer(rehearsal, config)
+    _pool_one_tokenizer()
     renderer = versions.make_input_processor(config, tokenizer)
     return Frontend(config, versions.plain_tokenizer(tokenizer), renderer)
