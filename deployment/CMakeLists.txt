@@ -1,7 +1,7 @@
 # Finds the launches in deployment files. It reads files, and starts no process.
 archreg_library(deployment
-  SOURCES checkout.cpp commands.cpp compose.cpp compose_service.cpp compose_text.cpp container_guide.cpp
-          container_run.cpp containers.cpp deployment_files.cpp dockerfile.cpp gpus.cpp mounts.cpp survey.cpp
+  SOURCES charts.cpp checkout.cpp commands.cpp compose.cpp compose_service.cpp compose_text.cpp
+          container_guide.cpp container_run.cpp containers.cpp deployment_files.cpp dockerfile.cpp gpus.cpp mounts.cpp survey.cpp
           slurm.cpp unknowns.cpp wrappers.cpp yaml_tree.cpp
           kubernetes/cluster.cpp kubernetes/kserve.cpp kubernetes/pod.cpp kubernetes/pod_gpus.cpp
           kubernetes/pod_variables.cpp kubernetes/workloads.cpp

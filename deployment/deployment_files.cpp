@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "deployment/charts.hpp"
 #include "deployment/compose.hpp"
 #include "deployment/container_run.hpp"
 #include "deployment/containers.hpp"
@@ -41,24 +42,6 @@ std::vector<Yaml> documents_of(const std::string& name, const std::string& text)
         fmt::format("{}; it seems to be a template, so render it first: helm template CHART | "
                     "archreg check -f -",
                     error.what()));
-  }
-}
-
-// Helm names a template from its chart's name on, and the caller is in the chart or above it.
-void note_templates(Survey& survey, const std::string& name, const std::string& text) {
-  constexpr std::string_view lead = "\n# Source: ";
-  int line = 1;
-  for (std::size_t at = 0, last = 0; (at = text.find(lead, at)) != std::string::npos;
-       at += lead.size()) {
-    line +=
-        static_cast<int>(std::ranges::count(std::string_view(text).substr(last, at - last), '\n'));
-    last = at;
-    const std::size_t start = at + lead.size();
-    const std::string path = text.substr(start, text.find('\n', start) - start);
-    std::string& found = survey.templates[{name, line}] = path;
-    for (const std::string& each : {"charts/" + path, path.substr(path.find('/') + 1)}) {
-      if (!exists(found) && exists(each)) found = each;
-    }
   }
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import textwrap
 import xml.etree.ElementTree as ElementTree
 
 import pytest
@@ -263,6 +264,14 @@ def test_secrets_stay_masked_in_every_report(garden, value):
     assert all("pod.yaml" in each and "-of-them" not in each for each in reports)
     kept = (each.read_bytes() for each in (garden.root / "cache").rglob("*") if each.is_file())
     assert not any(b"-of-them" in each for each in kept)
+
+
+def test_a_charts_template_is_found_by_the_charts_name(garden):
+    garden.write("deploy/helm/Chart.yaml", "apiVersion: v2\nname: 'chat'\n")
+    pod = textwrap.dedent(FILES["pod.yaml"])
+    garden.write("out.yaml", f"---\n# Source: chat/templates/pod.yaml{pod}")
+    [launch] = check(garden, "-f", "out.yaml")[1]["models"]
+    assert launch["source"]["template"] == "deploy/helm/templates/pod.yaml"
 
 
 def test_reports_name_the_file_and_the_line(garden):
