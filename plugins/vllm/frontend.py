@@ -78,20 +78,20 @@ def _first_broken_json(folder: str, error: BaseException) -> str:
     return path if type(error) is Exception and os.path.isfile(path) else ""
 
 
-def _pool_one_tokenizer() -> None:
-    """vLLM copies it for each of its threads, which takes seconds. One copy shows that it can."""
+def _spare_tokenizer_copies(rehearsal: Rehearsal) -> None:
+    """vLLM spends seconds on one for each thread. Only a model's own class may fail at that."""
 
-    def once(real: Any, tokenizer: Any, *_: object, **__: object) -> Any:
-        return real(tokenizer)
+    def pool(real: Any, tokenizer: Any, *_: object, **__: object) -> Any:
+        return real(tokenizer) if rehearsal.trusts_remote_code else tokenizer
 
     for name in ("base", "hf"):
         if module := module_or_none(f"vllm.renderers.{name}"):
-            wrap(module, "maybe_make_thread_pool", once, optional=True)
+            wrap(module, "maybe_make_thread_pool", pool, optional=True)
 
 
 def set_up(rehearsal: Rehearsal, config: Any) -> Frontend:
     """This also loads a multimodal model's processor."""
     tokenizer = _load_tokenizer(rehearsal, config)
-    _pool_one_tokenizer()
+    _spare_tokenizer_copies(rehearsal)
     renderer = versions.make_input_processor(config, tokenizer)
     return Frontend(config, versions.plain_tokenizer(tokenizer), renderer)

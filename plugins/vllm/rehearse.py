@@ -47,7 +47,6 @@ _SHARED_MODULES = (
     "v1.engine.input_processor",
     "v1.worker.gpu.attn_utils",
     "v1.worker.gpu_worker",
-    "compilation.backends",
     "compilation.decorators",
     "renderers.hf",
     "model_executor.kernels.linear",
