@@ -158,12 +158,6 @@ def test_fit_gives_the_fewest_gpus_whose_pools_hold_the_requests(
     words += [word for device in counts for word in ("--device", device)]
     finished = box.run(ARCHREG, "fit", "--json", *box.options, *words, folder(model))
     plans = json.loads(finished.stdout)["plans"]
-    print(
-        [
-            (plan["device"], plan["devices"], plan.get("arguments"), plan.get("kv_tokens"))
-            for plan in plans
-        ]
-    )
     assert {plan["device"]: plan["devices"] for plan in plans} == counts
     for plan in plans:
         assert plan["kv_tokens"] >= context * concurrency
