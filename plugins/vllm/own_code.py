@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import traceback
 from typing import Any
 
 from archreg_worker.rehearsal import Rehearsal
 
+# Skeletons lie in scratch folders, which are gone afterwards.
+_PASSING = re.compile(r"^/(proc|sys|dev)/|/archreg-scratch-|\.pyc$")
+
 
 def follow_its_files(rehearsal: Rehearsal, options: Any) -> None:
     classes = (options.worker_cls, options.worker_extension_cls, options.scheduler_cls)
     names = (each for each in (*options.middleware, *classes) if isinstance(each, str))
     packages = {name.partition(".")[0] for name in names if "." in name} - {"vllm"}
-    # The skeleton and the scratch folder lie side by side, and are gone afterwards.
-    scratch = os.path.commonpath([rehearsal.model, rehearsal.scratch])
-    passing = (f"{scratch}/", "/proc/", "/sys/", "/dev/")
 
     def on_event(event: str, arguments: tuple[Any, ...]) -> None:
         if event != "open" or isinstance(arguments[0], int) or arguments[2] & os.O_ACCMODE:
@@ -24,7 +25,7 @@ def follow_its_files(rehearsal: Rehearsal, options: Any) -> None:
         path = os.path.abspath(os.fsdecode(arguments[0]))
         modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
         is_own = any(str(each).partition(".")[0] in packages for each in modules)
-        if is_own and not path.endswith(".pyc") and not path.startswith(passing):
+        if is_own and not _PASSING.search(path):
             rehearsal.depend_on_file(path)
 
     if packages:

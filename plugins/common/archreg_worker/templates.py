@@ -104,6 +104,10 @@ class Watch:
         template.archreg_source = source
         return template
 
+    def _analyse(self, real: Any, tree: Any) -> Any:
+        """Jinja works out the constants of the template that was just parsed."""
+        return self._run(self.source, lambda: real(tree))
+
     def _render(self, real: Any, template: Any, *more: Any, **options: Any) -> Any:
         source = getattr(template, "archreg_source", None)
         self.rendered = self._run(source, lambda: real(template, *more, **options))
@@ -148,6 +152,8 @@ def bounded() -> Iterator[Watch]:
     with contextlib.ExitStack() as patches:
         patches.enter_context(wrap(jinja.Environment, "parse", watch._parse))
         patches.enter_context(wrap(jinja.Environment, "from_string", watch._compile))
+        meta = importlib.import_module("jinja2.meta")
+        patches.enter_context(wrap(meta, "find_undeclared_variables", watch._analyse))
         patches.enter_context(wrap(jinja.Template, "render", watch._render))
         yield watch
 
