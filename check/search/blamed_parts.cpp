@@ -44,8 +44,8 @@ BlamedParts parts_where(const Draft& draft, const SearchGround& ground, IsArgume
   for (const auto& [name, value] : draft.variables) variables.set(name, "");
   for (const auto& [name, unused] : variables) {
     const auto value = draft.variable(name);
-    if (blamed.variables.size() < most && value && is_variable(name, *value))
-      blamed.variables.push_back(name);
+    // A control can blame all of an engine's variables together, and any may be the one.
+    if (value && is_variable(name, *value)) blamed.variables.push_back(name);
   }
   return blamed;
 }

@@ -103,6 +103,16 @@ void add_option(const std::string& key, const Json& value, Strings& words) {
   }
 }
 
+// A class of settings is logged whole, with unset and derived members that its parser refuses.
+Json as_given(const std::string& key, const Json& value) {
+  if (!key.ends_with("_config") || !value.is_object()) return value;
+  Json given = Json::object();
+  for (const auto& [name, member] : value.items()) {
+    if (!member.is_null() && member != Json::array()) given[name] = member;
+  }
+  return given;
+}
+
 }  // namespace
 
 LoggedArguments arguments_in(std::string_view settings, const LaunchRecord& record) {
@@ -122,7 +132,7 @@ LoggedArguments arguments_in(std::string_view settings, const LaunchRecord& reco
     if (value && has(record.repeated, key)) {
       for (const Json& each : *value) add_option(key, each, found.words);
     } else if (value) {
-      add_option(key, *value, found.words);
+      add_option(key, as_given(key, *value), found.words);
     } else {
       found.is_whole = false;
     }
