@@ -33,7 +33,8 @@ class ServiceReader {
       site_.installed = built->installed;
     }
     if (const Yaml folder = last("working_dir")) site_.folder = text(folder);
-    if (const Yaml size = last("shm_size")) set_shared_memory(text(size), site_);
+    if (const Yaml size = last("shm_size"))
+      set_shared_memory(survey_, text(size), size.place(), site_);
     for (const Yaml& layer : service_.layers)
       for (const Yaml& file : one_or_many(layer["env_file"])) add_variable_file(file);
     for (const Yaml& layer : service_.layers) {
@@ -155,7 +156,7 @@ class ServiceReader {
     if (volume["type"].text() == "bind" && !source.starts_with('/')) source = "./" + source;
     add_volume(source, text(volume["target"]), host_of(volume), site_);
     if (const Yaml size = volume["tmpfs"]["size"]; size && text(volume["target"]) == "/dev/shm")
-      set_shared_memory(text(size), site_);
+      set_shared_memory(survey_, text(size), size.place(), site_);
   }
 
   void add_config(const Yaml& use) {
@@ -199,12 +200,14 @@ VariableLookup compose_lookup(Survey& survey, const std::shared_ptr<const Variab
                               const FileLine& place) {
   return [&survey, project, place](const std::string& name) -> std::optional<std::string> {
     auto value = survey.given.contains(name) ? survey.given.at(name) : survey.caller.find(name);
-    if (!value) return project->contains(name) ? project->at(name) : value;
+    if (value) value = without_mark_bytes(*value);
+    if (!value && project->contains(name)) value = project->at(name);
+    if (!value || !is_known(*value)) return value;
     // Such as an address with a password, under any name.
     std::string masked = *value;
     mask_secret_forms(masked);
-    return masked != *value ? survey.secret("$" + name, place)
-                            : survey.unless_secret(name, without_mark_bytes(*value), place);
+    return masked != *value || holds_secret(name, *value) ? survey.secret("$" + name, place)
+                                                          : value;
   };
 }
 

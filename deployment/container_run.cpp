@@ -176,7 +176,7 @@ class RunReader {
     if (name == "--device") add_device(survey_, value, command_.place, site_);
     if (name == "--runtime") has_nvidia_runtime_ = value == "nvidia";
     if (name == "--ipc" && value == "host") has_hosts_memory_ = true;
-    if (name == "--shm-size") set_shared_memory(value, site_);
+    if (name == "--shm-size") set_shared_memory(survey_, value, command_.place, site_);
     if (has_hosts_memory_) site_.shared_memory = shared_memory_of_host;
     if (name == "--name") site_.name = survey_.unknowns.shown(value);
     if (name == "-w" || name == "--workdir") site_.folder = value;
@@ -242,9 +242,16 @@ void add_device(Survey& survey, const std::string& device, const FileLine& place
   }
 }
 
-void set_shared_memory(const std::string& size, Site& container) {
-  container.shared_memory = docker_size(size).value_or(shared_memory_of_host);
+void set_shared_memory(Survey& survey, const std::string& size, const FileLine& place,
+                       Site& container) {
+  const auto bytes = docker_size(size);
+  container.shared_memory = bytes.value_or(shared_memory_of_host);
   container.open_shared_memory = is_known(size) ? "" : size;
+  if (!bytes && is_known(size)) {
+    container.add_doubt(
+        survey.unknowns.add({"...", fmt::format("'{}' is no size for /dev/shm", size), place,
+                             "Write one such as 2g."}));
+  }
 }
 
 void apply_nvidia_runtime(Site& container) {

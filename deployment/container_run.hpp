@@ -18,7 +18,8 @@ void add_volume(const std::string& source, const std::string& target, const Site
 // A device of the host, or one that is named as nvidia.com/gpu=0.
 void add_device(Survey& survey, const std::string& device, const FileLine& place, Site& container);
 
-void set_shared_memory(const std::string& size, Site& container);
+void set_shared_memory(Survey& survey, const std::string& size, const FileLine& place,
+                       Site& container);
 
 // With NVIDIA's runtime, a variable chooses the GPUs.
 void apply_nvidia_runtime(Site& container);

@@ -19,10 +19,11 @@ bool prepares_tools(const std::string& path, bool is_here) {
   const std::string name = file_name(path);
   if (name.starts_with("activate") || has(names, name) || path.starts_with("/etc/profile"))
     return true;
+  if (path.find_first_of("/$<") != 0) return false;  // It is the project's own.
   const std::string lower = lower_case(path.starts_with("<(") ? path : parent_folder(path) + "/");
   return !is_here && (path.ends_with("/bin/env") || path.ends_with(".cargo/env") ||
-                      contains_any(lower, {"conda", "mamba", "/profile.d/", "/modules/", "lmod",
-                                           "pyenv", "spack", "completion"}));
+                      contains_any(lower, {"conda", "mamba", "/profile.d/", "/modules/init/",
+                                           "lmod", "pyenv", "spack", "completion"}));
 }
 
 }  // namespace

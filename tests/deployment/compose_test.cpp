@@ -56,6 +56,7 @@ TEST(Compose, TakesTheCallersVariablesButNoSecret) {
   EXPECT_EQ(launch_lines(text, {"M=o/n", "MY_API_KEY=abcdefgh", "HF_TOKEN=ijklmnop", "VLLM_A=1"}),
             "3 o/n|--api-key|[masked]\n4 o/[masked] ! stdin:4: archreg does not use the value of "
             "$HF_TOKEN.");
+  EXPECT_THAT(launch_lines(text, {"HF_TOKEN=ab1cd"}), testing::HasSubstr("4 o/[masked] !"));
   EXPECT_THAT(launch_lines(text, {"M=postgres://me:abcdefgh@db/a"}),
               testing::StartsWith("3 [masked]|"));
 }
